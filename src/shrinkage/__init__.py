@@ -1,0 +1,1 @@
+"""Regularized linear regression that is exact, tunes itself and is fast."""

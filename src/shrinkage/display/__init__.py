@@ -1,0 +1,1 @@
+"""Plots, tables and progress, drawn from plain arrays."""

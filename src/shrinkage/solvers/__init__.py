@@ -1,0 +1,1 @@
+"""Plain functions from a design and a penalty to a path, one algorithm a file."""

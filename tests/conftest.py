@@ -1,0 +1,13 @@
+from pathlib import Path
+
+import pytest
+
+REFERENCE_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public reference data, which is not part of the repository."""
+    if not REFERENCE_DATA.is_dir():
+        pytest.skip("../shared/data is absent: the reference data's licences keep it out of the repository")
+    return REFERENCE_DATA
