@@ -1,0 +1,173 @@
+"""Seeded regression problems. This module needs only NumPy and SciPy, and can be used alone:
+
+    problem = pose(*equicorrelated(500, 20_000, 0.3), smallest=1e-2)
+    sh.Lasso(lam=problem.lams, cv=problem.folds, standardize=False).fit(problem.X, problem.y)
+
+Libraries standardize differently inside folds, so columns are scaled here, once, and every solver runs
+with its own standardization off. Columns are not centred: the intercept is part of each solver's work.
+Dense arrays are column-major, which every peer prefers, unless `pose` is told otherwise.
+"""
+
+import csv
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+REFERENCE_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Everything that a solver is given. Split k tests on the rows whose `fold` is k."""
+
+    X: np.ndarray | sparse.spmatrix
+    y: np.ndarray
+    lams: np.ndarray
+    fold: np.ndarray
+    folds: list[tuple[np.ndarray, np.ndarray]]
+    weights: np.ndarray | None = None
+    l1_ratio: float = 1.0
+    bounds: tuple[float, float] | None = None
+    size: int | None = None
+
+
+def equicorrelated(n, p, correlation, *, nonzero=20, targets=1, seed=0):
+    """Gaussian columns, every pair with the same correlation."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((p, n)).T
+    X *= np.sqrt(1 - correlation)
+    X += np.sqrt(correlation) * rng.standard_normal((n, 1))
+    X = _scaled(X)
+    return X, _response(X, rng, nonzero, targets)
+
+
+def autoregressive(n, p, correlation, *, nonzero=20, seed=0):
+    """Gaussian columns, i and j with correlation ** |i - j|."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((p, n)).T
+    for j in range(1, p):
+        X[:, j] = correlation * X[:, j - 1] + np.sqrt(1 - correlation**2) * X[:, j]
+    X = _scaled(X)
+    return X, _response(X, rng, nonzero)
+
+
+def spectra(n=215, p=100, *, seed=0):
+    """Simulated absorbance: a dominant baseline, broad overlapping bands and very little noise."""
+    rng = np.random.default_rng(seed)
+    bands = 16
+    wavelength = np.linspace(0, 1, p)
+    centres, widths = rng.uniform(0, 1, (bands, 1)), rng.uniform(0.05, 0.25, (bands, 1))
+    shapes = np.exp(-0.5 * ((wavelength - centres) / widths) ** 2)
+    amounts = rng.standard_normal((n, bands))
+    baseline = rng.normal(3, 0.5, (n, 1)) + rng.normal(0, 0.05, (n, 1)) * wavelength
+    X = baseline + (amounts * np.geomspace(0.1, 0.003, bands)) @ shapes + rng.normal(0, 2e-5, (n, p))
+    y = amounts @ np.geomspace(1, 0.1, bands) + baseline[:, 0] + rng.normal(0, 0.2, n)
+    return _scaled(X), _scaled(y)
+
+
+def word_counts(n=20_000, p=50_000, *, per_row=76, scaled=False, seed=0):
+    """Sparse counts with Zipf's column frequencies. Scaling lets thousands of rare columns compete."""
+    rng = np.random.default_rng(seed)
+    frequency = 1 / np.arange(1, p + 1)
+    columns = rng.choice(p, n * per_row, p=frequency / frequency.sum())
+    X = sparse.csc_matrix((np.ones(n * per_row), (np.arange(n).repeat(per_row), columns)), shape=(n, p))
+    X.data = 1 + np.log(X.data)
+    coef = np.zeros(p)
+    coef[: min(100, p)] = rng.standard_normal(min(100, p))
+    signal = X @ coef
+    y = signal + 0.6 * signal.std() * rng.standard_normal(n)
+    if scaled:
+        spread = np.sqrt(np.asarray(X.power(2).mean(axis=0) - np.square(X.mean(axis=0))).ravel())
+        X.data /= spread.repeat(np.diff(X.indptr))
+    return X, _scaled(y)
+
+
+def ames():
+    """Log sale price on every other column, text one-hot and missing numbers filled (De Cock, 2011)."""
+    with (REFERENCE_DATA / "ames.csv").open(newline="") as file:
+        table = {name: np.array(cells) for name, *cells in zip(*csv.reader(file), strict=True)}
+    y = np.log(table.pop("SalePrice").astype(float))
+    del table["Order"], table["PID"]
+    blocks = []
+    for cells in table.values():
+        missing = np.isin(cells, ["", "NA"])
+        try:
+            numbers = np.where(missing, "nan", cells).astype(float)
+            blocks.append(np.where(missing, np.nanmedian(numbers), numbers))
+        except ValueError:
+            blocks.append(cells[:, None] == np.unique(cells[~missing]))
+    return _scaled(np.column_stack(blocks)), _scaled(y)
+
+
+def gasoline():
+    """Octane on 401 near-infrared absorbances (Kalivas, 1997)."""
+    table = np.loadtxt(REFERENCE_DATA / "gasoline.csv", delimiter=",", skiprows=1)
+    return _scaled(table[:, 1:]), _scaled(table[:, 0])
+
+
+def pose(
+    X,
+    y,
+    *,
+    smallest=1e-3,
+    count=100,
+    l1_ratio=1.0,
+    weighted=False,
+    bounds=None,
+    layout=None,
+    dtype=np.float64,
+    split="shuffled",
+    k=10,
+    size=None,
+):
+    """Add a grid and folds to data.
+
+    The grid has `count` values, down to `smallest` times the value that zeroes every coefficient (for
+    ridge, times 100); a count of 1 keeps only the smallest. `layout` is "F", "C", "csc" or "csr", and
+    `split` is "shuffled", "grouped" or "ordered".
+    """
+    rng = np.random.default_rng(1)
+    n = len(y)
+    if sparse.issparse(X):
+        X = X.asformat(layout or "csc").astype(dtype, copy=False)
+    else:
+        X = np.asarray(X, dtype=dtype, order=layout or "F")
+    y = y.astype(dtype)
+    weights = rng.uniform(0.2, 1.8, n) if weighted else None
+    largest = 100.0
+    if l1_ratio > 0:
+        share = np.full(n, 1 / n) if weights is None else weights / weights.sum()
+        largest = np.abs(X.T @ (share * (y - share @ y))).max() / l1_ratio
+    lams = np.geomspace(largest * smallest, largest, count)[::-1].copy()
+    fold = _fold_of_each_row(n, k, split, rng)
+    return Problem(X, y, lams, fold, index_pairs(fold), weights, l1_ratio, bounds, size)
+
+
+def index_pairs(fold):
+    """Training and test rows. A first block marked -1 means time order: train on the past only."""
+    trains_on = np.less if fold[0] < 0 else np.not_equal
+    return [(np.flatnonzero(trains_on(fold, k)), np.flatnonzero(fold == k)) for k in range(fold.max() + 1)]
+
+
+def _fold_of_each_row(n, k, split, rng):
+    if split == "ordered":
+        return np.arange(n) * (k + 1) // n - 1
+    if split == "grouped":
+        group = rng.permutation(np.concatenate([np.arange(k), rng.integers(5 * k, size=n - k)]))
+        return group % k
+    return rng.permutation(n) % k
+
+
+def _scaled(values):
+    return values / values.std(axis=0)
+
+
+def _response(X, rng, nonzero, targets=1):
+    """A sparse linear signal with noise half its size."""
+    p = X.shape[1]
+    support = rng.choice(p, min(nonzero, p), replace=False)
+    signal = X[:, support] @ rng.standard_normal((len(support), targets))
+    y = _scaled(_scaled(signal) + 0.5 * rng.standard_normal(signal.shape))
+    return y[:, 0] if targets == 1 else y
