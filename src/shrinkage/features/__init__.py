@@ -1,0 +1,1 @@
+"""Bases of one column, and ways to make up rows."""

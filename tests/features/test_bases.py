@@ -1,0 +1,31 @@
+import mpmath
+import numpy as np
+from numpy.testing import assert_allclose, assert_array_equal
+
+from shrinkage.features.bases import bin_indices, legendre, trigonometric
+
+
+def test_legendre_is_accurate_at_degree_100():
+    x = np.linspace(2, 10, 17)
+    exact = [[float(mpmath.legendre(q, (value - 6) / 4)) for q in range(101)] for value in x]
+    assert_allclose(legendre(x, 100, (2, 10), constant=True), exact, atol=1e-13)
+    assert_allclose(legendre(x, 100, (2, 10)), np.array(exact)[:, 1:], atol=1e-13)
+
+
+def test_legendre_on_one_point_is_constant():
+    assert_array_equal(legendre(np.array([3.0, 4.0]), 2, (3, 3)), [[0, -0.5], [0, -0.5]])
+
+
+def test_sines_and_cosines_alternate():
+    root = np.sqrt(3) / 2
+    assert_allclose(trigonometric(np.array([np.pi / 6]), 2), [[0.5, root, root, 0.5]])
+
+
+def test_bins_are_right_closed_and_the_outer_ones_take_what_lies_beyond():
+    x = np.array([-5, 0, 0.5, 1, 1 + 1e-12, 2, 3, 9])
+    assert_array_equal(bin_indices(x, np.arange(4)), [0, 0, 0, 0, 1, 1, 2, 2])
+
+
+def test_a_value_on_a_rounded_edge_stays_in_the_lower_bin():
+    x = np.arange(1, 30) * 3 / 10
+    assert_array_equal(bin_indices(x, np.arange(30) * 0.3), np.arange(29))
