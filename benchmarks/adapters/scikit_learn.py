@@ -1,0 +1,77 @@
+"""scikit-learn. Its ridge `alpha` is lam times the number of rows."""
+
+from functools import lru_cache
+
+import numpy as np
+from sklearn import linear_model as lm
+from sklearn.ensemble import StackingRegressor
+
+from benchmarks.adapters.common import centred, cores, implicit_centring, pooled
+from benchmarks.exchange import Answer
+
+
+def _options(problem, tol):
+    accuracy = {} if tol is None else {"tol": tol, "max_iter": 10**8}
+    return {"l1_ratio": problem.l1_ratio, "positive": problem.bounds == (0, np.inf), **accuracy}
+
+
+def _fitted(model, problem):
+    model.fit(problem.X, problem.y)
+    return Answer(model.coef_, model.intercept_)
+
+
+def path(problem, tol=None):
+    X, y, x_mean, y_mean = centred(problem)
+    options = _options(problem, tol) | implicit_centring(X, x_mean)
+    _, coefs, _ = lm.enet_path(X, y, alphas=problem.lams, copy_X=False, **options)
+    return Answer(coefs.T, y_mean - x_mean @ coefs, problem.lams)
+
+
+def fixed(problem, tol=None):
+    model = lm.ElasticNet(alpha=problem.lams[0], **_options(problem, tol)).fit(problem.X, problem.y)
+    return Answer(model.coef_, model.intercept_, problem.lams)
+
+
+def tune(problem, tol=None):
+    options = _options(problem, tol)
+    model = lm.ElasticNetCV(alphas=problem.lams, cv=problem.folds, n_jobs=cores(problem), **options)
+    model.fit(problem.X, problem.y)
+    return Answer(model.coef_, model.intercept_, model.alpha_, pooled(problem, model.mse_path_.T))
+
+
+def leave_one_out(problem):
+    n = len(problem.y)
+    model = lm.RidgeCV(alphas=n * problem.lams).fit(problem.X, problem.y)
+    return Answer(model.coef_, model.intercept_, model.alpha_ / n)
+
+
+def least_squares(problem):
+    return _fitted(lm.LinearRegression(), problem)
+
+
+def bayesian(problem):
+    return _fitted(lm.BayesianRidge(), problem)
+
+
+def stack(problem):
+    """Members and stack use five folds, their default, where ours use ten."""
+    members = [lm.RidgeCV(np.geomspace(1e-2, 1e6, 100)), lm.LassoCV(), lm.OrthogonalMatchingPursuitCV()]
+    named = [(type(member).__name__, member) for member in members]
+    model = StackingRegressor(named, lm.LinearRegression(positive=True), n_jobs=cores(problem))
+    combiner = model.fit(problem.X, problem.y).final_estimator_
+    coefs, intercepts = zip(*((m.coef_, m.intercept_) for m in model.estimators_), strict=True)
+    return Answer(combiner.coef_ @ coefs, combiner.coef_ @ intercepts + combiner.intercept_)
+
+
+@lru_cache(1)
+def _predictor(problem):
+    return lm.Ridge(alpha=len(problem.y) * problem.lams[0]).fit(problem.X, problem.y)
+
+
+def prepare(task, problem):
+    if task == "predict":
+        _predictor(problem)
+
+
+def predict(problem):
+    return Answer(predictions=_predictor(problem).predict(problem.X))

@@ -1,0 +1,69 @@
+"""Score answers with an objective that shares nothing with any solver:
+
+    Σ ω (y − b − x·w)² / (2 Σ ω)  +  lam · [ r ‖w‖₁ + (1 − r) ‖w‖² / 2 ]
+
+An answer's error is its largest excess over the lowest value that anyone reached for the same fit,
+relative to the objective of the mean alone.
+"""
+
+import numpy as np
+
+ACCURATE = 1e-6
+# A coefficient that was rescaled on its way out of a solver can pass its bound by rounding.
+BOUND_SLACK = 1e-9
+# These tasks settle on a model by rules that differ between libraries. They share no objective, so their
+# training losses are compared only as a check that both did the same kind of work.
+UNJUDGED = ("bayesian", "stack", "relax", "predict")
+
+
+class Judge:
+    def __init__(self, problem):
+        self.problem = problem
+        self.lowest = {}
+        n = len(problem.y)
+        self.share = np.full(n, 1 / n) if problem.weights is None else problem.weights / problem.weights.sum()
+        self.y = problem.y.astype(float).reshape(n, -1)
+        self.null = self.share @ (self.y - self.share @ self.y) ** 2 / 2
+
+    def score(self, task, answer):
+        """Relative objectives, keyed by the fit that each belongs to."""
+        if answer.predictions is not None:
+            scores = {(task,): self._loss(answer.predictions[:, None]).item()}
+        elif answer.coefs is None:
+            scores = {}
+        else:
+            scores = self._objectives(task, answer)
+        for key, value in scores.items():
+            self.lowest[key] = min(value, self.lowest.get(key, np.inf))
+        return scores
+
+    def error(self, scores):
+        """Infinite if a fit is missing or broken."""
+        if not scores or np.inf in scores.values():
+            return np.inf
+        return max(value - self.lowest[key] for key, value in scores.items())
+
+    def _loss(self, predictions):
+        return self.share @ (self.y - predictions) ** 2 / 2 / self.null
+
+    def _objectives(self, task, answer):
+        problem = self.problem
+        coefs = np.atleast_2d(answer.coefs).astype(float)  # (fits, columns)
+        values = self._loss(problem.X @ coefs.T + answer.intercepts)
+        if task in UNJUDGED or task == "least_squares":
+            keys = [(task,)]
+        elif task in ("stepwise", "best_subset"):
+            keys = [(task, size) for size in np.count_nonzero(coefs, axis=1)]
+        else:
+            lams = np.broadcast_to(answer.lams, len(coefs))
+            position = np.abs(np.log(lams[:, None] / problem.lams)).argmin(axis=1)
+            r = problem.l1_ratio
+            penalty = r * np.abs(coefs).sum(axis=1) + (1 - r) * (coefs**2).sum(axis=1) / 2
+            values += problem.lams[position] * penalty / self.null
+            keys = [(at, i if task == "many_targets" else 0) for i, at in enumerate(position)]
+        if problem.bounds is not None:
+            values[np.abs(coefs - coefs.clip(*problem.bounds)).max(axis=1) > BOUND_SLACK] = np.inf
+        scores = dict(zip(keys, np.where(np.isnan(values), np.inf, values).tolist(), strict=True))
+        if task == "path":
+            return {(at, 0): np.inf for at in range(len(problem.lams))} | scores
+        return scores
