@@ -1,0 +1,35 @@
+"""Ridge as made-up data: d extra rows that each ask one coefficient to stay where it is shrunk toward."""
+
+from numbers import Real
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.utils import check_X_y
+
+from shrinkage.arrays import Floats, Matrix
+
+
+def ridge_rows(
+    X: Matrix, y: ArrayLike, lam: float, *, shrink_toward: ArrayLike = 0.0
+) -> tuple[Matrix, Floats]:
+    """X with the rows √(n·lam) I appended, and y with their targets √(n·lam) · `shrink_toward`.
+
+    Least squares without an intercept on the result is `Ridge(lam, fit_intercept=False, standardize=False)`
+    on the original. For the slopes of ridge with an intercept, centre X and y first. Sparse X stays sparse.
+    """
+    X, targets = check_X_y(X, y, accept_sparse="csr", dtype=np.float64, multi_output=True, y_numeric=True)
+    rows, columns = X.shape
+    if not isinstance(lam, Real) or not 0 <= float(lam) < np.inf:
+        raise ValueError(f"lam must be a finite number of at least 0, not {lam!r}.")
+    centre = np.asarray(shrink_toward, dtype=np.float64)
+    if centre.shape not in ((), (columns,)) or not np.isfinite(centre).all():
+        raise ValueError(f"shrink_toward must be a finite number, or one for each of the {columns} columns.")
+
+    root = np.sqrt(rows * float(lam))
+    made_up = np.multiply.outer(np.full(columns, root) * centre, np.ones(targets.shape[1:]))
+    if sparse.issparse(X):
+        stacked = sparse.vstack([X, root * sparse.identity(columns)], format="csr")
+    else:
+        stacked = np.vstack([X, root * np.eye(columns)])
+    return stacked, np.concatenate([targets, made_up])
