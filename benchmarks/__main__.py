@@ -48,10 +48,10 @@ def _plain(name):
     return name.lower().replace("×", "x").replace(",", "").replace(" ", "")
 
 
-def measure(cases, scale, with_peers):
-    """Yield each case with its record."""
+def measure(cases, scale, saved):
+    """Yield each case with its record. Peers are timed unless there are `saved` records to stand in."""
     workers = {name: Worker(solver) for name, solver in SOLVERS.items()}
-    if with_peers:
+    if saved is None:
         for environment in sorted({SOLVERS[name].environment for case in cases for name in case.peers}):
             interpreter(environment)
     try:
@@ -64,7 +64,7 @@ def measure(cases, scale, with_peers):
             folder = Path(tempfile.mkdtemp(prefix="problem-", dir=RESULTS))
             try:
                 race = Race(problem, folder, workers)
-                yield from ((case, _record(case, race, with_peers)) for case in sharing)
+                yield from ((case, _record(case, race, saved)) for case in sharing)
             finally:
                 shutil.rmtree(folder)
     finally:
@@ -72,11 +72,12 @@ def measure(cases, scale, with_peers):
             worker.stop()
 
 
-def _record(case, race, with_peers):
+def _record(case, race, saved):
     say(case.name)
     began = time.perf_counter()
+    earlier = None if saved is None else saved.get(case.name, {})
     try:
-        record = MEASURES[case.task](case, race) if case.task in MEASURES else race.time(case, with_peers)
+        record = MEASURES[case.task](case, race) if case.task in MEASURES else race.time(case, earlier)
     except WorkerError as error:
         record = {"failed": str(error)}
     return record | {"date": time.strftime("%Y-%m-%d %H:%M"), "wall_seconds": time.perf_counter() - began}
@@ -101,13 +102,11 @@ def main():
         records = full
     else:
         records, file = {}, _file("ours" if options.ours else "results", options.scale)
-        for case, record in measure(cases, options.scale, with_peers=not options.ours):
-            if options.ours and "peers" in full.get(case.name, {}):
-                record = full[case.name] | record | {"saved": True}
+        for case, record in measure(cases, options.scale, full if options.ours else None):
             records[case.name] = record
             say("  " + markdown([(case, record)]).split("\n", 2)[2])
             if "failed" not in record:  # Peer times saved earlier are slow to get again.
-                file.write_text(json.dumps(_load(file) | {case.name: record}, indent=1))
+                file.write_text(json.dumps(_load(file) | {case.name: record}))
     shown = [case for case in cases if case.name in records]
     for group, members in GROUPS.items():
         if results := [(case, records[case.name]) for case in members if case in shown]:

@@ -33,15 +33,22 @@ class Judge:
             scores = {}
         else:
             scores = self._objectives(task, answer)
-        for key, value in scores.items():
-            self.lowest[key] = min(value, self.lowest.get(key, np.inf))
+        self._lower(scores)
         return scores
+
+    def remember(self, lowest):
+        """Take in the (key, objective) pairs of an earlier run."""
+        self._lower({tuple(key): value for key, value in lowest})
 
     def error(self, scores):
         """Infinite if a fit is missing or broken."""
         if not scores or np.inf in scores.values():
             return np.inf
         return max(value - self.lowest[key] for key, value in scores.items())
+
+    def _lower(self, scores):
+        for key, value in scores.items():
+            self.lowest[key] = min(value, self.lowest.get(key, np.inf))
 
     def _loss(self, predictions):
         return self.share @ (self.y - predictions) ** 2 / 2 / self.null
@@ -53,14 +60,14 @@ class Judge:
         if task in UNJUDGED or task == "least_squares":
             keys = [(task,)]
         elif task in ("stepwise", "best_subset"):
-            keys = [(task, size) for size in np.count_nonzero(coefs, axis=1)]
+            keys = [(task, size) for size in np.count_nonzero(coefs, axis=1).tolist()]
         else:
             lams = np.broadcast_to(answer.lams, len(coefs))
             position = np.abs(np.log(lams[:, None] / problem.lams)).argmin(axis=1)
             r = problem.l1_ratio
             penalty = r * np.abs(coefs).sum(axis=1) + (1 - r) * (coefs**2).sum(axis=1) / 2
             values += problem.lams[position] * penalty / self.null
-            keys = [(at, i if task == "many_targets" else 0) for i, at in enumerate(position)]
+            keys = [(at, i if task == "many_targets" else 0) for i, at in enumerate(position.tolist())]
         if problem.bounds is not None:
             values[np.abs(coefs - coefs.clip(*problem.bounds)).max(axis=1) > BOUND_SLACK] = np.inf
         scores = dict(zip(keys, np.where(np.isnan(values), np.inf, values).tolist(), strict=True))

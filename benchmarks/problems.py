@@ -77,7 +77,7 @@ def word_counts(n=20_000, p=50_000, *, per_row=76, scaled=False, seed=0):
     coef = np.zeros(p)
     coef[: min(100, p)] = rng.standard_normal(min(100, p))
     signal = X @ coef
-    y = signal + 0.6 * signal.std() * rng.standard_normal(n)
+    y = signal + 1.15 * signal.std() * rng.standard_normal(n)
     if scaled:
         spread = np.sqrt(np.asarray(X.power(2).mean(axis=0) - np.square(X.mean(axis=0))).ravel())
         X.data /= spread.repeat(np.diff(X.indptr))

@@ -39,16 +39,21 @@ class Race:
         self.finished, self.stopped_at = {}, {}
         write_problem(folder, problem)
 
-    def time(self, case, with_peers):
-        """A record of the case: our run and, if asked for, the peers'."""
+    def time(self, case, earlier=None):
+        """A record of the case. Given an earlier record, even an empty one, only our side is timed."""
         self.workers[OURS].time(self.folder, case.task, None, SETUP_LIMIT)  # Compiles.
         ours = self._run(OURS, case.task, None, case.limit + 60)
         if ours is None:
             raise WorkerError(f"over {case.limit + 60} s")
         ours = self._repeated(OURS, case.task, ours)
-        record = self._peers(case, ours) if with_peers else {}
+        if earlier is None:
+            record = self._peers(case, ours) | {"lowest": list(self.judge.lowest.items())}
+        else:
+            record = earlier | {"saved": True}
+            self.judge.remember(earlier.get("lowest", []))
         # Our error comes last, when every peer has had its chance to find a lower objective.
-        return record | {"ours": self._describe(OURS, ours), "judged": case.task not in UNJUDGED}
+        described = self._describe(OURS, ours) | ({} if "lowest" in record else {"error": None})
+        return record | {"ours": described, "judged": case.task not in UNJUDGED}
 
     def _peers(self, case, ours):
         runs, notes = {}, {}
