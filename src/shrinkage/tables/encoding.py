@@ -1,0 +1,139 @@
+"""The learned map from a table's rows to a matrix of finite numbers."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from shrinkage.arrays import Floats, Indices, Matrix
+from shrinkage.tables.batch import Batch
+from shrinkage.tables.columns import Block, Category, Column, Numeric, Omitted
+
+SPARSE_INDICATORS = 400  # below this, dense products are faster whatever the share of zeros
+SPARSE_DENSITY = 0.2  # above this share of entries, they are faster at any width
+CAUSES_SHOWN = 3  # per row
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """One entry for each column of the matrix."""
+
+    names: tuple[str, ...]  # all different
+    sources: tuple[str, ...]  # the table's column that it comes from
+    blocks: Indices  # columns with the same number share one scale
+    scales: Floats  # divide by these, and fit without standardizing
+
+
+class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
+    columns: tuple[Column, ...]
+
+    @cached_property
+    def used(self) -> tuple[Numeric | Category, ...]:
+        """The columns that a batch must have."""
+        return tuple(column for column in self.columns if not isinstance(column, Omitted))
+
+    @cached_property
+    def outputs(self) -> Outputs:
+        sizes = [len(block.names) for _, block in self._blocks]
+        names: dict[str, str] = {}
+        for source, block in self._blocks:
+            for name in block.names:
+                while name in names:  # a column called "a=b" beside the level b of a column a
+                    name += "'"
+                names[name] = source
+        scales = np.repeat([block.scale for _, block in self._blocks], sizes)
+        return Outputs(tuple(names), tuple(names.values()), np.repeat(np.arange(len(sizes)), sizes), scales)
+
+    @cached_property
+    def sparse(self) -> bool:
+        """Whether `transform` gives a CSR array."""
+        indicators = sum(len(block.names) for _, block in self._blocks if block.indicators)
+        entries = sum(1 if block.indicators else len(block.names) for _, block in self._blocks)
+        return indicators > SPARSE_INDICATORS and entries < SPARSE_DENSITY * len(self.outputs.names)
+
+    @property
+    def skewed(self) -> tuple[str, ...]:
+        """The columns that `with_logs` changes."""
+        return tuple(c.name for c in self.used if isinstance(c, Numeric) and c.suggested_log)
+
+    def with_logs(self) -> "Encoding":
+        """The same output columns, with heavily skewed ones replaced by their logs."""
+        return Encoding(
+            tuple(
+                replace(c, expansion=c.suggested_log, suggested_log=None)
+                if isinstance(c, Numeric) and c.suggested_log
+                else c
+                for c in self.columns
+            )
+        )
+
+    def transform(self, batch: Batch) -> Matrix:
+        """A new float64 matrix with one row for each row of the batch."""
+        pieces = (piece for column, cells in self._read(batch) for piece in column.encode(batch, cells))
+        blocks = zip((block for _, block in self._blocks), pieces, strict=True)
+        return (_sparse if self.sparse else _dense)(blocks, (len(batch), len(self.outputs.names)))
+
+    def transform_all(self, batches: Iterable[Batch]) -> Matrix:
+        """One matrix of all the rows, for a table that fits in memory."""
+        parts = [self.transform(batch) for batch in batches]
+        if len(parts) == 1:
+            return parts[0]
+        if parts and self.sparse:
+            from scipy import sparse
+
+            return sparse.vstack(parts, format="csr")
+        return np.concatenate(parts or [np.empty((0, len(self.outputs.names)))])
+
+    def flags(self, batch: Batch) -> list[str]:
+        """For each row, how it lies outside what was seen in fitting; "" if it does not."""
+        causes: dict[int, list[str]] = {}
+        for column, cells in self._read(batch):
+            for row, cause in column.surprises(batch, cells):
+                causes.setdefault(row, []).append(f"{column.name} {cause}")
+        flags = [""] * len(batch)
+        for row, found in causes.items():
+            more = [f"and {len(found) - CAUSES_SHOWN} more"] * (len(found) > CAUSES_SHOWN)
+            flags[row] = "; ".join(found[:CAUSES_SHOWN] + more)
+        return flags
+
+    @cached_property
+    def _blocks(self) -> list[tuple[str, Block]]:
+        return [(column.name, block) for column in self.used for block in column.blocks()]
+
+    def _read(self, batch: Batch) -> Iterator[tuple[Numeric | Category, Any]]:
+        batch.header.locate([column.name for column in self.used])  # names all missing columns at once
+        cells = iter(batch.cells([column.name for column in self.used if isinstance(column, Numeric)]))
+        return ((column, next(cells) if isinstance(column, Numeric) else None) for column in self.used)
+
+
+def _dense(blocks: Iterable[tuple[Block, Any]], shape: tuple[int, int]) -> Matrix:
+    matrix, start = np.empty(shape, order="F"), 0
+    for block, piece in blocks:
+        part = matrix[:, start : (start := start + len(block.names))]
+        if block.indicators:
+            rows = np.flatnonzero(piece >= 0)
+            part[:] = 0
+            part[rows, piece[rows]] = 1
+        else:
+            part[:] = piece
+    return matrix
+
+
+def _sparse(blocks: Iterable[tuple[Block, Any]], shape: tuple[int, int]) -> Matrix:
+    from scipy import sparse
+
+    entries, start = [], 0
+    for block, piece in blocks:
+        if block.indicators:
+            rows = np.flatnonzero(piece >= 0)
+            entries.append((np.ones(len(rows)), rows, start + piece[rows]))
+        else:
+            rows, columns = np.nonzero(piece)
+            entries.append((piece[rows, columns], rows, start + columns))
+        start += len(block.names)
+    values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
+    return sparse.csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), shape=shape)

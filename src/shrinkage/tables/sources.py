@@ -1,0 +1,117 @@
+"""Parquet files and data frames as batches."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from shrinkage.tables.batch import Batch, Header
+from shrinkage.tables.cells import Array, plain, settle_styles
+from shrinkage.tables.layout import make_header
+from shrinkage.tables.options import ReadOptions
+
+BATCH_ROWS = 32_768  # with some hundreds of indicators, a dense block stays near 100 MB
+BATCH_CELLS = 8_000_000  # 64 MB of numbers
+PAGE_BUFFER = 1 << 16  # per column; without it Arrow holds a whole row group
+
+
+class Source(Protocol):
+    """One file or frame, which can be iterated again and again."""
+
+    @property
+    def header(self) -> Header: ...
+    @property
+    def rows(self) -> int: ...
+    def __iter__(self) -> Iterator[Batch]: ...
+
+
+def batch_rows(header: Header) -> int:
+    return min(BATCH_ROWS, BATCH_CELLS // max(len(header.names), 1))
+
+
+@dataclass(frozen=True)
+class Parquet:
+    path: Path
+    options: ReadOptions
+    header: Header
+    rows: int
+    stored: list[str]
+    partitions: dict[str, str]  # columns kept in the names of folders, as in year=2024/
+
+    @classmethod
+    def open(cls, path: Path, options: ReadOptions, folders: Sequence[str] = ()) -> "Parquet":
+        import pyarrow.parquet
+
+        with pyarrow.parquet.ParquetFile(path) as file:
+            stored, rows = file.schema_arrow.names, file.metadata.num_rows
+        stored = [name for name in stored if not name.startswith("__index_level_")]  # pandas's row labels
+        pairs = (folder.split("=", 1) for folder in folders if "=" in folder)
+        partitions = {name: value for name, value in pairs if name not in stored}
+        header = make_header([*stored, *partitions], repr(str(path)))
+        return cls(path, options, header, rows, stored, partitions)
+
+    def __iter__(self) -> Iterator[Batch]:
+        import pyarrow.parquet
+
+        styles, done = None, 0
+        with pyarrow.parquet.ParquetFile(self.path, pre_buffer=False, buffer_size=PAGE_BUFFER) as file:
+            for block in file.iter_batches(batch_rows(self.header), columns=self.stored):
+                columns = [plain(column) for column in block.columns]
+                columns += [pa.repeat(value, len(block)) for value in self.partitions.values()]
+                styles = styles or settle_styles(columns, self.options)
+                yield Batch(self.header, columns, styles, np.arange(done, done := done + len(block)) + 1)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """Rows that are already in memory."""
+
+    batch: Batch
+
+    @property
+    def header(self) -> Header:
+        return self.batch.header
+
+    @property
+    def rows(self) -> int:
+        return len(self.batch)
+
+    def __iter__(self) -> Iterator[Batch]:
+        yield self.batch
+
+
+def read_frame(frame: Any, options: ReadOptions) -> Loaded:
+    import narwhals as nw
+
+    wrapped = nw.from_native(frame, pass_through=True)
+    if isinstance(wrapped, nw.LazyFrame):
+        wrapped = wrapped.collect()
+    if not isinstance(wrapped, nw.DataFrame):
+        raise ValueError(f"A table must be a path or a data frame, not a {type(frame).__name__}.")
+    header = make_header(wrapped.columns, "The data frame")
+    columns = [_series_cells(series) for series in wrapped.iter_columns()]
+    styles = settle_styles([column[:BATCH_ROWS] for column in columns], options)
+    return Loaded(Batch(header, columns, styles, np.arange(len(wrapped)) + 1))
+
+
+def _series_cells(series: Any) -> Array:
+    try:
+        column = plain(series.to_arrow())
+        if not isinstance(column.type, pa.BaseExtensionType):
+            return column
+    except (pa.ArrowException, OverflowError):
+        pass  # pandas lets one column mix numbers and words
+    cells = zip(series.to_list(), series.is_null().to_list(), strict=True)
+    return pa.array(["" if absent else cell_text(cell) for cell, absent in cells], pa.string())
+
+
+def cell_text(cell: object) -> str:
+    """A Python value as a CSV file would hold it."""
+    if not isinstance(cell, float):
+        return str(cell)
+    text = str(cell).removesuffix(".0")
+    # A stored number has one meaning, whatever the text cells around it use for thousands.
+    return text + "0" if text[-4:-3] == "." and text[-3:].isdigit() and 1 <= abs(cell) < 1000 else text

@@ -1,0 +1,138 @@
+"""A table that can be read again and again: from files, a folder, a pattern or a data frame."""
+
+import glob
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from shrinkage.tables.batch import Batch, listed
+from shrinkage.tables.delimited import COMPRESSED, Delimited
+from shrinkage.tables.options import ReadOptions
+from shrinkage.tables.sources import Parquet, Source, batch_rows, read_frame
+from shrinkage.tables.workbook import read_workbook
+
+KEPT_CELLS = 10_000_000  # kept as text and as numbers, these take about 250 MB
+PARQUET = (".parquet", ".pq", ".parq")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+DELIMITED = (".csv", ".tsv", ".tab")
+
+
+class Table:
+    """Iterate over it for its batches. A small table is read once and kept; a large one streams."""
+
+    def __init__(self, sources: Sequence[Source], paths: Sequence[Path] = (), rows: int | None = None):
+        self.paths = tuple(paths)
+        self.header = sources[0].header
+        self.estimated_rows = sum(source.rows for source in sources)
+        self._sources = sources
+        self._batch_rows = rows or batch_rows(self.header)
+        self._kept: list[Batch] | None = None
+        for source in sources[1:]:
+            extra = set(range(len(source.header.names))) - set(source.header.locate(self.columns))
+            if extra:
+                names = listed([source.header.names[j] for j in sorted(extra)])
+                raise ValueError(f"{source.header.source} has {names}, which {self.header.source} lacks.")
+        if self.estimated_rows * len(self.columns) <= KEPT_CELLS:
+            self._keep()
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.header.names
+
+    @property
+    def estimated_bytes(self) -> int:
+        """Of all cells as float64."""
+        return 8 * self.estimated_rows * len(self.columns)
+
+    def resolve(self, name: str) -> str:
+        """The table's own spelling of a column name that a user typed."""
+        return self.columns[self.header.locate([name])[0]]
+
+    def __iter__(self) -> Iterator[Batch]:
+        return self._read() if self._kept is None else iter(self._kept)
+
+    def _keep(self) -> None:
+        kept, rows = [], 0
+        for batch in self._read():
+            kept.append(batch)
+            rows += len(batch)
+            if rows * len(self.columns) > 2 * KEPT_CELLS:  # the first rows misled the estimate
+                self.estimated_rows = rows
+                return
+        self._kept, self.estimated_rows = kept, rows
+
+    def _read(self) -> Iterator[Batch]:
+        for source in self._sources:
+            with _naming(source.header.source):
+                for batch in source:
+                    for start in range(0, len(batch), self._batch_rows):
+                        yield batch if len(batch) <= self._batch_rows else self._part(batch, start)
+
+    def _part(self, batch: Batch, start: int) -> Batch:
+        rows = slice(start, start + self._batch_rows)
+        return replace(batch, columns=[c[rows] for c in batch.columns], rows=batch.rows[rows], _cells={})
+
+
+def read_table(data: Any, options: ReadOptions | None = None, *, batch_rows: int | None = None) -> Table:
+    """Open a file, a folder, a pattern such as `sales/*.csv`, a list of those, or a data frame."""
+    options = options or ReadOptions()
+    if isinstance(data, Table):
+        return data
+    places = data if isinstance(data, list | tuple) and data else [data]
+    if not all(isinstance(place, str | os.PathLike) for place in places):
+        return Table([read_frame(data, options)], rows=batch_rows)
+    files = {path: folders for place in places for path, folders in _files(Path(place).expanduser())}
+    return Table([_open(path, folders, options) for path, folders in files.items()], list(files), batch_rows)
+
+
+def _files(place: Path) -> list[tuple[Path, tuple[str, ...]]]:
+    """Each file, and the folders between the place and it."""
+    if place.is_file():
+        return [(place, ())]
+    if place.is_dir():
+        below = (path.relative_to(place) for path in sorted(place.rglob("*")) if path.is_file())
+        found = [
+            (place / path, path.parts[:-1])
+            for path in below
+            # Hidden files, lock files and the likes of _SUCCESS are not data.
+            if _suffix(path) in PARQUET + WORKBOOKS + DELIMITED
+            and not any(part.startswith((".", "_", "~$")) for part in path.parts)
+        ]
+        if not found:
+            raise ValueError(f"The folder {str(place)!r} holds no CSV, TSV, Parquet or Excel file.")
+        return found
+    if place.exists():
+        raise ValueError(f"{str(place)!r} is not a regular file, so it cannot be read twice; save it first.")
+    matches = [Path(match) for match in sorted(glob.glob(str(place), recursive=True))]  # noqa: PTH207
+    if not any(path.is_file() for path in matches):
+        raise ValueError(f"There is no file {str(place)!r}.")
+    return [(path, path.parts[:-1]) for path in matches if path.is_file()]
+
+
+def _suffix(path: Path) -> str:
+    return (Path(path.stem) if path.suffix in COMPRESSED else path).suffix.lower()
+
+
+def _open(path: Path, folders: Sequence[str], options: ReadOptions) -> Source:
+    with _naming(repr(str(path))):
+        if _suffix(path) in PARQUET:
+            return Parquet.open(path, options, folders)
+        if _suffix(path) in WORKBOOKS:
+            return read_workbook(path, options)
+        return Delimited.open(path, options)
+
+
+@contextmanager
+def _naming(source: str) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError as error:
+        raise ValueError(f"{source} is not in the stated --encoding: {error}.") from None
+    except (OSError, pa.ArrowException) as error:
+        cause = "".join(filter(str.isprintable, str(error).partition("\n")[0])).rstrip(".")
+        raise ValueError(f"{source} cannot be read: {cause}.") from None
