@@ -95,7 +95,7 @@ RIDGE = {"l1_ratio": 0, "smallest": 1e-8}
 HUNDRED = data(equicorrelated, 100, 12, correlation=0.3)
 
 TARGETS = [
-    Case("path", SMALL, 2, (ADELIE, GRAM, GLMNET, SKLEARN, *OTHERS)),
+    Case("path", SMALL, 2, (ADELIE, GRAM, SKLEARN, GLMNET, *OTHERS)),
     Case("tune", SMALL, 10, (ADELIE, GLMNET, SKLEARN, *OTHERS)),
     Case("path", TALL, 1 / 1.25, (GRAM, SKLEARN, GLMNET, ADELIE, *OTHERS), yardstick="XᵀX"),
     Case("tune", TALL, 50, (SKLEARN, GLMNET, ADELIE, *OTHERS)),

@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+from scipy import sparse
 from sklearn import linear_model as lm
 from sklearn.ensemble import StackingRegressor
 
@@ -23,7 +24,14 @@ def _fitted(model, problem):
 def path(problem, tol=None):
     X, y, x_mean, y_mean = centred(problem)
     options = _options(problem, tol) | implicit_centring(X, x_mean)
-    _, coefs, _ = lm.enet_path(X, y, alphas=problem.lams, copy_X=False, **options)
+    # Its checks run again at every lam and would be most of a small path's time, so their work is done here.
+    options["precompute"] = False
+    if not sparse.issparse(X):
+        if X.shape[0] > X.shape[1]:
+            options |= {"precompute": X.T @ X, "Xy": y @ X}
+        else:
+            X = np.asfortranarray(X)
+    _, coefs, _ = lm.enet_path(X, y, alphas=problem.lams, check_input=False, **options)
     return Answer(coefs.T, y_mean - x_mean @ coefs, problem.lams)
 
 
