@@ -252,3 +252,7 @@ def test_words_among_new_numbers_and_booleans():
     assert encoding.flags(batch({"paved": ["P"], "area": [5]})) == ["paved is neither yes nor no"]
     with pytest.raises(ValueError, match="row 1, column 'area': 'n'"):
         encoding.transform(batch({"paved": ["Y"], "area": ["n"]}))
+
+
+def test_a_categorical_of_numbers_is_a_category():
+    assert learn({"c": pa.array([1, 2, 3, 1]).dictionary_encode()}).columns[0].role == "category"

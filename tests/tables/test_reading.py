@@ -229,3 +229,11 @@ def test_too_many_columns(saved):
 def test_bad_options(option):
     with pytest.raises(ValueError, match="--" + next(iter(option)).replace("_", "-")):
         ReadOptions(**option)
+
+
+def test_one_column_of_decimal_commas(saved):
+    assert column(saved("x\n1,5\n2,25\n3\n")).tolist() == [1.5, 2.25, 3]
+
+
+def test_a_very_long_cell_hides_no_rows(saved):
+    assert column(saved(f'x,y\n1,"{"a" * 200_000}"\n2,b\n')).tolist() == [1, 2]

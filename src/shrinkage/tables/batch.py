@@ -37,6 +37,7 @@ class Header:
 
     names: tuple[str, ...]
     source: str  # how messages name the file or frame
+    categories: frozenset[str] = frozenset()  # columns that a frame stores as categorical
 
     @cached_property
     def _positions(self) -> tuple[dict[str, int], dict[str, list[int]]]:

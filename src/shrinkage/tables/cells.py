@@ -94,6 +94,8 @@ def read_plain(column: Array, style: Style) -> Cells | None:
         return Cells(np.where(infinite, np.nan, values), None, kinds)
     if not pa.types.is_string(kind):
         return None
+    if style.decimal in ("", ".") and (typed := _cast(column, pa.float64())) is not None:
+        return read_plain(typed, style)
     text = pc.ascii_trim_whitespace(column)
     text = pc.if_else(pc.is_in(text, pa.array(_BLANKS)), None, text)
     typed = None

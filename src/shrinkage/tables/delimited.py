@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -46,6 +47,8 @@ class Delimited:
         source = repr(str(path))
         lines = _first_lines(path, options)
         separator = options.separator or max(SEPARATORS, key=lambda mark: _agreement(lines, mark))
+        if not options.separator and _is_one_column(lines):
+            separator = "\t"
         rows, ends = _split(lines, separator)
         if rows and lines[0].lower().strip('"').startswith("sep="):
             rows[0] = []
@@ -58,7 +61,7 @@ class Delimited:
         body = sum(map(len, lines[ends[at] :]))
         estimate = round(len(data) * (size - sum(map(len, lines[: ends[at]]))) / body) if data else 0
         block_bytes = max(BLOCK_BYTES, 32 * max(map(len, lines)))
-        empty = not data and len(lines) < FEWEST_SAMPLE_ROWS
+        empty = not body
         return cls(path, options, header, estimate, separator, at + 1, ends[at], 0 if empty else block_bytes)
 
     def __iter__(self) -> Iterator[Batch]:
@@ -165,6 +168,12 @@ def _agreement(lines: list[str], separator: str) -> tuple[int, bool]:
     rows = _split(lines, separator)[0] if any(separator in line for line in lines) else []
     widths = Counter(len(row) for row in rows if len(row) > 1)
     return max(widths.values(), default=0), not widths and separator == ","
+
+
+def _is_one_column(lines: list[str]) -> bool:
+    """Whether a lone name stands above numbers whose decimal commas would pass for separators."""
+    numbers = all(re.fullmatch(r"\s*(-?\d+(,\d+)?)?\s*", line) for line in lines[1:])
+    return numbers and not any(mark in line for mark in SEPARATORS for line in lines[:1])
 
 
 def _is_blank(row: list[str]) -> bool:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -45,7 +46,7 @@ def learn_encoding(
     for name in (*(roles or {}), *(expansions or {})):
         if table.resolve(name) in special:
             raise ValueError(f"Column {shown(name)} is not a predictor, so it takes no role or expansion.")
-    return encoding_from(Header(predictors, table.header.source), survey, roles, expansions)
+    return encoding_from(replace(table.header, names=predictors), survey, roles, expansions)
 
 
 def encoding_from(
@@ -59,6 +60,8 @@ def encoding_from(
     It is called once, and again only if a category turns out to have numbers among its words.
     """
     chosen = {name: _role(text, name) for name, text in _by_name(predictors, roles).items()}
+    for name in predictors.categories.intersection(predictors.names):
+        chosen.setdefault(name, "category")
     wanted = _by_name(predictors, expansions)
     for name in wanted:
         if name not in chosen and names_rows(name):

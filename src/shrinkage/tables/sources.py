@@ -1,7 +1,7 @@
 """Parquet files and data frames as batches."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -92,9 +92,11 @@ def read_frame(frame: Any, options: ReadOptions) -> Loaded:
     if not isinstance(wrapped, nw.DataFrame):
         raise ValueError(f"A table must be a path or a data frame, not a {type(frame).__name__}.")
     header = make_header(wrapped.columns, "The data frame")
+    stored = zip(header.names, wrapped.schema.dtypes(), strict=True)
+    categories = frozenset(name for name, kind in stored if isinstance(kind, nw.Categorical | nw.Enum))
     columns = [_series_cells(series) for series in wrapped.iter_columns()]
     styles = settle_styles([column[:BATCH_ROWS] for column in columns], options)
-    return Loaded(Batch(header, columns, styles, np.arange(len(wrapped)) + 1))
+    return Loaded(Batch(replace(header, categories=categories), columns, styles, np.arange(len(wrapped)) + 1))
 
 
 def _series_cells(series: Any) -> Array:

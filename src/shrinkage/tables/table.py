@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -54,7 +55,7 @@ class Table:
         return self.columns[self.header.locate([name])[0]]
 
     def __iter__(self) -> Iterator[Batch]:
-        return self._read() if self._kept is None else iter(self._kept)
+        return _ahead(self._read()) if self._kept is None else iter(self._kept)
 
     def _keep(self) -> None:
         kept, rows = [], 0
@@ -76,6 +77,15 @@ class Table:
     def _part(self, batch: Batch, start: int) -> Batch:
         rows = slice(start, start + self._batch_rows)
         return replace(batch, columns=[c[rows] for c in batch.columns], rows=batch.rows[rows], _cells={})
+
+
+def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+    """Read the next batch while the caller works on this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch
 
 
 def read_table(data: Any, options: ReadOptions | None = None, *, batch_rows: int | None = None) -> Table:
