@@ -17,9 +17,7 @@ def path(problem, tol=None):
     lams = problem.lams.astype(X.dtype)
     weights = np.ones(X.shape[1], X.dtype)  # Its default is float64, whatever X is.
     options = _options(problem, tol) | implicit_centring(X, x_mean)
-    found = celer.celer_path(
-        X, y, "lasso", alphas=lams, l1_ratio=problem.l1_ratio, prune=1, weights=weights, **options
-    )
+    found = celer.celer_path(X, y, "lasso", alphas=lams, l1_ratio=problem.l1_ratio, prune=1, weights=weights, **options)
     return Answer(found[1].T, y_mean - x_mean @ found[1], problem.lams)
 
 

@@ -38,9 +38,7 @@ def test_labels_stay_apart_and_inside_the_figure(size, ends):
 def test_the_largest_columns_are_labelled_at_their_own_weak_end(x, log, step):
     coefs = ridge_path(np.arange(40) * (-1) ** np.arange(40))
     ax = plot_path(x[::step], coefs[::step], range(40), xlabel="x", log=log, ax=new_axes())
-    assert {text.get_text(): text.xy for text in ax.texts} == {
-        str(j): (x[-1], coefs[-1, j]) for j in range(30, 40)
-    }
+    assert {text.get_text(): text.xy for text in ax.texts} == {str(j): (x[-1], coefs[-1, j]) for j in range(30, 40)}
     assert ax.get_xlim() == pytest.approx((x[0], x[-1]))
 
 

@@ -46,9 +46,7 @@ def refit(X, y, columns):
 
 def brute_force(X, y, max_size, forced=()):
     free = [j for j in range(X.shape[1]) if j not in forced]
-    return np.array(
-        [min(refit(X, y, [*forced, *s]) for s in combinations(free, size)) for size in range(max_size + 1)]
-    )
+    return np.array([min(refit(X, y, [*forced, *s]) for s in combinations(free, size)) for size in range(max_size + 1)])
 
 
 def assert_best(result, X, y, truth, forced=()):

@@ -240,9 +240,7 @@ def test_ames_is_encoded_well(data):
     (rows,) = table
     assert not any(encoding.flags(rows))
     X, y = encoding.transform(rows) / encoding.outputs.scales, np.log(rows.numbers("SalePrice"))
-    held_out = cross_val_predict(
-        RidgeCV(np.logspace(0, 3, 7)), X, y, cv=KFold(10, shuffle=True, random_state=0)
-    )
+    held_out = cross_val_predict(RidgeCV(np.logspace(0, 3, 7)), X, y, cv=KFold(10, shuffle=True, random_state=0))
     assert np.sqrt(np.mean((held_out - y) ** 2)) <= 0.125
 
 

@@ -113,9 +113,7 @@ def plot_curve(
         raise ValueError(f"There are {len(prediction)} predictions for {len(grid)} grid points.")
     limits = np.column_stack(band) if isinstance(band, tuple) else band
     if limits is not None and np.shape(limits) != (len(grid), 2):
-        raise ValueError(
-            f"band must hold a lower and an upper limit for each of the {len(grid)} grid points."
-        )
+        raise ValueError(f"band must hold a lower and an upper limit for each of the {len(grid)} grid points.")
 
     ax = _axes(ax)
     order = np.argsort(grid, kind="stable")

@@ -98,9 +98,7 @@ def _frame(shape: tuple[int, ...] | None, values: int) -> tuple[int, int, int]:
     if np.shape(shape) not in ((2,), (3,)) or not all(isinstance(n, Integral) and n > 0 for n in shape):
         raise ValueError(f"shape must be (height, width) or (height, width, channels), not {shape!r}.")
     if math.prod(shape) != values:
-        raise ValueError(
-            f"Images of shape {shape} have {math.prod(shape)} values, but X's rows have {values}."
-        )
+        raise ValueError(f"Images of shape {shape} have {math.prod(shape)} values, but X's rows have {values}.")
     return shape[0], shape[1], math.prod(shape[2:])
 
 

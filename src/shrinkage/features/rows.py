@@ -10,9 +10,7 @@ from sklearn.utils import check_X_y
 from shrinkage.arrays import Floats, Matrix
 
 
-def ridge_rows(
-    X: Matrix, y: ArrayLike, lam: float, *, shrink_toward: ArrayLike = 0.0
-) -> tuple[Matrix, Floats]:
+def ridge_rows(X: Matrix, y: ArrayLike, lam: float, *, shrink_toward: ArrayLike = 0.0) -> tuple[Matrix, Floats]:
     """X with the rows √(n·lam) I appended, and y with their targets √(n·lam) · `shrink_toward`.
 
     Least squares without an intercept on the result is `Ridge(lam, fit_intercept=False, standardize=False)`

@@ -101,10 +101,7 @@ class Legendre(_Basis):
 
     def _expand(self, X: Floats) -> Floats:
         return np.hstack(
-            [
-                legendre(x, self.degree, self.domain_[j], constant=self.constant and j == 0)
-                for j, x in enumerate(X.T)
-            ]
+            [legendre(x, self.degree, self.domain_[j], constant=self.constant and j == 0) for j, x in enumerate(X.T)]
         )
 
     def _names(self, columns: list[str]) -> list[str]:
@@ -161,11 +158,7 @@ class Bins(_Basis):
         return indicators if keep_sparse else indicators.toarray()
 
     def _names(self, columns: list[str]) -> list[str]:
-        return [
-            name
-            for column, edges in zip(columns, self.edges_, strict=True)
-            for name in _bin_names(column, edges)
-        ]
+        return [name for column, edges in zip(columns, self.edges_, strict=True) for name in _bin_names(column, edges)]
 
 
 def _bin_names(column: str, edges: Floats) -> list[str]:
@@ -195,8 +188,6 @@ def _increasing_per_column(name: str, given: Any, columns: int) -> list[Floats]:
         raise ValueError(f"{problem}, not {given!r}.") from None
     if len(arrays) != columns:
         raise ValueError(f"{name} holds {len(arrays)} sequences, but X has {columns} columns.")
-    if not all(
-        values.ndim == 1 and len(values) > 1 and (values[1:] > values[:-1]).all() for values in arrays
-    ):
+    if not all(values.ndim == 1 and len(values) > 1 and (values[1:] > values[:-1]).all() for values in arrays):
         raise ValueError(f"{problem}, not {given!r}.")
     return arrays

@@ -124,9 +124,7 @@ class _Search:
     def lower_bounds(self) -> Floats:
         """Per size, a bound on every subset that may still beat the bar."""
         vectors = self.records.vectors
-        out_of_reach = vectors[
-            -1, ~vectors[:-1].any(axis=0)
-        ]  # of a triangular factor, the full fit's residual
+        out_of_reach = vectors[-1, ~vectors[:-1].any(axis=0)]  # of a triangular factor, the full fit's residual
         bounds = np.full(len(self.records.bar), out_of_reach @ out_of_reach)
         return bounds if self.tree is None else np.maximum(bounds, self.tree.lower_bounds())
 

@@ -62,9 +62,7 @@ def clear_dependent(factor: Floats, candidates: Indices, noise: Floats) -> int:
 
 
 @njit(cache=True, nogil=True, fastmath=REORDER_SUMS, error_model="numpy")
-def invert(
-    factor: Floats, candidates: Indices, noise: Floats, inverse: Floats, needed: Floats, rows: Floats
-) -> float:
+def invert(factor: Floats, candidates: Indices, noise: Floats, inverse: Floats, needed: Floats, rows: Floats) -> float:
     """Fill `inverse`, leaving out dependent candidates, and return the largest entry of its diagonal.
 
     needed[i] becomes 0 where other candidates can stand in for i, and 1 elsewhere. `rows` is scratch space.

@@ -77,9 +77,7 @@ def record(subset: Indices, size: int, value: float, best: Indices, rss: Floats,
 
 
 @njit(cache=True, nogil=True, fastmath=REORDER_SUMS, error_model="numpy")
-def offer(
-    subset: Indices, size: int, vectors: Floats, noise: Floats, best: Indices, rss: Floats, bar: Floats
-) -> int:
+def offer(subset: Indices, size: int, vectors: Floats, noise: Floats, best: Indices, rss: Floats, bar: Floats) -> int:
     """Refit subset[:size] by modified Gram–Schmidt, and record it if it beats the bar. Returns the work done.
 
     Every record passes here or through the greedy start, so a search's own rounding never reaches the result.

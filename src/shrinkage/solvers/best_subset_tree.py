@@ -111,9 +111,7 @@ def _search(
         for i in range(fixed + n - 1):
             columns[level, i] = order[i if i < fixed + j else i + 1]
         if state[INHERIT]:
-            node.downdate(
-                inverses[parent], inverses[level], dropped, columns[level, fixed + j : fixed + n - 1]
-            )
+            node.downdate(inverses[parent], inverses[level], dropped, columns[level, fixed + j : fixed + n - 1])
         states[level, FIXED], states[level, FREE] = fixed + j, n - j - 1
         states[level, UNTRIED], states[level, INHERIT] = -1, state[INHERIT]
     return level

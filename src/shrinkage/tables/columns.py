@@ -47,9 +47,7 @@ class Numeric(Saved, frozen=True, omit_defaults=True):
         if self.expansion is None:
             yield Block([self.name], self.scale)
         else:
-            yield Block(
-                self.expansion.names(self.name), self.expansion.scale, isinstance(self.expansion, Bins)
-            )
+            yield Block(self.expansion.names(self.name), self.expansion.scale, isinstance(self.expansion, Bins))
         if self.has_missing:
             yield Block([f"{self.name} is missing"], INDICATOR_SCALE, True)
 

@@ -74,9 +74,7 @@ class Bins(Saved, frozen=True):
 Expansion: TypeAlias = Log | Legendre | Trigonometric | Bins
 
 
-def parse_expansion(
-    text: str, name: str, span: tuple[float, float], is_date: bool, log: Log | None
-) -> Expansion:
+def parse_expansion(text: str, name: str, span: tuple[float, float], is_date: bool, log: Log | None) -> Expansion:
     """Read a user's words for an expansion, given what is known of the column."""
     kind, _, arguments = text.lower().partition(":")
     try:

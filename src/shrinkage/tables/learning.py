@@ -116,9 +116,7 @@ def _column(profile: Profile, j: int, role: Role, reason: str, expansion: str | 
     if not weight:
         return Omitted(name, "constant", "no values")
     if not math.isfinite(squares):
-        raise ValueError(
-            f"Column {shown(name)} holds numbers too large to square, up to {max(high, -low):g}."
-        )
+        raise ValueError(f"Column {shown(name)} holds numbers too large to square, up to {max(high, -low):g}.")
     if missing:
         reason += f"; {missing:,} missing, filled with the mean and flagged"
     present = weight / profile.weight if missing else 1.0
@@ -136,9 +134,7 @@ def _column(profile: Profile, j: int, role: Role, reason: str, expansion: str | 
         scale=deviation * math.sqrt(present) or 1.0,
         has_missing=missing > 0,
         suggested_log=None if log is None or expansion or profile.values.only(j, low, high) else log,
-        expansion=None
-        if expansion is None
-        else parse_expansion(expansion, name, (low, high), role == "date", log),
+        expansion=None if expansion is None else parse_expansion(expansion, name, (low, high), role == "date", log),
     )
 
 
@@ -163,9 +159,7 @@ def _category(profile: Profile, j: int, reason: str) -> Category:
     rare = {text for text, count in counts.items() if count < enough}
     if len(rare) == 1 or len(rare) == len(counts):  # pooling these would gain nothing, or lose everything
         rare = set()
-    baseline = (
-        [min(counts, key=lambda text: (-counts[text], text))] if len(counts) + bool(missing) == 2 else []
-    )
+    baseline = [min(counts, key=lambda text: (-counts[text], text))] if len(counts) + bool(missing) == 2 else []
     notes = [
         f"{reason}; {len(counts):,} level{'s' * (len(counts) > 1)}",
         f"{len(rare):,} rare ones pooled" * bool(rare),
@@ -174,6 +168,4 @@ def _category(profile: Profile, j: int, reason: str) -> Category:
     ]
     levels = tuple(sorted(counts.keys() - rare - set(baseline), key=lambda text: (fold(text), text)))
     reason = "; ".join(filter(None, notes))
-    return Category(
-        name, "category", reason, levels, tuple(baseline), tuple(sorted(rare)), missing > 0, match_case
-    )
+    return Category(name, "category", reason, levels, tuple(baseline), tuple(sorted(rare)), missing > 0, match_case)

@@ -51,9 +51,7 @@ class Profile:
             for batch in batches:
                 rows = batch.filter(batch.weights(weights) > 0) if weights else batch
                 if len(rows):
-                    total = total.merge(
-                        total._next(rows, counted, rows.weights(weights) if weights else None)
-                    )
+                    total = total.merge(total._next(rows, counted, rows.weights(weights) if weights else None))
         return total
 
     def merge(self, other: "Profile") -> "Profile":

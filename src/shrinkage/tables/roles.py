@@ -51,9 +51,7 @@ def judge(profile: Profile, j: int, chosen: Role | None) -> tuple[Role, str]:
         return "boolean", "yes or no"
     if chosen == "boolean":
         if not binary or counts[WORD]:
-            raise ValueError(
-                f"Column {shown(name)} is not a boolean: it holds more than yes and no, or 1 and 0."
-            )
+            raise ValueError(f"Column {shown(name)} is not a boolean: it holds more than yes and no, or 1 and 0.")
         return chosen, "as chosen"
     if not chosen and (counts[WORD] > values or not values):
         return _judge_words(profile, j, levels)

@@ -51,7 +51,5 @@ def _choose_sheet(book: Any, stated: str | None, source: str) -> Any:
     if not sheets:
         raise ValueError(f"{source} is empty.")
     if len(sheets) > 1:
-        raise ValueError(
-            f"{source} has the sheets {listed([s.name for s in sheets])}; choose one with --sheet."
-        )
+        raise ValueError(f"{source} has the sheets {listed([s.name for s in sheets])}; choose one with --sheet.")
     return sheets[0]

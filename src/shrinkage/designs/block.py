@@ -1,0 +1,86 @@
+"""Some rows of the data, and the few operations that every kind of matrix supplies.
+
+A `centre` is a (2, d + t) array over the columns of [X Y]: a value and its remainder, both to be subtracted.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from shrinkage.arrays import Floats, Indices, Matrix
+from shrinkage.designs.summary import CellSummaries
+
+Partition: TypeAlias = Callable[["Block"], Indices]  # the cell of each row
+
+# Numbers in one working copy of rows: large enough for BLAS, small enough to stay near the core.
+CHUNK = 1 << 18
+
+
+def chunks(indices: Indices, width: int, least: int = 64) -> Iterator[Indices]:
+    """`indices` in pieces whose `width` numbers each make about one working copy."""
+    size = max(least, CHUNK // max(width, 1))
+    return (indices[start : start + size] for start in range(0, len(indices), size))
+
+
+class Block(ABC):
+    """Rows of X (never changed) with their targets, weights, positions in the whole data, and group keys."""
+
+    def __init__(self, X: Matrix, Y: Floats, weights: Floats, positions: Indices, keys: Any = None) -> None:
+        self.X, self.Y, self.weights, self.positions, self.keys = X, Y, weights, positions, keys
+        self.n_rows: int = X.shape[0]
+        self.n_columns: int = X.shape[1]
+        self._labels: dict[Partition, Indices] = {}
+
+    def labels(self, partition: Partition) -> Indices:
+        if partition not in self._labels:
+            self._labels[partition] = partition(self)
+        return self._labels[partition]
+
+    def subset(self, rows: Indices) -> Self:
+        keys = None if self.keys is None else self.keys[rows]
+        return type(self)(self.X[rows], self.Y[rows], self.weights[rows], self.positions[rows], keys)
+
+    def shifted(self, coef: Floats) -> Self:
+        """The same rows, with X·coef taken from every target."""
+        columns = np.flatnonzero(coef)
+        fitted = self.project(np.arange(self.n_rows), columns, np.zeros((2, len(coef))), coef[columns, None])
+        return type(self)(self.X, self.Y - fitted, self.weights, self.positions, self.keys)
+
+    def targets(self, rows: Indices | slice, centre: Floats) -> Floats:
+        """Centred rows of Y."""
+        return self.Y[rows] - centre[0, self.n_columns :] - centre[1, self.n_columns :]
+
+    def first_non_finite(self) -> tuple[int, int, float] | None:
+        """The position, column and value of the first NaN or infinity in X."""
+        everything, zero = np.arange(self.n_columns), np.zeros((2, self.n_columns))
+        for rows in chunks(np.arange(self.n_rows), self.n_columns, 1):
+            values = self.take(rows, everything, zero)
+            for row, column in np.argwhere(~np.isfinite(values))[:1]:
+                return int(self.positions[rows[row]]), int(column), float(values[row, column])
+        return None
+
+    @abstractmethod
+    def summarize(self, labels: Indices, cells: int, *, cross: bool) -> CellSummaries:
+        """One summary for each cell; only the moments unless `cross`."""
+
+    @abstractmethod
+    def take(self, rows: Indices, columns: Indices, centre: Floats) -> Floats:
+        """A dense, centred copy: (rows, columns)."""
+
+    @abstractmethod
+    def project(self, rows: Indices, columns: Indices, centre: Floats, coefs: Floats) -> Floats:
+        """take(rows, columns, centre) @ coefs, without the whole copy."""
+
+    @abstractmethod
+    def correlate(self, residuals: Floats, centre: Floats | None, *, rough: bool = False) -> Floats:
+        """residuals @ (X − centre): (k, d). With `rough`, float32 data may be multiplied in float32."""
+
+    @abstractmethod
+    def cross(self, weights: Floats, centre: Floats, columns: Indices, known: int) -> Floats:
+        """Weighted, centred products of columns[known:] with all `columns` and then with the targets."""
+
+    @abstractmethod
+    def row_products(self, rows: Indices, centre: Floats, scales: Floats) -> Floats:
+        """A Aᵀ, where A holds the centred rows with each column multiplied by its scale."""

@@ -1,0 +1,55 @@
+"""Rows reduced to their moments and a root of their cross-products: all that a quadratic fit needs, and mergeable."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from shrinkage.arrays import Floats
+from shrinkage.designs.design import Design, Sample
+from shrinkage.designs.source import Shape, Source
+from shrinkage.designs.summary import CellSummaries
+
+# A Cholesky factor whose pivots all keep this share of their column is as good as a QR factor.
+SOUND_PIVOT = 1e-2
+
+
+@dataclass(frozen=True)
+class Condensed:
+    weight: float
+    rows: int
+    centre: Floats  # (2, d + t): the mean and its remainder
+    factor: Floats  # factorᵀ·factor holds the centred cross-products of [X Y]
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Condensed":
+        sample = replace(sample, intercept=True)
+        factor = _cholesky(sample.summary().cross) if sample.design.has_cross else None
+        moments = sample.moments
+        return cls(moments.weight, moments.rows, moments.centre, sample.factor() if factor is None else factor)
+
+
+def _cholesky(cross: Floats) -> Floats | None:
+    try:
+        factor = np.asarray(np.linalg.cholesky(cross).T, np.float64)
+    except np.linalg.LinAlgError:
+        return None
+    return factor if (factor.diagonal() > SOUND_PIVOT * np.sqrt(cross.diagonal())).all() else None
+
+
+class _Forgotten(Source):
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
+
+    def reduce(self, function: Callable[[Any], Any], merge: Callable[[Any, Any], Any]) -> Any:
+        raise RuntimeError("Condensed rows cannot be read again.")
+
+
+def sample_of(parts: Sequence[Condensed], shape: Shape, *, intercept: bool) -> Sample:
+    """All the parts' rows, as a sample that has moments and a factor but no cross-products."""
+    squares = np.array([(part.factor**2).sum(axis=0) for part in parts])
+    totals, means = np.array([[p.weight, p.rows] for p in parts], float), np.array([p.centre for p in parts])
+    summaries = CellSummaries(totals, means, squares, np.zeros((len(parts), 0, squares.shape[1])))
+    source = _Forgotten(replace(shape, rows=sum(part.rows for part in parts)))
+    return Sample(Design.of_factors(source, summaries, [p.factor for p in parts]), np.ones(len(parts)), intercept)

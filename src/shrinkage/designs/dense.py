@@ -1,0 +1,161 @@
+"""Dense rows of any real type and memory order. X is read through small float64 copies and never copied whole."""
+
+import threading
+from functools import cached_property, reduce
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from shrinkage.arrays import Floats, Indices, Matrix
+from shrinkage.designs import dense_kernels as kernels
+from shrinkage.designs.block import CHUNK, Block, chunks
+from shrinkage.designs.summary import CellSummaries
+from shrinkage.threads import checkpoint, parallel_map, spans, stop_flag, thread_count
+
+# Moving one number through memory takes about as long as this many multiply-adds in BLAS.
+MOVE = 20
+# Columns whose moments are taken together: a few hundred rows of them stay in cache.
+TILE = 256
+
+
+class DenseBlock(Block):
+    @cached_property
+    def _strided(self) -> tuple[Matrix, int, int]:
+        """X's memory as one read-only vector, with its row and column steps: one kernel serves every layout."""
+        X = self.X
+        if not X.flags.aligned or any(stride < 0 or stride % X.itemsize for stride in X.strides):
+            X = np.array(X, order="C")
+        down, across = (stride // X.itemsize for stride in X.strides)
+        if X.flags.forc:
+            flat = X.ravel("K")
+            flat.flags.writeable = False
+        else:
+            extent = (self.n_rows - 1) * down + (self.n_columns - 1) * across + 1
+            flat = as_strided(X, (extent,), (X.itemsize,), writeable=False)
+        return flat, down, across
+
+    def summarize(self, labels: Indices, cells: int, *, cross: bool) -> CellSummaries:
+        n, d, t = self.n_rows, self.n_columns, self.Y.shape[1]
+        work = n * d * (MOVE + cross * (d / 2 + t))
+        threads = thread_count(work)
+        everything = slice(0, n)
+
+        def add(into: CellSummaries, rows: slice, columns: slice, Y: Floats, share: slice) -> CellSummaries:
+            span = np.arange(columns.start, columns.stop)
+            limits = rows.start, rows.stop, share.start, share.stop
+            kernels.accumulate(*self._strided, span, Y, self.weights, labels, *limits, *into.arrays, stop_flag())
+            checkpoint()
+            return into
+
+        def of_rows(rows: slice) -> CellSummaries:
+            return add(CellSummaries.empty(cells, d, t, cross=cross), rows, slice(0, d), self.Y, slice(0, cells))
+
+        def of_columns(columns: slice) -> CellSummaries:
+            Y = self.Y if columns.stop == d else np.empty((n, 0))
+            into = CellSummaries.empty(cells, columns.stop - columns.start, Y.shape[1], cross=False)
+            return add(into, everything, columns, Y, slice(0, cells))
+
+        if not cross and d > TILE:
+            parts = parallel_map(of_columns, spans(d, threads), work)
+            means, squares = (np.concatenate([p.arrays[i] for p in parts], axis=-1) for i in (1, 2))
+            return CellSummaries(parts[0].totals, means, squares, np.zeros((cells, 0, d + t)))
+        if cells * d * MOVE > n and cells >= 2 * threads:  # Merging the threads' summaries would be costly.
+            total = CellSummaries.empty(cells, d, t, cross=cross)
+            parallel_map(lambda c: add(total, everything, slice(0, d), self.Y, c), spans(cells, threads), work)
+            return total
+        total, *others = parallel_map(of_rows, spans(n, threads), work)
+        for other in others:
+            total.absorb(other)
+        return total
+
+    def take(self, rows: Indices, columns: Indices, centre: Floats) -> Floats:
+        return kernels.take(*self._strided, rows, columns, centre)
+
+    def project(self, rows: Indices, columns: Indices, centre: Floats, coefs: Floats) -> Floats:
+        if len(rows) == self.n_rows and self._store.holds(columns):
+            return self._store.centred(columns, centre, np.ones(self.n_rows)).T @ coefs
+        pieces = list(chunks(rows, len(columns), min(256, 4 + coefs.shape[1])))
+        if len(pieces) < 2:
+            return self.take(rows, columns, centre) @ coefs
+        work = len(rows) * len(columns) * (MOVE + coefs.shape[1])
+        return np.concatenate(parallel_map(lambda part: self.take(part, columns, centre) @ coefs, pieces, work))
+
+    def correlate(self, residuals: Floats, centre: Floats | None, *, rough: bool = False) -> Floats:
+        n, d = self.X.shape
+        work = n * d * (MOVE + len(residuals))
+        direct = centre is None and self.X.flags.forc and self.X.dtype in (np.float64, np.float32)[: 1 + rough]
+        if direct:
+            # Each residual is brought near 1 first, so that float32 neither overflows nor underflows.
+            sizes = np.abs(residuals).max(axis=1, keepdims=True, initial=1e-300)
+            residuals = (residuals / sizes).astype(self.X.dtype) if self.X.itemsize == 4 else residuals
+        products = np.empty((len(residuals), d))
+        rows, zero = np.arange(n), np.zeros((2, d))
+
+        def fill(span: slice) -> None:
+            if not direct:
+                for part in chunks(np.arange(span.start, span.stop), n, 16):
+                    values = self.take(rows, part, zero if centre is None else centre)
+                    np.matmul(residuals, values, out=products[:, part[0] : part[-1] + 1])
+            elif self.X.itemsize == 4:
+                np.multiply(residuals @ self.X[:, span], sizes, out=products[:, span])
+            else:
+                np.matmul(residuals, self.X[:, span], out=products[:, span])
+
+        parallel_map(fill, spans(d, thread_count(work)), work)
+        return products
+
+    def cross(self, weights: Floats, centre: Floats, columns: Indices, known: int) -> Floats:
+        root = np.sqrt(weights)
+        values = self.columns(columns, centre, root)
+        old, new = values[:known], values[known:]
+        return np.hstack([new @ old.T, new @ new.T, new @ (self.targets(slice(None), centre) * root[:, None])])
+
+    def columns(self, columns: Indices, centre: Floats, root_weights: Floats) -> Floats:
+        """Centred, weighted columns, one a row: (columns, n)."""
+        self._store.add(columns)
+        return self._store.centred(columns, centre, root_weights)
+
+    def row_products(self, rows: Indices, centre: Floats, scales: Floats) -> Floats:
+        used = np.flatnonzero(scales)
+        work = len(rows) ** 2 * len(used) / 2
+
+        def of_columns(span: slice) -> Floats:
+            return kernels.row_products(*self._strided, rows, used[span], centre, scales, stop_flag())
+
+        return reduce(np.add, parallel_map(of_columns, spans(len(used), thread_count(work)), work))
+
+    @cached_property
+    def _store(self) -> "_ColumnStore":
+        return _ColumnStore(self._strided, self.n_rows, self.n_columns)
+
+
+class _ColumnStore:
+    """Contiguous copies of the columns that working sets have used, shared by all folds.
+
+    Picking a column out of row-major data touches a cache line for each entry, so it is done once.
+    """
+
+    def __init__(self, strided: tuple[Matrix, int, int], n_rows: int, n_columns: int) -> None:
+        self._strided = strided
+        self._slots = np.full(n_columns, -1)
+        self._values = np.empty((min(n_columns, 16 * CHUNK // max(n_rows, 1)), n_rows))
+        self._used = 0
+        self._lock = threading.Lock()
+
+    def holds(self, columns: Indices) -> bool:
+        return bool(self._used and (self._slots[columns] >= 0).all())
+
+    def add(self, columns: Indices) -> None:
+        with self._lock:
+            missing = np.sort(columns[self._slots[columns] < 0])
+            end = self._used + len(missing)
+            if end > len(self._values):
+                grown = np.empty((min(2 * end, len(self._slots)), self._values.shape[1]))
+                grown[: self._used] = self._values[: self._used]
+                self._values = grown
+            kernels.take_transposed(*self._strided, missing, self._values[self._used : end])
+            self._slots[missing] = np.arange(self._used, end)
+            self._used = end
+
+    def centred(self, columns: Indices, centre: Floats, root_weights: Floats) -> Floats:
+        return kernels.centre_columns(self._values, self._slots, columns, centre, root_weights)

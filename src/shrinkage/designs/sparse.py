@@ -1,0 +1,146 @@
+"""Sparse rows. Centring is implicit, so the matrix is never made dense."""
+
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from shrinkage.arrays import Floats, Indices, Matrix
+from shrinkage.designs import sparse_kernels as kernels
+from shrinkage.designs.block import Block, chunks
+from shrinkage.designs.dense import MOVE, DenseBlock
+from shrinkage.designs.summary import CellSummaries
+from shrinkage.threads import parallel_map, spans, thread_count
+
+# Above this share of stored entries, BLAS on dense pieces beats a loop over pairs of entries.
+DENSE_ENOUGH = 0.2
+
+
+class SparseBlock(Block):
+    """Implicit centring cancels digits in a column far from zero. Such a column has no implicit zeros, so it is
+    stored less its first entry, its `origin`, which adds no entries."""
+
+    def __init__(self, X: Matrix, Y: Floats, weights: Floats, positions: Indices, keys: Any = None) -> None:
+        X = (sp.csc_array if X.format == "csc" else sp.csr_array)(X, dtype=np.float64)
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+        super().__init__(X, Y, weights, positions, keys)
+
+    @cached_property
+    def _stored(self) -> tuple[Matrix, Floats]:
+        by_column = self.X.tocsc()
+        counts = np.diff(by_column.indptr)
+        full = np.flatnonzero(counts == max(self.n_rows, 1))
+        origin = np.zeros(self.n_columns)
+        if len(full):
+            origin[full] = np.nan_to_num(by_column.data[by_column.indptr[full]], posinf=0, neginf=0)
+            data = by_column.data - np.repeat(origin, counts)
+            by_column = sp.csc_array((data, by_column.indices, by_column.indptr), shape=by_column.shape)
+        return by_column, origin
+
+    @cached_property
+    def _as_given(self) -> Matrix:
+        return self.X.tocsr()
+
+    @cached_property
+    def _by_row(self) -> Matrix:
+        by_column, origin = self._stored
+        return by_column.tocsr() if origin.any() else self._as_given
+
+    def _offsets(self, columns: Indices | slice, centre: Floats) -> Floats:
+        """What is still to be taken from the stored columns to centre them."""
+        return (centre[0, columns] - self._stored[1][columns]) + centre[1, columns]
+
+    def summarize(self, labels: Indices, cells: int, *, cross: bool) -> CellSummaries:
+        n, d = self.X.shape
+        if cross and self.X.nnz > DENSE_ENOUGH * n * d:
+            pieces = (
+                DenseBlock(self._as_given[rows].toarray(), self.Y[rows], self.weights[rows], rows).summarize(
+                    labels[rows], cells, cross=True
+                )
+                for rows in chunks(np.arange(n), d, 4 * d)
+            )
+            return reduce(CellSummaries.merged, pieces)
+        total = CellSummaries.empty(cells, d, self.Y.shape[1], cross=cross)
+        of_targets = DenseBlock(self.Y, self.Y[:, :0].copy(), self.weights, self.positions)
+        targets = of_targets.summarize(labels, cells, cross=False)
+        total.totals[:], total.means[..., d:], total.squares[:, d:] = targets.arrays[:3]
+        by_column, origin = self._stored
+        work = 4 * MOVE * (self.X.nnz + cells * d)
+
+        def add_moments(span: slice) -> None:
+            kernels.moments(*_parts(by_column), span.start, span.stop, self.weights, labels, *total.arrays[:3])
+
+        parallel_map(add_moments, spans(d, thread_count(work)), work)
+        if cross:
+            Y = self.Y - targets.means[labels, 0] - targets.means[labels, 1]
+            parts = _parts(self._by_row)
+            parallel_map(
+                lambda cell: kernels.cross(*parts, Y, self.weights, labels, cell, *total.arrays),
+                range(cells),
+                MOVE * (self.X.nnz**2 / max(n, 1) + cells * d * d),
+            )
+        if origin.any():
+            stored = total.means[:, 0, :d].copy()
+            total.means[:, 0, :d] += origin
+            total.means[:, 1, :d] += (origin - total.means[:, 0, :d]) + stored
+        return total
+
+    def take(self, rows: Indices, columns: Indices, centre: Floats) -> Floats:
+        values: Floats = self._as_given[rows][:, columns].toarray(order="C")
+        values -= centre[0, columns]
+        values -= centre[1, columns]
+        return values
+
+    def project(self, rows: Indices, columns: Indices, centre: Floats, coefs: Floats) -> Floats:
+        everything = len(columns) == self.n_columns and bool((np.diff(columns) > 0).all())
+        part = self._by_row if everything else self._stored[0][:, columns]
+        fitted: Floats = (part if len(rows) == self.n_rows else part[rows]) @ coefs
+        fitted -= self._offsets(columns, centre) @ coefs
+        return fitted
+
+    def correlate(self, residuals: Floats, centre: Floats | None, *, rough: bool = False) -> Floats:
+        by_column, origin = self._stored
+        products = np.empty((len(residuals), self.n_columns))
+        groups = range(0, len(residuals), kernels.LANES)
+        work = 2 * MOVE * self.X.nnz * len(groups)
+        pieces = spans(self.n_columns, -(-thread_count(work) // len(groups)))
+
+        def fill(job: tuple[int, slice]) -> None:
+            some, span = slice(job[0], job[0] + kernels.LANES), job[1]
+            kernels.correlate(*_parts(by_column), span.start, span.stop, residuals[some], products[some])
+
+        parallel_map(fill, [(group, span) for group in groups for span in pieces], work)
+        offsets = -origin if centre is None else self._offsets(slice(self.n_columns), centre)
+        if offsets.any():
+            products -= np.outer(residuals.sum(axis=1), offsets)
+        return products
+
+    def cross(self, weights: Floats, centre: Floats, columns: Indices, known: int) -> Floats:
+        root = np.sqrt(weights)
+        values, offsets = self.columns(columns, centre, root)
+        new, Y = values[:, known:].T, self.targets(slice(None), centre) * root[:, None]
+        sums = values.T @ root
+        # (A − root·offsetsᵀ)ᵀ (A − root·offsetsᵀ), expanded.
+        among = (new @ values).toarray() - np.outer(sums[known:], offsets)
+        among -= np.outer(offsets[known:], sums - weights.sum() * offsets)
+        return np.hstack([among, new @ Y - np.outer(offsets[known:], root @ Y)])
+
+    def columns(self, columns: Indices, centre: Floats, root_weights: Floats) -> tuple[Matrix, Floats]:
+        """Weighted columns A (CSC) and offsets, such that the centred columns are A − root_weights·offsetsᵀ."""
+        values = self._stored[0][:, columns]
+        values.data *= root_weights[values.indices]
+        return values, self._offsets(columns, centre)
+
+    def row_products(self, rows: Indices, centre: Floats, scales: Floats) -> Floats:
+        values = self._by_row[rows] @ sp.diags_array(scales)
+        offsets = self._offsets(slice(self.n_columns), centre) * scales
+        overlap = values @ offsets - offsets @ offsets / 2
+        products: Floats = (values @ values.T).toarray() - overlap[:, None] - overlap
+        return products
+
+
+def _parts(matrix: Matrix) -> tuple[Any, Any, Floats]:
+    return matrix.indptr, matrix.indices, matrix.data

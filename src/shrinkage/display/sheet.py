@@ -1,0 +1,55 @@
+"""A titled list of facts and a table, as plain text for terminals and as HTML for notebooks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+
+
+def number(value: float, digits: int = 4) -> str:
+    """A short form with about `digits` significant digits; blank for NaN."""
+    if value != value:
+        return ""
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters spelled out, so that it cannot steer a terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+@dataclass(frozen=True, repr=False)
+class Sheet:
+    title: str
+    facts: Sequence[tuple[str, str]] = ()
+    header: Sequence[str] = ()
+    rows: Sequence[Sequence[str]] = ()  # the first cell is a name, and the others are numbers
+    notes: Sequence[str] = ()
+
+    def __repr__(self) -> str:
+        facts, table = (
+            _aligned(self.facts, "<"),
+            _aligned([self.header, *self.rows] if self.rows else [], ">"),
+        )
+        parts = [printable(self.title)], facts, table, [printable(note) for note in self.notes]
+        return "\n\n".join("\n".join(lines) for lines in parts if any(lines))
+
+    def __contains__(self, text: str) -> bool:
+        return text in repr(self)
+
+    def _repr_html_(self) -> str:
+        def row(cells: Sequence[str], tag: str, side: str) -> str:
+            sides = ["left", *[side] * (len(cells) - 1)]
+            inner = (f'<{tag} style="text-align:{s}">{escape(c)}</{tag}>' for c, s in zip(cells, sides, strict=True))
+            return f"<tr>{''.join(inner)}</tr>"
+
+        facts = "".join(row(fact, "td", "left") for fact in self.facts)
+        table = row(self.header, "th", "right") + "".join(row(cells, "td", "right") for cells in self.rows)
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        tables = f"<table>{facts}</table>" + f"<table>{table}</table>" * bool(self.rows)
+        return f"<div><strong>{escape(self.title)}</strong>{tables}{notes}</div>"
+
+
+def _aligned(rows: Sequence[Sequence[str]], side: str) -> list[str]:
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(f"{c:{side if i else '<'}{widths[i]}}" for i, c in enumerate(row)).rstrip() for row in cells]

@@ -1,0 +1,243 @@
+"""What every model shares: fitting from arrays, sources or folds, and what a fitted linear model can do."""
+
+import copy
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+
+from shrinkage.arrays import Floats, Matrix
+from shrinkage.designs.block import CHUNK
+from shrinkage.designs.design import Sample, intercepts_for
+from shrinkage.designs.source import Shape, Source
+from shrinkage.display.sheet import Sheet, number
+from shrinkage.memory import require_memory
+from shrinkage.models import options
+from shrinkage.models.inputs import apply_to_rows, read_source
+from shrinkage.models.intervals import GaussianSpread, ResidualQuantiles
+from shrinkage.models.results import CrossValidation
+from shrinkage.solvers.fits import Fits
+from shrinkage.threads import interruptible
+from shrinkage.tuning.folds import Folds
+
+T = TypeVar("T")
+
+# Coefficients listed by `summary` unless more are asked for.
+LISTED = 40
+
+
+@dataclass(frozen=True)
+class FoldModels:
+    """Each fold's own fit at the chosen strength or size: what stacking and nested errors are made from."""
+
+    fits: list[Fits]  # of one strength each
+    trains: list[Sample]
+    rest: Floats | None = None
+
+    def linear(self, fold: int) -> tuple[Floats, Floats]:
+        """Coefficients (targets, d) and intercepts (targets,)."""
+        fits, train = self.fits[fold], self.trains[fold]
+        moves = fits.dense(train.source.shape.columns)[0]
+        intercepts = intercepts_for(train.moments.centre, fits.columns, fits.values[0])
+        return (moves if self.rest is None else moves + self.rest), intercepts
+
+
+class Model(RegressorMixin, BaseEstimator):
+    """A regressor that reads its rows through a source. Subclasses give `_folds` and `_fit`."""
+
+    n_features_in_: int
+    target_shape_: tuple[int, ...]  # () for a 1-D y
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """X is an array, a sparse matrix, a numeric data frame or a Dask collection. Folds keep `groups` whole."""
+        source, several = self._read(X, y, sample_weight, groups)
+        return self.fit_source(source, several=several)
+
+    def fit_source(self, source: Source, *, several: bool = False) -> Self:
+        """Fit rows from memory, a stream or a cluster. `several` keeps a dimension for targets."""
+        self.fit_folds(self._folds(source), several=several)
+        return self
+
+    def fit_folds(self, folds: Folds, *, several: bool = False) -> FoldModels:
+        """Fit `folds.whole`, tuning on these folds in place of `cv`. Models that share folds share their passes."""
+        return self._refit(folds.whole.source.shape, lambda fresh: fresh._fit(folds), several=several)
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Source, bool]:
+        source, several = read_source(X, y, sample_weight, groups)
+        if not several or self.__sklearn_tags__().target_tags.multi_output:
+            return source, several
+        if source.shape.targets > 1:
+            raise ValueError(f"{type(self).__name__} fits one target, but y has {source.shape.targets} columns.")
+        message = "A column-vector y was passed when a 1d array was expected; it is taken as one target."
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
+        return source, False
+
+    def _refit(self, shape: Shape, fit: Callable[[Self], T], *, several: bool) -> T:
+        """Fit a blank copy and become it, so that a fit that fails or is interrupted leaves the model as it was."""
+        fresh = copy.copy(self)
+        fresh.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+        fresh.n_features_in_, fresh.target_shape_ = shape.columns, (shape.targets,) * several
+        if shape.names is not None:
+            fresh.feature_names_in_ = np.array(shape.names, dtype=object)
+        result = interruptible(lambda: fit(fresh), shape.rows * shape.columns)
+        self.__dict__ = fresh.__dict__
+        return result
+
+    def _folds(self, source: Source) -> Folds:
+        raise NotImplementedError
+
+    def _fit(self, folds: Folds) -> FoldModels:
+        raise NotImplementedError
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "n_features_in_")
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first.")
+
+    def _per_target(self, values: Floats) -> Any:
+        """An array whose first dimension is for targets, as users see it."""
+        if self.target_shape_:
+            return values
+        return values[0] if values.ndim > 1 else values[0].item()
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class LinearModel(Model):
+    coef_: Floats
+    intercept_: Any
+    x_mean_: Floats
+    x_std_: Floats
+    n_rows_: int  # those of positive weight
+    training_error_: Any  # mean squared
+    held_out_error_: Any  # mean squared, where folds ran
+    spread_: ResidualQuantiles | GaussianSpread | None
+    cv_: CrossValidation
+
+    def predict(self, X: Any) -> Any:
+        self._require_fitted()
+        return apply_to_rows(self, X, self._predict, self.target_shape_)
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> Any:
+        """Bounds that hold a new observation with probability `level`: the last dimension is lower and upper."""
+        self._require_fitted()
+        level, spread = options.probability("level", level), self.spread_
+        if spread is None:
+            raise ValueError(self._no_interval())
+
+        def bounds(rows: Matrix) -> Floats:
+            middle = self._predict(rows)
+            half = spread.half_widths(rows, level).reshape(-1, *self.target_shape_)
+            return np.stack([middle - half, middle + half], axis=-1)
+
+        return apply_to_rows(self, X, bounds, (*self.target_shape_, 2))
+
+    def explain(self, X: Any) -> Any:
+        """Each column's part in each prediction's distance from the prediction for the average training row."""
+        self._require_fitted()
+
+        def contributions(rows: Matrix) -> Floats:
+            require_memory(2 * rows.shape[0] * self.coef_.size, f"Explaining {rows.shape[0]:,} rows at once")
+            apart = (rows.toarray() if sp.issparse(rows) else rows) - self.x_mean_
+            return np.asarray((apart[:, None] if self.target_shape_ else apart) * self.coef_)
+
+        return apply_to_rows(self, X, contributions, self.coef_.shape)
+
+    def sensitivity(self, norm: Any = 2) -> Any:
+        """The most that a prediction can move for a unit of input error, measured in the p-norm `norm`.
+
+        Euclidean error (2) gives ‖w‖₂. Error of up to one unit in every column at once (`inf`) gives ‖w‖₁.
+        """
+        self._require_fitted()
+        names = {"l1": 1, "l2": 2, "euclidean": 2, "inf": np.inf, "linf": np.inf, "max": np.inf}
+        p = names.get(norm) if isinstance(norm, str) else norm
+        if not isinstance(p, int | float | np.number) or not p >= 1:
+            raise ValueError(f"norm must be a number from 1 to inf, such as 2 or numpy.inf, not {norm!r}.")
+        dual = np.inf if p == 1 else 1 if p == np.inf else p / (p - 1)
+        return self._per_target(np.linalg.norm(np.atleast_2d(self.coef_), dual, axis=1))
+
+    def summary(self, most: int | None = LISTED, *, target: int = 0) -> Sheet:
+        """The fit in brief, with the `most` influential coefficients. It prints, and shows in a notebook."""
+        self._require_fitted()
+        coefs = np.atleast_2d(self.coef_)[target]
+        effects, used = coefs * self.x_std_, np.flatnonzero(coefs)
+        listed = used if most is None or len(used) <= most else used[np.argsort(-np.abs(effects[used]))[:most]]
+        names = getattr(self, "feature_names_in_", None)
+        extra = self._inference(target)  # the intercept's entry is last
+        rows = [
+            [
+                "(intercept)",
+                number(np.atleast_1d(self.intercept_)[target]),
+                "",
+                *(number(c[-1]) for c in extra.values()),
+            ]
+        ]
+        rows += [
+            [
+                f"x{j}" if names is None else names[j],
+                *map(number, (coefs[j], effects[j], *(c[j] for c in extra.values()))),
+            ]
+            for j in listed
+        ]
+        size = f"{self.n_rows_:,} rows, {len(coefs):,} columns ({len(used):,} used)"
+        facts = [("data", size), *self._facts(target), ("RMSE", self._errors(target))]
+        notes = [f"{len(used) - len(listed):,} smaller effects are not listed."] * (len(listed) < len(used))
+        title = type(self).__name__ + f", target {target}" * bool(self.target_shape_)
+        return Sheet(title, facts, ["column", "coefficient", "per std. dev.", *extra], rows, notes)
+
+    def _errors(self, target: int) -> str:
+        def root(squares: Any) -> str:
+            return number(of_target(squares, target) ** 0.5)
+
+        text = f"training {root(self.training_error_)}, held-out "
+        if not hasattr(self, "cv_"):
+            return text + "not measured (pass cv)"
+        how = "leave-one-out" if self.cv_.leave_one_out else f"{self.cv_.folds} folds"
+        return text + f"{root(self.held_out_error_)} ({how}), predicting the mean {root(self.cv_.baseline_error)}"
+
+    def _facts(self, target: int) -> list[tuple[str, str]]:
+        """Lines of the summary that are particular to the model."""
+        return []
+
+    def _inference(self, target: int) -> dict[str, Floats]:
+        """More columns for the summary, such as standard errors, where they are valid."""
+        return {}
+
+    def _no_interval(self) -> str:
+        return "No rows were held out in this fit, so it has no intervals; pass cv (such as cv=10) and fit again."
+
+    def _predict(self, X: Matrix) -> Floats:
+        if sp.issparse(X) or X.dtype == np.float64 or X.size <= CHUNK:
+            fitted = X @ self.coef_.T
+        else:  # Converted a piece at a time.
+            size = max(1, CHUNK // X.shape[1])
+            fitted = np.concatenate([X[first : first + size] @ self.coef_.T for first in range(0, len(X), size)])
+        fitted += self.intercept_
+        return np.asarray(fitted)
+
+    def _record(self, sample: Sample, coefs: Floats, intercepts: Floats, training_error: Floats) -> None:
+        """Keep a fit of `sample`. The arrays have a dimension for targets."""
+        moments, d = sample.moments, coefs.shape[1]
+        self.coef_, self.intercept_ = self._per_target(coefs), self._per_target(intercepts)
+        self.training_error_, self.n_rows_, self.spread_ = (
+            self._per_target(training_error),
+            moments.rows,
+            None,
+        )
+        about_mean = moments.squares[:d] / moments.weight - (0 if sample.intercept else moments.mean[:d] ** 2)
+        self.x_mean_, self.x_std_ = moments.mean[:d].copy(), np.sqrt(np.maximum(about_mean, 0))
+
+
+def of_target(values: Any, target: int) -> float:
+    """One target's entry of an attribute that is a number or has an entry for each target."""
+    return float(values[target] if np.ndim(values) else values)

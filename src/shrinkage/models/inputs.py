@@ -1,0 +1,141 @@
+"""The public edge for data: users' arrays and frames are checked once and become a source."""
+
+from collections.abc import Callable
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import check_array
+
+from shrinkage.arrays import Floats, Matrix
+from shrinkage.designs.checks import checked_block
+from shrinkage.designs.cluster import as_dask_array, cluster_source, is_dask
+from shrinkage.designs.design import describe_non_finite
+from shrinkage.designs.source import Memory, Shape, Source, make_block, precision_of
+
+
+def read_source(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> tuple[Source, bool]:
+    """The source, and whether y has a dimension for targets."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    X, names = read_matrix(X)
+    n, lazy = X.shape[0], is_dask(X)
+    y = _read_column(y, "y", n, lazy=lazy, dimensions=(1, 2))
+    if y.ndim == 2 and y.shape[1] == 0:
+        raise ValueError("y has no columns.")
+    if sample_weight is not None:
+        sample_weight = np.full(n, sample_weight) if np.isscalar(sample_weight) else sample_weight
+        sample_weight = _read_column(sample_weight, "sample_weight", n, lazy=lazy)
+    if groups is not None:
+        groups = _read_column(groups, "groups", n, lazy=lazy, numeric=False)
+        if not is_dask(groups):
+            groups = _group_numbers(groups)
+    if lazy:
+        return cluster_source(X, y, sample_weight, groups, names), y.ndim == 2
+    block = checked_block(X, y, sample_weight, groups, 0, names)
+    shape = Shape(n, X.shape[1], block.Y.shape[1], sp.issparse(X), groups is not None, precision_of(X.dtype), names)
+    return Memory(block, shape), y.ndim == 2
+
+
+def read_matrix(X: Any, *, sized: bool = True) -> tuple[Matrix, tuple[str, ...] | None]:
+    """A numeric matrix, copied only if it must be, and its column names if they are all text."""
+    if type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
+        return np.asarray(X), None
+    names = None
+    frame = nw.from_native(X._meta if is_dask(X) else X, pass_through=True)
+    if isinstance(frame, nw.DataFrame | nw.LazyFrame):
+        schema = frame.collect_schema()
+        for name, kind in schema.items():
+            if not (kind.is_numeric() or kind in (nw.Boolean, nw.Object, nw.Unknown)):
+                raise ValueError(f"Column {name!r} holds {kind} values, not numbers; use TableModel for such tables.")
+        names = tuple(schema) if all(isinstance(name, str) for name in schema) else None
+        if is_dask(X):
+            X = X.astype(np.float32 if set(schema.values()) == {nw.Float32} else np.float64)
+        elif isinstance(frame, nw.LazyFrame):
+            X = frame.collect().to_native()
+    if is_dask(X):
+        X = as_dask_array(X, sized=sized)
+        if X.ndim != 2 or 0 in X.shape or X.dtype.kind not in "fiub":
+            raise ValueError(f"X must be a non-empty table of real numbers, not {X.dtype} of shape {X.shape}.")
+        return X, names
+    if np.ma.is_masked(X):
+        raise ValueError("X has masked entries; fill them first, or use TableModel.")
+    X = np.asarray(X) if isinstance(X, np.matrix) else X
+    X = check_array(X, accept_sparse=["csr", "csc"], dtype="numeric", ensure_all_finite=False, input_name="X")
+    return (X if X.dtype.kind in "fiub" else X.astype(np.float64)), names
+
+
+def _read_column(
+    values: Any, name: str, n: int, *, lazy: bool, dimensions: tuple[int, ...] = (1,), numeric: bool = True
+) -> Any:
+    if is_dask(values):
+        values = as_dask_array(values) if lazy else np.asarray(values.compute())
+    elif np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries; drop those rows first.")
+    else:
+        values = values.toarray() if sp.issparse(values) else np.asarray(values)
+    if numeric and values.dtype.kind not in "fiub":
+        if values.dtype.kind == "c":
+            raise ValueError(f"Complex data not supported: {name} must hold real numbers.")
+        try:
+            values = values.astype(np.float64, casting="unsafe" if values.dtype.kind == "O" else "safe")
+        except (TypeError, ValueError):
+            raise ValueError(f"{name} must hold numbers only, with none missing.") from None
+    if values.ndim not in dimensions:
+        raise ValueError(f"{name} must have one entry for each row of X, but its shape is {values.shape}.")
+    if len(values) != n:
+        raise ValueError(f"X has {n} rows but {name} has {len(values)}: their lengths are inconsistent.")
+    return values
+
+
+def _group_numbers(groups: Any) -> Any:
+    if groups.dtype.kind in "fiub" and not np.isnan(groups).any():
+        return groups
+    try:
+        if (groups == groups).all():
+            return np.unique(groups, return_inverse=True)[1]
+    except TypeError:
+        pass
+    raise ValueError("groups must hold labels of one kind, with none missing.")
+
+
+def apply_to_rows(model: Any, X: Any, function: Callable[[Matrix], Floats], trailing: tuple[int, ...]) -> Any:
+    """`function` of new rows for a fitted model, lazily for Dask. Each result row has the shape `trailing`."""
+    X, names = read_matrix(X, sized=False)
+    require_same_columns(model, X.shape[1], names)
+
+    def checked(rows: Matrix) -> Floats:
+        with np.errstate(invalid="ignore", over="ignore"):
+            result = function(rows)
+        if not np.isfinite(result).all():
+            n = rows.shape[0]
+            found = make_block(rows, np.empty((n, 0)), np.ones(n), np.arange(n)).first_non_finite()
+            raise ValueError(describe_non_finite(found, names))
+        return result
+
+    if not is_dask(X):
+        return checked(X)
+    chunks, meta = (X.chunks[0], *((size,) for size in trailing)), np.empty((0, *trailing))
+    return X.map_blocks(checked, chunks=chunks, drop_axis=1, new_axis=list(range(1, 1 + len(trailing))), meta=meta)
+
+
+def require_same_columns(model: Any, count: int, names: tuple[str, ...] | None) -> None:
+    known, expected = getattr(model, "feature_names_in_", None), model.n_features_in_
+    if names is not None and known is not None and names != tuple(known):
+        raise ValueError(_describe_mismatch(names, tuple(known)))
+    if count != expected:
+        raise ValueError(
+            f"X has {count} features, but {type(model).__name__} is expecting {expected} features as input."
+        )
+
+
+def _describe_mismatch(given: tuple[str, ...], known: tuple[str, ...]) -> str:
+    """In scikit-learn's words, which its own tools look for."""
+    message = "The feature names should match those that were passed during fit.\n"
+    unseen, missing = sorted(set(given) - set(known)), sorted(set(known) - set(given))
+    for title, names in ("unseen at fit time", unseen), ("seen at fit time, yet now missing", missing):
+        if names:
+            message += f"Feature names {title}:\n" + "".join(f"- {name}\n" for name in names[:5])
+            message += "- ...\n" * (len(names) > 5)
+    return message if unseen or missing else message + "Feature names must be in the same order as they were in fit.\n"

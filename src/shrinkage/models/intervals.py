@@ -1,0 +1,100 @@
+"""What a fitted model keeps in order to give prediction intervals. Neither kind grows with the number of rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from shrinkage.arrays import Floats, Matrix
+from shrinkage.designs.block import chunks
+from shrinkage.designs.source import make_block
+
+# Entries in a table of residual quantiles.
+QUANTILES = 1000
+
+
+@dataclass(frozen=True)
+class ResidualQuantiles:
+    """Conformal intervals: a new row's absolute residual is below sizes[k] with probability levels[k] or more."""
+
+    levels: Floats  # (entries,), rising
+    sizes: Floats  # (entries, targets)
+
+    @classmethod
+    def of(cls, residuals: Floats, weights: Floats) -> "ResidualQuantiles":
+        """From held-out residuals (rows, targets). The new row counts as one more, of average weight."""
+        n, sizes = len(weights), np.abs(residuals)
+        ranks = np.arange(n) if n <= QUANTILES else np.arange(1, QUANTILES + 1) * n // QUANTILES - 1
+        if weights.min() == weights.max():
+            return cls((ranks + 1) / (n + 1), np.sort(sizes, axis=0)[ranks])
+        order = np.argsort(sizes, axis=0)
+        reached = np.cumsum(weights[order], axis=0) * (n / weights.sum())
+        places = np.column_stack([np.searchsorted(column, ranks + 1 - 1e-9) for column in reached.T]).clip(max=n - 1)
+        return cls((ranks + 1) / (n + 1), np.take_along_axis(sizes, np.take_along_axis(order, places, 0), 0))
+
+    def half_widths(self, X: Matrix, level: float) -> Floats:
+        entry = int(np.searchsorted(self.levels, level - 1e-12))
+        if entry == len(self.levels):
+            raise ValueError(
+                f"Too few rows were held out for level={level:g}; they support {self.levels[-1]:.4g} at most."
+            )
+        return self.sizes[entry : entry + 1]
+
+
+@dataclass(frozen=True)
+class GaussianSpread:
+    """The uncertainty of coefficients and noise, in units of each target's noise variance.
+
+    The coefficients' covariance is B·diag(variances)·Bᵀ + diag(prior), and `variances` may be negative, so that wide
+    data needs no d × d matrix. The prediction at `centre` has variance `level`, independently of them.
+    """
+
+    centre: Floats  # (2, d): value and remainder
+    basis: Floats  # B: (d, rank)
+    variances: Floats  # (rank,)
+    prior: Floats  # (d,)
+    level: float
+    noise: Floats  # (targets,)
+    degrees: float | None = None  # of Student's t; None for the normal
+
+    def coefficient_variances(self) -> Floats:
+        """(targets, d)."""
+        return np.outer(self.noise, np.maximum(self.basis**2 @ self.variances + self.prior, 0))
+
+    def covariance(self) -> Floats:
+        """For unit noise."""
+        return np.asarray((self.basis * self.variances) @ self.basis.T + np.diag(self.prior))
+
+    def draw(self, size: int, generator: np.random.Generator) -> Floats:
+        """Departures from the coefficients for unit noise: (size, d)."""
+        draws = generator.standard_normal((size, len(self.prior))) * np.sqrt(self.prior)
+        if (self.variances >= 0).all():
+            return (
+                draws
+                + (generator.standard_normal((size, len(self.variances))) * np.sqrt(self.variances)) @ self.basis.T
+            )
+        # The basis is orthogonal in the prior's metric, so draws from the prior are contracted along each direction.
+        dual = self.basis / np.where(self.prior > 0, self.prior, np.inf)[:, None]
+        lengths = np.einsum("jk,jk->k", dual, self.basis)
+        contraction = (np.sqrt(np.maximum(1 + self.variances * lengths, 0)) - 1) / lengths
+        return np.asarray(draws + (draws @ dual * contraction) @ self.basis.T)
+
+    def mean_variances(self, X: Matrix) -> Floats:
+        """Of the fitted mean at each row: (rows, targets)."""
+        n, d = X.shape
+        block, columns = make_block(X, np.empty((n, 0)), np.ones(n), np.arange(n)), np.arange(d)
+        variances = np.empty(n)
+        for rows in chunks(np.arange(n), d):
+            centred = block.take(rows, columns, self.centre)
+            variances[rows] = (centred @ self.basis) ** 2 @ self.variances + centred**2 @ self.prior
+        return np.outer(np.maximum(variances, 0) + self.level, self.noise)
+
+    def deviations(self, X: Matrix) -> Floats:
+        """Of a new observation at each row."""
+        return np.sqrt(self.mean_variances(X) + self.noise)
+
+    def multiplier(self, level: float) -> float:
+        return float(ndtri((1 + level) / 2) if self.degrees is None else stdtrit(self.degrees, (1 + level) / 2))
+
+    def half_widths(self, X: Matrix, level: float) -> Floats:
+        return self.multiplier(level) * self.deviations(X)

@@ -1,0 +1,127 @@
+"""The public edge for parameters: each is checked once, with a sentence that names it."""
+
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from shrinkage.arrays import Floats
+from shrinkage.designs.source import Shape
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def one_of(name: str, value: Any, choices: tuple[str, ...]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}.")
+    return value
+
+
+def positive(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
+        raise ValueError(f"{name} must be a positive number, not {value!r}.")
+    return float(value)
+
+
+def probability(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) < 1:
+        raise ValueError(f"{name} must lie strictly between 0 and 1, not {value!r}.")
+    return float(value)
+
+
+def seed(value: Any) -> int:
+    """`random_state` as a number. None is the same as 0, so that a fit never changes by itself."""
+    if isinstance(value, np.random.RandomState):
+        return int(value.randint(2**31 - 1))
+    if isinstance(value, np.random.Generator):
+        return int(value.integers(2**31))
+    if value is not None and not (isinstance(value, Integral) and 0 <= int(value) < 2**63):
+        raise ValueError(f"random_state must be a whole number from 0 up, not {value!r}.")
+    return int(value or 0)
+
+
+def numbers(name: str, value: Any) -> Floats:
+    try:
+        array = np.asarray(value.toarray() if sp.issparse(value) else value)
+        if array.dtype.kind in "fiubO":
+            return array.astype(np.float64)
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(f"{name} must hold numbers, not {value!r}.")
+
+
+def candidates(name: str, value: Any, most: float = np.inf) -> Floats:
+    """A number (no dimensions) or a sequence of them to tune over, from 0 to `most`."""
+    array = numbers(name, value)
+    if array.ndim > 1 or not array.size or isinstance(value, bool):
+        raise ValueError(f"{name} must be a number or a non-empty sequence of numbers, not {value!r}.")
+    if not (valid := (array >= 0) & (array <= most) & (array < np.inf)).all():
+        allowed = "finite and not negative" if most == np.inf else f"between 0 and {most:g}"
+        raise ValueError(f"{name} must be {allowed}, not {array[~valid].flat[0]:g}.")
+    return array
+
+
+def per_column(name: str, value: Any, shape: Shape, default: float, *, finite: bool = False) -> Floats:
+    """One number for each column, from one for all, a sequence, or a mapping from column names."""
+    if hasattr(value, "to_dict") and shape.names and any(isinstance(key, str) for key in value.to_dict()):
+        value = value.to_dict()  # A labelled series goes by its labels, not by its order.
+    if isinstance(value, Mapping):
+        if unknown := [key for key in value if key not in (shape.names or ())]:
+            raise ValueError(f"{name} names the column {unknown[0]!r}, which X does not have.")
+        value = [value.get(column) for column in shape.names or ()] or None
+    if isinstance(value, list | tuple):
+        value = [default if entry is None else entry for entry in value]
+    array = numbers(name, default if value is None else value)
+    if array.shape not in ((), (shape.columns,)):
+        raise ValueError(f"{name} must be one number or one for each of the {shape.columns} columns, not {array.size}.")
+    if np.isnan(array).any() or (finite and np.isinf(array).any()):
+        raise ValueError(f"{name} contains {'NaN' if np.isnan(array).any() else 'infinity'}.")
+    return np.full(shape.columns, array)
+
+
+def column_name(shape: Shape, column: int) -> str:
+    return str(column) if shape.names is None else repr(shape.names[column])
+
+
+def penalty_weights(value: Any, shape: Shape) -> Floats | None:
+    if value is None:
+        return None
+    weights = per_column("penalty_weights", value, shape, 1.0)
+    if weights.min() < 0:
+        raise ValueError(f"penalty_weights is negative for column {column_name(shape, int(weights.argmin()))}.")
+    return weights
+
+
+def centre(name: str, value: Any, shape: Shape) -> Floats | None:
+    return None if type(value) in (int, float) and value == 0 else per_column(name, value, shape, 0.0, finite=True)
+
+
+def bounds(value: Any, shape: Shape) -> tuple[Floats, Floats] | None:
+    if value is None:
+        return None
+    if not isinstance(value, tuple | list | np.ndarray) or np.isscalar(value) or len(value) != 2:
+        raise ValueError(f"bounds must be a pair (lower, upper), not {value!r}.")
+    lower = per_column("The lower of the bounds", value[0], shape, -np.inf)
+    upper = per_column("The upper of the bounds", value[1], shape, np.inf)
+    for j in np.flatnonzero((lower > upper) | (lower == np.inf) | (upper == -np.inf))[:1]:
+        raise ValueError(f"bounds leave no value for column {column_name(shape, j)}: {lower[j]:g} to {upper[j]:g}.")
+    return (lower, upper) if np.isfinite(lower).any() or np.isfinite(upper).any() else None
+
+
+def penalty_matrix(value: Any, shape: Shape) -> Floats | None:
+    if value is None:
+        return None
+    matrix = numbers("penalty_matrix", value)
+    if matrix.ndim != 2 or matrix.shape[1] != shape.columns:
+        raise ValueError(
+            f"penalty_matrix must have {shape.columns} columns, as X has, but its shape is {matrix.shape}."
+        )
+    if not np.isfinite(matrix).all():
+        raise ValueError("penalty_matrix contains NaN or infinity.")
+    return matrix

@@ -1,0 +1,267 @@
+"""The steps that every penalized model takes: folds, a solver, a strength (given, matched or tuned), the final fit."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from shrinkage.arrays import Floats, Indices
+from shrinkage.designs.design import Sample, intercepts_for, prepare
+from shrinkage.designs.source import Shape, Source
+from shrinkage.display.sheet import number
+from shrinkage.models import options
+from shrinkage.models.base import FoldModels, LinearModel, of_target
+from shrinkage.models.inputs import read_source
+from shrinkage.models.intervals import ResidualQuantiles
+from shrinkage.models.results import CrossValidation, Path
+from shrinkage.solvers.fits import Fits
+from shrinkage.solvers.penalty import Penalty
+from shrinkage.solvers.piecewise import PiecewiseSolver, uses_summaries
+from shrinkage.threads import interruptible
+from shrinkage.tuning.errors import Trial, mean_squared_errors
+from shrinkage.tuning.folds import Folds, make_folds, no_folds
+from shrinkage.tuning.grids import Grid, l1_grid
+from shrinkage.tuning.judges import FoldJudge
+from shrinkage.tuning.matching import strength_for
+from shrinkage.tuning.search import Judge, Search, Solver, first_best, search
+
+
+class PenalizedModel(LinearModel):
+    """Subclasses name their parameters and give their penalties; ridge also brings its own solvers."""
+
+    lam: Any
+    fit_intercept: bool
+    standardize: bool
+    penalty_weights: Any
+    shrink_toward: Any
+    bounds: Any
+    cv: Any
+    rule: str
+    per_target: bool
+    tol: float
+    random_state: Any
+
+    lam_: Any
+    gap_: Any
+    path_: Path
+
+    def path(self, X: Any, y: Any, lams: Any = None, sample_weight: Any = None) -> Path:
+        """The fits at `lams`: by default the model's own `lam` if that is a sequence, or else an automatic grid."""
+        source, several = read_source(X, y, sample_weight)
+        penalty, *others = self._penalties(source.shape)
+        if others:
+            raise ValueError("A path needs one l1_ratio, not a sequence.")
+        lams = self.lam if lams is None and np.ndim(self.lam) else lams
+        given = None if lams is None else np.atleast_1d(options.candidates("lams", lams))
+
+        def follow() -> Path:
+            folds = no_folds(source).adapted(intercept=self.fit_intercept, shift=penalty.rest)
+            solver = self._solver(folds.samples, penalty, one_strength=given is not None and len(given) == 1)
+            falling, order = (
+                (self._grid(solver, folds.whole, penalty).lams, slice(None)) if given is None else _falling(given)
+            )
+            fits = solver.solve(falling)
+            self._warn_unless_certified(fits)
+            path = self._path(solver, folds.whole, penalty, falling, order, fits, several)
+            path.coefs  # noqa: B018  (they are what was asked for, so they are spread out now)
+            return path
+
+        return interruptible(follow, source.shape.rows * source.shape.columns)
+
+    # What subclasses may change.
+
+    def _penalties(self, shape: Shape) -> list[Penalty]:
+        """The penalties to choose among."""
+        raise NotImplementedError
+
+    def _strength_option(self) -> tuple[str, Any]:
+        """Which parameter sets the strength, and its value; None asks for an automatic grid."""
+        given = [(name, value) for name in ("lam", "budget", "df") if (value := getattr(self, name, None)) is not None]
+        if len(given) > 1:
+            raise ValueError(f"{given[0][0]} and {given[1][0]} both set the strength; give only one of them.")
+        return (given[0][0], options.candidates(*given[0])) if given else ("lam", None)
+
+    def _uses_summaries(self, samples: Sequence[Sample], penalty: Penalty, *, one_strength: bool) -> bool:
+        return uses_summaries(samples, penalty, one_strength=one_strength)
+
+    def _solver(self, samples: Sequence[Sample], penalty: Penalty, *, one_strength: bool) -> Solver:
+        return PiecewiseSolver(samples, penalty, self.tol, refit=self._relaxes(), one_strength=one_strength)
+
+    def _grid(self, solver: Any, sample: Sample, penalty: Penalty) -> Grid:
+        return l1_grid(solver, per_target=self.per_target)
+
+    def _judge(self, solver: Any, folds: Folds) -> Judge | None:
+        return FoldJudge(folds) if folds.trains else None
+
+    def _relaxes(self) -> bool:
+        return False
+
+    def _degrees_of_freedom(self, solver: Any, lams: Floats) -> Floats | None:
+        return None
+
+    def _match(self, solver: Any, sample: Sample, penalty: Penalty, name: str, value: float) -> Floats:
+        """Each target's strength at which the budget is met."""
+        scales, d = penalty.scales(sample), sample.source.shape.columns
+        if value < (least := float(penalty.size(scales, np.zeros(d)))) * (1 - 1e-12) and penalty.matrix is None:
+            raise ValueError(f"budget={value:g} cannot be met: the bounds alone use {least:g}.")
+        start = float(self._grid(solver, sample, penalty).lams[0])
+
+        def strength(target: int) -> float:
+            def size(lam: float) -> float:
+                return float(penalty.size(scales, solver.solve(np.array([lam]))[0].dense(d)[0, target]))
+
+            lam = strength_for(size, max(value, least * (penalty.matrix is None)), start)
+            if penalty.matrix is not None and (used := size(lam)) > value * (1 + 1e-6) + 1e-12 * least:
+                raise ValueError(f"budget={value:g} cannot be met: the bounds alone use {used:g}.")
+            return lam
+
+        return np.array([strength(target) for target in range(sample.source.shape.targets)])
+
+    def _finish(self, solver: Any, sample: Sample, penalty: Penalty, lams: Floats, fits: Fits) -> None:
+        """Keep the whole sample's fit at each target's strength."""
+        moves = fits.dense(sample.source.shape.columns)[0]
+        intercepts = intercepts_for(sample.moments.centre, fits.columns, fits.values[0])
+        self._record(sample, penalty.coefs(moves), intercepts, mean_squared_errors([Trial(fits, sample, sample)])[0, 0])
+        if hasattr(self, "budget"):
+            self.budget_ = self._per_target(penalty.size(penalty.scales(sample), moves))
+
+    # The steps themselves.
+
+    def _penalty(self, shape: Shape, l1_ratio: float, **more: Any) -> Penalty:
+        options.flag("fit_intercept", self.fit_intercept)
+        options.positive("tol", self.tol)
+        return Penalty(
+            l1_ratio,
+            options.flag("standardize", self.standardize),
+            options.penalty_weights(self.penalty_weights, shape),
+            options.centre("shrink_toward", self.shrink_toward, shape),
+            options.bounds(self.bounds, shape),
+            **more,
+        )
+
+    def _tunes(self) -> bool:
+        value = self._strength_option()[1]
+        return value is None or value.ndim > 0 or self._relaxes()
+
+    def _folds(self, source: Source) -> Folds:
+        seed = options.seed(self.random_state)
+        return make_folds(source, self.cv, seed) if self.cv is not None or self._tunes() else no_folds(source)
+
+    def _fit(self, folds: Folds) -> FoldModels:
+        shape, (name, value) = folds.whole.source.shape, self._strength_option()
+        rule, penalties = options.one_of("rule", self.rule, ("min", "1se")), self._penalties(shape)
+        per_target = options.flag("per_target", self.per_target)
+        one = name == "lam" and value is not None and value.ndim == 0
+        folds = folds.adapted(intercept=self.fit_intercept, shift=penalties[0].rest)
+        prepare(folds.samples, cross=self._uses_summaries(folds.samples, penalties[0], one_strength=one))
+        folds = folds.usable()
+
+        pinned = given = None  # each target's own strength; the user's grid
+        if name != "lam":
+            matcher = self._solver([folds.whole], penalties[0], one_strength=False)
+            matched = np.array([self._match(matcher, folds.whole, penalties[0], name, v) for v in value.ravel()])
+            if value.ndim and shape.targets > 1 and name == "budget":
+                raise ValueError("A sequence of budgets can be tuned for one target only; give lam instead.")
+            pinned, given = (None, matched[:, 0]) if value.ndim else (matched[0], matched[0])
+        elif value is not None:
+            pinned, given = (None if value.ndim else np.full(shape.targets, value)), np.atleast_1d(value)
+        falling, order = (None, slice(None)) if given is None else _falling(given)
+
+        tried: list[tuple[Search, Judge, Solver]] = []
+        for penalty in penalties:
+            solver = self._solver(folds.samples, penalty, one_strength=one)
+            if (judge := self._judge(solver, folds)) is None:
+                if falling is None or pinned is None or self._tunes():
+                    raise ValueError("Tuning needs at least one fold.")
+                fits = solver.solve(falling)[0].pick(np.searchsorted(-falling, -pinned))
+                self._warn_unless_certified([fits])
+                self._keep(solver, folds.whole, penalty, pinned, fits, apart=name == "budget")
+                return FoldModels([], [])
+            grid = self._grid(solver, folds.whole, penalty) if falling is None else Grid(falling)
+            tried.append((search(solver, judge, grid, per_target=per_target, relax=self._relaxes()), judge, solver))
+        best = first_best([each[0] for each in tried])
+        (found, judge, solver), penalty = tried[best], penalties[best]
+        self._warn_unless_certified([fits for piece in found.pieces for fits in piece])
+
+        chosen = found.chosen(rule) if pinned is None else np.searchsorted(-found.lams, -pinned)
+        apart = per_target or (name == "budget" and pinned is not None)
+        fitted = [found.fits(sample, chosen) for sample in range(len(folds.samples))]
+        self._keep(solver, folds.whole, penalty, found.lams[chosen], fitted[0], apart=apart)
+        self._keep_search(found, judge, chosen, order, apart=apart, leave_one_out=not folds.trains)
+        pieces = [piece[0].relaxed(found.blend) for piece in found.pieces]
+        self.path_ = self._path(solver, folds.whole, penalty, found.lams, order, pieces, bool(self.target_shape_))
+        if self.spread_ is None:
+            self.spread_ = ResidualQuantiles.of(*judge.residuals(found.lams[chosen], fitted))
+        return FoldModels(fitted[1:], list(folds.trains), penalty.rest)
+
+    def _keep(self, solver: Solver, sample: Sample, penalty: Penalty, lams: Floats, fits: Fits, *, apart: bool) -> None:
+        self.lam_ = self._per_target(lams) if apart else float(lams[0])
+        self.gap_ = self._per_target(fits.gaps[0])
+        self._finish(solver, sample, penalty, lams, fits)
+
+    def _keep_search(
+        self,
+        found: Search,
+        judge: Judge,
+        chosen: Indices,
+        order: Indices | slice,
+        *,
+        apart: bool,
+        leave_one_out: bool,
+    ) -> None:
+        shown = slice(-1) if apart and self.target_shape_ else -1
+        error, standard_error = (part[order, shown] for part in found.scores)
+        places = chosen if isinstance(order, slice) else np.argmax(order == chosen[:, None], axis=1)
+        index, baseline = places if error.ndim == 2 else int(places[0]), self._per_target(judge.baseline())
+        self.cv_ = CrossValidation(
+            "lam", found.lams[order], error, standard_error, index, baseline, judge.count, leave_one_out
+        )
+        self.held_out_error_ = self._per_target(found.scores.error[chosen, np.arange(len(chosen))])
+        if self._relaxes():
+            self.blend_ = found.blend
+
+    def _path(
+        self,
+        solver: Solver,
+        sample: Sample,
+        penalty: Penalty,
+        lams: Floats,
+        order: Any,
+        pieces: list[Fits],
+        several: bool,
+    ) -> Path:
+        dfs = self._degrees_of_freedom(solver, lams[order])
+        context = sample.moments.centre, penalty.scales(sample), penalty, slice(None) if several else 0
+        return Path(lams[order], dfs, sample.source.shape.names, pieces, order, *context)
+
+    def _warn_unless_certified(self, fits: Sequence[Fits]) -> None:
+        if not (worst := np.max([each.gaps.max() for each in fits])) <= self.tol:
+            message = f"The duality gap is {worst:.2g}, above tol={self.tol:g}; some columns may be nearly dependent."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+
+    def _facts(self, target: int) -> list[tuple[str, str]]:
+        tuned = hasattr(self, "cv_") and len(self.cv_.candidates) > 1
+        facts = [("lam", number(of_target(self.lam_, target)) + f" (tuned, rule {self.rule})" * tuned)]
+        labels = {
+            "l1_ratio_": "l1_ratio",
+            "blend_": "lasso's share",
+            "budget_": "budget",
+            "df_": "degrees of freedom",
+        }
+        known = ((label, getattr(self, name, None)) for name, label in labels.items())
+        return facts + [(label, number(of_target(value, target))) for label, value in known if value is not None]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def _falling(lams: Floats) -> tuple[Floats, Indices | slice]:
+    """The distinct values from largest to smallest, and where each of `lams` is among them."""
+    if (lams[1:] < lams[:-1]).all():
+        return np.ascontiguousarray(lams), slice(None)
+    negated, order = np.unique(-lams, return_inverse=True)
+    return 0.0 - negated, order

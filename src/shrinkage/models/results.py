@@ -1,0 +1,126 @@
+"""What tuning leaves behind: the path of coefficients and the curve of held-out error."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shrinkage.arrays import Floats, Indices
+from shrinkage.designs.design import intercepts_for
+from shrinkage.models import options
+from shrinkage.solvers.fits import Fits
+from shrinkage.solvers.penalty import Penalty
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True)
+class Path:
+    """One row for each of `lams`. With a 2-D y, a dimension for targets follows.
+
+    Solvers hold coefficients compactly (few columns, or factored), and they are spread out when first read.
+    """
+
+    lams: Floats
+    dfs: Floats | None  # ridge's effective degrees of freedom
+    names: tuple[str, ...] | None
+    _pieces: Sequence[Fits] = field(repr=False)
+    _order: Indices | slice = field(repr=False)
+    _centre: Floats = field(repr=False)
+    _scales: Floats = field(repr=False)
+    _penalty: Penalty = field(repr=False)
+    _targets: int | slice = field(repr=False)  # 0 drops the dimension for targets
+
+    @cached_property
+    def _moves(self) -> Floats:
+        parts = [piece.dense(len(self._scales)) for piece in self._pieces]
+        return (parts[0] if len(parts) == 1 else np.concatenate(parts))[self._order]
+
+    @cached_property
+    def coefs(self) -> Floats:
+        return self._penalty.coefs(self._moves)[:, self._targets]
+
+    @cached_property
+    def intercepts(self) -> Floats:
+        parts = [intercepts_for(self._centre, piece.columns, piece.coefs()) for piece in self._pieces]
+        return np.concatenate(parts)[self._order, self._targets]
+
+    @cached_property
+    def gaps(self) -> Floats:
+        """Duality gaps, relative to the loss of the null model."""
+        return np.concatenate([piece.gaps for piece in self._pieces])[self._order, self._targets]
+
+    @cached_property
+    def budgets(self) -> Floats:
+        """Σ p·u² for ridge, and Σ p·|u| otherwise."""
+        return self._penalty.size(self._scales, self._moves)[:, self._targets]
+
+    def plot(
+        self, ax: "Axes | None" = None, *, against: str = "lam", chosen: float | None = None, target: int = 0
+    ) -> "Axes":
+        """Each coefficient, times its column's scale, against `"lam"`, `"budget"` or `"df"`. `chosen` is a lam."""
+        from shrinkage.display.plots import plot_path
+
+        against = options.one_of("against", against, ("lam", "budget", "df"))
+        moves, falling = self._moves[:, target], np.argsort(-self.lams)
+        if against == "df" and self.dfs is None and self._penalty.l1_ratio < 1:
+            raise ValueError(
+                "Degrees of freedom are known along the paths of the lasso and of ridge without bounds only."
+            )
+        x = self.lams
+        if against != "lam":
+            counts = np.count_nonzero(moves, axis=1) if self.dfs is None else self.dfs
+            x = self._penalty.size(self._scales, moves) if against == "budget" else counts
+            chosen = None if chosen is None else float(np.interp(-chosen, -self.lams[falling], x[falling]))
+        names = self.names or [f"x{j}" for j in range(moves.shape[1])]
+        label = {"df": "degrees of freedom"}.get(against, against)
+        coefs = (self._penalty.coefs(moves) * self._scales)[falling]
+        ax = plot_path(x[falling], coefs, names, xlabel=label, log=against == "lam", chosen=chosen, ax=ax)
+        ax.set_ylabel("standardized coefficient" if self._penalty.standardize else "coefficient")
+        return ax
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """Held-out mean squared error at each candidate: the targets' mean, or a column each if tuned apart."""
+
+    parameter: str  # "lam" or "size"
+    candidates: Floats
+    error: Floats
+    standard_error: Floats
+    chosen: Any  # an index into the candidates, or one for each target
+    baseline_error: Any  # of predicting the training rows' mean, on the same folds
+    folds: int
+    leave_one_out: bool = False
+
+    @property
+    def lams(self) -> Floats:
+        return self._candidates("lam")
+
+    @property
+    def sizes(self) -> Floats:
+        return self._candidates("size")
+
+    @property
+    def chosen_error(self) -> Any:
+        return self.error[self.chosen] if self.error.ndim == 1 else self.error[self.chosen, np.arange(len(self.chosen))]
+
+    def _candidates(self, parameter: str) -> Floats:
+        if parameter != self.parameter:
+            raise AttributeError(f"This model was tuned over {self.parameter}s, not {parameter}s.")
+        return self.candidates
+
+    def plot(self, ax: "Axes | None" = None, *, target: int = 0) -> "Axes":
+        """The error with its standard error against the candidates."""
+        from shrinkage.display.plots import plot_tuning
+
+        curves, chosen = (self.error, self.standard_error), self.chosen
+        if self.error.ndim == 2:
+            curves, chosen = (self.error[:, target], self.standard_error[:, target]), chosen[target]
+        log = self.parameter == "lam"
+        return plot_tuning(
+            self.candidates, *curves, xlabel=self.parameter, log=log, chosen=self.candidates[chosen], ax=ax
+        )

@@ -1,0 +1,89 @@
+"""What compiled kernels share: their decorators, BLAS on submatrices, and fused multiply-add.
+
+BLAS is reached by symbol name, not through a pointer, so that kernels which call it stay in Numba's disk cache.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from llvmlite import binding, ir
+from numba.core import cgutils, types
+from numba.extending import get_cython_function_address, intrinsic
+
+from shrinkage.arrays import Floats
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+EPSILON = float(np.finfo(np.float64).eps)
+# A literal 0 has a type of its own in Numba, and each helper that received it would be compiled twice.
+ZERO = cast(int, np.intp(0))
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+for _name in ("dgemm", "dgemv", "dsyrk", "dtrsm", "dtrsv"):
+    binding.add_symbol(f"shrinkage_{_name}", get_cython_function_address("scipy.linalg.cython_blas", _name))
+
+# BLAS's one-letter options.
+LEFT, LOWER, PLAIN, TRANSPOSED = (np.uint8(ord(letter)) for letter in "LLNT")
+
+
+def kernel(function: F) -> F:
+    """Compile a function that Python calls, and keep it on disk where any folder is writable."""
+    try:
+        return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # Numba found no writable cache folder.
+        return cast(F, numba.njit(**_OPTIONS)(function))
+
+
+def helper(function: F) -> F:
+    """Compile a function that only kernels call. It is cached inside them."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def vectorized(function: F) -> F:
+    """A helper whose sums may be reordered, which lets them fill vector registers."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, fastmath={"reassoc", "contract"}, **_OPTIONS)(function))
+
+
+@intrinsic(prefer_literal=True)
+def blas(_typing: Any, name: Any, arguments: Any) -> Any:
+    """Call a Fortran routine: `blas("dgemv", (...))`. An array stands for the address of its first entry."""
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        pointers = []
+        for kind, value in zip(arguments, cgutils.unpack_tuple(builder, values[1]), strict=True):
+            if isinstance(kind, types.Array):
+                pointer = context.make_array(kind)(context, builder, value).data
+            elif isinstance(kind, types.Integer) and value.type.width > 32:
+                pointer = cgutils.alloca_once_value(builder, builder.trunc(value, ir.IntType(32)))
+            else:
+                pointer = cgutils.alloca_once_value(builder, value)
+            pointers.append(builder.bitcast(pointer, cgutils.voidptr_t))
+        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] * len(pointers))
+        routine = cgutils.get_or_insert_function(builder.module, prototype, f"shrinkage_{name.literal_value}")
+        builder.call(routine, pointers)
+
+    return types.void(name, arguments), generate
+
+
+@intrinsic
+def fused(_typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a·b + c with one rounding."""
+    return types.float64(a, b, c), lambda _context, builder, _signature, values: builder.fma(*values)
+
+
+@helper
+def two_sum(a: float, b: float) -> tuple[float, float]:
+    """The rounded sum, and exactly what the rounding lost."""
+    total = a + b
+    part = total - a
+    return total, (a - (total - part)) + (b - part)
+
+
+@vectorized
+def dot(a: Floats, b: Floats, count: int) -> float:
+    total = 0.0
+    for i in range(count):
+        total += a[i] * b[i]
+    return total

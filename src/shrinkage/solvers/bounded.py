@@ -1,0 +1,60 @@
+"""Ridge and least squares within bounds: the active set, and at lam = 0 the least norm among the best fits."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from shrinkage.arrays import Floats
+from shrinkage.designs.design import Sample
+from shrinkage.solvers.fits import Fits
+from shrinkage.solvers.krylov import needs_iteration
+from shrinkage.solvers.penalty import Penalty
+from shrinkage.solvers.piecewise import PiecewiseSolver
+from shrinkage.solvers.ridge import RidgeSolver
+from shrinkage.solvers.spectrum_by_factor import from_factor
+
+# A ridge whose penalty is this share of the null loss finds the bounds that hold in the limit.
+TIE_BREAKER = 1e-10
+# Two fits are equally good if their fitted values agree to this share of the target's length.
+SAME_FIT = 1e-10
+
+
+def inside_bounds(sample: Sample, penalty: Penalty, moves: Floats) -> RidgeSolver:
+    """The unbounded problem, at one strength, on the columns that `moves` leaves strictly inside their bounds."""
+    terms = penalty.terms(sample)
+    return RidgeSolver([sample], penalty, one_strength=True, kept=(terms.lower < moves) & (moves < terms.upper))
+
+
+class BoundedRidgeSolver(PiecewiseSolver):
+    def __init__(self, samples: Sequence[Sample], penalty: Penalty, tol: float, *, one_strength: bool) -> None:
+        super().__init__(samples, penalty, tol, one_strength=one_strength)
+        self._tol = tol
+
+    def solve(self, lams: Floats) -> list[Fits]:
+        fits = super().solve(lams)
+        if lams[-1] > 0 or needs_iteration(self.samples[0].source, leave_one_out=False):
+            return fits
+        return [self._break_ties(sample, each) for sample, each in zip(self.samples, fits, strict=True)]
+
+    def _break_ties(self, sample: Sample, fits: Fits) -> Fits:
+        spectrum, d = RidgeSolver([sample], self.penalty, one_strength=True).spectrum(0.0), len(sample.norms)
+        if len(spectrum.stiffness) == len(spectrum.columns):
+            return fits
+        values, factor, terms = fits.dense(d), sample.factor(), self.penalty.terms(sample)
+        for target, best in enumerate(values[-1]):
+            size = sample.weight * float(self.penalty.size(self.penalty.scales(sample), best))
+            if not (size and best.any()):
+                continue
+            squares = sample.moments.squares[d + target]
+            lams = TIE_BREAKER * squares / size * np.logspace(10, 0, 11)
+            moves = PiecewiseSolver([sample], self.penalty, self._tol).solve(lams)[0].dense(d)[-1, target]
+            # With those bounds held, the least correction that restores the best fit removes the ridge's bias.
+            inside = np.flatnonzero((terms.lower < moves) & (moves < terms.upper))
+            missing = factor[:, :d] @ (best - moves)
+            problem = factor[:, inside], missing[:, None], terms.l2[inside], sample.noise[inside]
+            step = from_factor(inside, *problem, sample.moments.rows - sample.intercept, unpenalized=True)
+            moves[inside] += step.fits(np.zeros(1)).values[0, 0]
+            moves = np.clip(moves, terms.lower, terms.upper)
+            if np.linalg.norm(factor[:, :d] @ (best - moves)) <= SAME_FIT * squares**0.5:
+                best[:] = moves
+        return Fits(np.arange(d), values, fits.gaps)

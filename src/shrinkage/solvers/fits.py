@@ -1,0 +1,75 @@
+"""What every solver returns: coefficients for a list of strengths, in compact form."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkage.arrays import Floats, Indices
+
+
+@dataclass(frozen=True)
+class Fits:
+    """Coefficients of `columns`, for each strength and target; all other columns stay at rest.
+
+    Ridge with many targets stays factored: strength k has coefficients (filters[k] · values[0]) @ basisᵀ.
+    """
+
+    columns: Indices
+    values: Floats  # (strengths, targets, columns), or (1, targets, rank) when factored
+    gaps: Floats  # (strengths, targets)
+    basis: Floats | None = None  # (columns, rank)
+    filters: Floats | None = None  # (strengths, rank)
+    refits: Floats | None = None  # like `values`: the unpenalized fit on the columns that each one uses
+
+    def slabs(self) -> Iterator[Floats]:
+        """The values, some strengths at a time, in the coordinates of `basis` if there is one."""
+        if self.filters is None:
+            yield self.values
+        else:
+            yield from (self.values * each for each in self.filters)
+
+    def coefs(self) -> Floats:
+        if self.basis is None:
+            return self.values
+        return np.concatenate([slab @ self.basis.T for slab in self.slabs()])
+
+    def pick(self, strengths: Indices) -> "Fits":
+        """One strength for each target."""
+        targets = np.arange(len(strengths))
+        if self.basis is None or self.filters is None:
+            values = self.values[strengths, targets]
+        else:
+            values = (self.values[0] * self.filters[strengths]) @ self.basis.T
+        return Fits(self.columns, values[None], self.gaps[strengths, targets][None])
+
+    def relaxed(self, blend: float) -> "Fits":
+        """`blend` of each fit, and the rest of its unpenalized refit."""
+        if self.refits is None or blend == 1:
+            return self
+        return replace(self, values=blend * self.values + (1 - blend) * self.refits, refits=None)
+
+    def dense(self, n_columns: int) -> Floats:
+        """(strengths, targets, n_columns)."""
+        return _spread(self.coefs(), self.columns, n_columns)
+
+
+def joined(parts: Sequence[Fits], axis: int) -> Fits:
+    """Unfactored fits side by side: more strengths along axis 0, more targets along axis 1."""
+    if len(parts) == 1:
+        return parts[0]
+    columns = np.unique(np.concatenate([part.columns for part in parts]))
+    places = [np.searchsorted(columns, part.columns) for part in parts]
+
+    def join(arrays: list[Floats]) -> Floats:
+        return np.concatenate([_spread(a, at, len(columns)) for a, at in zip(arrays, places, strict=True)], axis)
+
+    refits = [part.refits for part in parts if part.refits is not None]
+    gaps = np.concatenate([part.gaps for part in parts], axis)
+    return Fits(columns, join([part.values for part in parts]), gaps, refits=join(refits) if refits else None)
+
+
+def _spread(values: Floats, places: Indices, size: int) -> Floats:
+    spread = np.zeros((*values.shape[:-1], size))
+    spread[..., places] = values
+    return spread

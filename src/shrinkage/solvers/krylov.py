@@ -1,0 +1,134 @@
+"""Ridge and least squares where neither AᵀA nor AAᵀ can be factored: large sparse or out-of-memory wide data.
+
+Once the columns are scaled so that the penalty is the identity, every strength shifts the same matrix, so one
+Lanczos recurrence drives conjugate gradients for all of them. Each step is one pass over the data. Started from zero,
+the iterates stay in the row space, which makes lam = 0 the solution of least norm.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from shrinkage.arrays import Floats, Indices
+from shrinkage.designs.block import Block
+from shrinkage.designs.design import Sample, Selection, prepare
+from shrinkage.designs.source import Source, add
+from shrinkage.display.progress import task
+from shrinkage.native import kernel
+from shrinkage.solvers.fits import Fits, joined
+from shrinkage.solvers.penalty import Penalty, null_squares
+from shrinkage.threads import checkpoint, parallel_map
+
+# The residual of the normal equations, relative to their right side, at which a strength is done.
+CONVERGED = 1e-10
+MOST_STEPS = 20_000
+# The largest dense factorization worth making of sparse or out-of-memory data, for each use.
+LARGEST_FOR_LEAVE_ONE_OUT = 5000
+LARGEST_SPARSE = 2000
+LARGEST_OUT_OF_MEMORY = 8000
+
+
+def needs_iteration(source: Source, *, leave_one_out: bool) -> bool:
+    shape = source.shape
+    if source.block is None:
+        return shape.columns > LARGEST_OUT_OF_MEMORY
+    largest = LARGEST_FOR_LEAVE_ONE_OUT if leave_one_out else LARGEST_SPARSE
+    return shape.sparse and min(shape.rows, shape.columns) > largest
+
+
+class KrylovSolver:
+    def __init__(self, samples: Sequence[Sample], penalty: Penalty) -> None:
+        self.samples, self.penalty = samples, penalty
+        prepare(samples, cross=False)
+
+    def solve(self, lams: Floats) -> list[Fits]:
+        targets = range(self.samples[0].source.shape.targets)
+        with task("Fitting the folds", len(self.samples)) as advance:
+
+            def of_sample(sample: Sample) -> Fits:
+                fits = joined([self._solve(sample, target, lams) for target in targets], axis=1)
+                advance(1)
+                return fits
+
+            return parallel_map(of_sample, self.samples, np.inf)
+
+    def _solve(self, sample: Sample, target: int, lams: Floats) -> Fits:
+        terms, d = self.penalty.terms(sample), len(sample.norms)
+        held = terms.movable & (terms.l2 > 0)
+        free, scales = np.flatnonzero(terms.movable & ~held), np.zeros(d)
+        scales[held] = terms.l2[held] ** -0.5
+
+        def correlate(coefs: Floats | None) -> Floats:
+            """AᵀA·coefs for each row of `coefs`, or Aᵀz."""
+            fixed = sample.selection, sample.moments.centre, sample.centre_for_products, target
+            return sample.source.reduce(partial(_normal_product, *fixed, coefs), add)
+
+        # Free columns are eliminated: regression on them is `inverse @ their products`.
+        units = np.zeros((len(free), d))
+        units[np.arange(len(free)), free] = 1 / sample.norms[free]
+        overlap = correlate(units) if len(free) else units
+        inverse = np.linalg.pinv(overlap @ units.T, hermitian=True, rtol=1e-13)
+
+        def reduced(products: Floats) -> Floats:
+            return (products - (inverse @ (units @ products)) @ overlap) * scales
+
+        xy = correlate(None)[0]
+        basis = reduced(xy)
+        first = float(np.linalg.norm(basis))
+        solutions, directions = np.zeros((len(lams), d)), np.tile(basis, (len(lams), 1))
+        residuals, pivots, carried = np.full(len(lams), first), np.ones(len(lams)), np.zeros(len(lams))
+        basis, earlier, coupling = basis / (first or 1), np.zeros(d), 0.0
+        for _ in range(MOST_STEPS):
+            going = np.abs(residuals) > CONVERGED * first
+            if not going.any():
+                break
+            checkpoint()
+            image = reduced(correlate((basis * scales)[None])[0])
+            diagonal = float(image @ basis)
+            image -= diagonal * basis + coupling * earlier
+            coupling = float(np.linalg.norm(image))
+            earlier, basis = basis, image / (coupling or 1)
+            pivots[going] = 1 / (diagonal + lams - carried / pivots)[going]
+            residuals[going] *= -coupling * pivots[going]
+            carried = (coupling * pivots) ** 2
+            _update(np.flatnonzero(going), pivots, residuals, carried, basis, solutions, directions)
+
+        solutions *= scales
+        solutions += (units @ xy - solutions @ overlap.T) @ inverse @ units
+        # A residual e bounds the gap by ‖e‖²/(2·lam). With no penalty there is no such bound: it is reported as is.
+        gaps = np.where(lams > 0, residuals**2 / np.where(lams > 0, lams, 1) / null_squares(sample, target), np.inf)
+        gaps = np.minimum(gaps, np.abs(residuals) / (first or 1))
+        return Fits(np.arange(d), solutions[:, None], gaps[:, None])
+
+
+def _normal_product(
+    rows: Selection,
+    centre: Floats,
+    product_centre: Floats | None,
+    target: int,
+    coefs: Floats | None,
+    block: Block,
+) -> Floats:
+    if coefs is None:
+        values = block.targets(slice(None), centre)[None, :, target]
+    else:
+        values = block.project(np.arange(block.n_rows), np.arange(block.n_columns), centre, coefs.T).T
+    return block.correlate(np.ascontiguousarray(values * rows.weights(block)), product_centre)
+
+
+@kernel
+def _update(
+    going: Indices,
+    steps: Floats,
+    residuals: Floats,
+    carried: Floats,
+    basis: Floats,
+    solutions: Floats,
+    directions: Floats,
+) -> None:
+    for k in going:
+        solution, direction = solutions[k], directions[k]
+        for j in range(len(basis)):
+            solution[j] += steps[k] * direction[j]
+            direction[j] = residuals[k] * basis[j] + carried[k] * direction[j]

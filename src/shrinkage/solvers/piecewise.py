@@ -1,0 +1,173 @@
+"""Paths for penalties with breakpoints (the lasso, the elastic net, any bounds), by the cheaper of two routes.
+
+With few enough columns, each sample's Gram matrix is pooled from the cells' summaries. Otherwise: working sets.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from shrinkage.arrays import Floats
+from shrinkage.designs.design import Sample, prepare
+from shrinkage.display.progress import task
+from shrinkage.memory import fits_in_memory
+from shrinkage.solvers.exact import Goal, solve_by_qr, solve_exactly
+from shrinkage.solvers.fits import Fits, joined
+from shrinkage.solvers.penalty import Penalty, null_squares
+from shrinkage.solvers.problem import Problem
+from shrinkage.solvers.working_set import SPARSE_EXACT_LIMIT, gradients, solve_on_working_sets
+from shrinkage.threads import parallel_map
+
+# Up to this many columns a Gram matrix costs less than the bookkeeping of working sets, however few the rows.
+FEW_COLUMNS = 300
+# Up to this many, on tall data, it costs less than the passes that one path makes; more paths share its cost.
+COLUMNS_FOR_ONE_PATH = 2000
+COLUMNS_FOR_MANY_PATHS = 6000
+# A path is followed in steps no longer than this ratio, and reaches zero from this share of its first strength.
+LONGEST_STEP = 0.5
+NEARLY_ZERO = 1e-9
+# Problems that advance together hold this many gradient entries for each strength.
+GRADIENT_ENTRIES = 4_000_000
+
+
+def uses_summaries(samples: Sequence[Sample], penalty: Penalty, *, one_strength: bool) -> bool:
+    design, shape = samples[0].design, samples[0].source.shape
+    d, many = shape.columns, len(samples) * shape.targets > 1
+    if d <= FEW_COLUMNS or design.has_cross or penalty.matrix is not None:
+        return True
+    if d > shape.rows or not fits_in_memory((2 * design.n_cells + 6) * d * d):
+        return False
+    if design.source.block is None:  # Passes are dear.
+        return d <= COLUMNS_FOR_MANY_PATHS
+    if shape.sparse:
+        return d <= SPARSE_EXACT_LIMIT
+    return d <= (COLUMNS_FOR_MANY_PATHS if many else COLUMNS_FOR_ONE_PATH // (3 if one_strength else 1))
+
+
+class PiecewiseSolver:
+    """Solves every sample and target at the strengths it is given, each time from where it last stopped."""
+
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        penalty: Penalty,
+        tol: float,
+        *,
+        refit: bool = False,
+        one_strength: bool = False,
+    ) -> None:
+        self.samples, self.penalty = samples, penalty
+        self._summarized = uses_summaries(samples, penalty, one_strength=one_strength)
+        prepare(samples, cross=self._summarized)
+        self._problems = [
+            [
+                Problem(
+                    sample,
+                    target,
+                    penalty.terms(sample, target),
+                    Goal(null_squares(sample, target), tol, refit),
+                )
+                for target in range(sample.source.shape.targets)
+            ]
+            for sample in samples
+        ]
+        self._entry: Floats | None = None
+
+    def entry_pulls(self) -> Floats:
+        """(targets, d): how hard the first sample pulls on each penalized column while only free ones move."""
+        if self._entry is None:
+            problems = self._problems[0]
+            free = problems[0].terms.movable & (problems[0].terms.l1 + problems[0].terms.l2 == 0)
+            starts = np.zeros((len(problems), len(free)))
+            if free.any():
+                alone = [
+                    Problem(p.sample, p.target, p.terms.only(free), replace(p.goal, refit=False)) for p in problems
+                ]
+                starts = self._solve([alone], np.zeros(1))[0].dense(len(free))[0]
+            if self._summarized:
+                cross = self.samples[0].summary().cross[: len(free)]
+                pulls = cross[:, len(free) :].T - starts @ cross[:, : len(free)]
+            else:
+                fits = [(np.arange(len(free)), start[None]) for start in starts]
+                pulls = np.vstack(gradients(problems, fits, rough=False))
+                for problem, pull in zip(problems, pulls, strict=True):
+                    if not (free.any() or problem.start.any()):
+                        problem.gradient = pull
+            terms = problems[0].terms
+            self._entry = np.maximum(pulls * (terms.upper > 0), -pulls * (terms.lower < 0)) * ~free
+        return self._entry
+
+    def solve(self, lams: Floats) -> list[Fits]:
+        """One `Fits` for each sample, at falling strengths."""
+        gradual = lams
+        if not self._summarized or lams[-1] == 0 or self.samples[0].moments.rows <= len(self.samples[0].norms):
+            gradual = self._gradual(lams)
+        fits = self._solve(self._problems, gradual)
+        if len(gradual) == len(lams):
+            return fits
+        asked = np.searchsorted(-gradual, -lams)
+        return [
+            Fits(
+                f.columns,
+                f.values[asked],
+                f.gaps[asked],
+                refits=None if f.refits is None else f.refits[asked],
+            )
+            for f in fits
+        ]
+
+    def _gradual(self, lams: Floats) -> Floats:
+        """`lams` with long jumps filled in: a saturated fit is far quicker to approach along the path."""
+        l1 = self._problems[0][0].terms.l1
+        if not l1.any():
+            return lams
+        top = float((self.entry_pulls()[:, l1 > 0] / l1[l1 > 0]).max())
+        stops = np.clip([min(top, self._problems[0][0].lam), *lams], NEARLY_ZERO * top, top)
+        filled = [
+            np.geomspace(high, low, 2 + int(np.log(low / high) / np.log(LONGEST_STEP)))[1:]
+            for high, low in pairwise(stops)
+            if low < LONGEST_STEP * high
+        ]
+        return np.unique(np.concatenate([lams, *filled]))[::-1].copy() if filled else lams
+
+    def _solve(self, problems: list[list[Problem]], lams: Floats) -> list[Fits]:
+        d, targets = len(problems[0][0].start), len(problems[0])
+        if self._summarized:
+            work = len(problems) * targets * d * d * (d + 10 * len(lams)) * 10
+            with task("Fitting the folds", len(problems)) as advance:
+
+                def of_sample(some: list[Problem]) -> Fits:
+                    cross = some[0].sample.summary().cross[:d]
+                    fits = parallel_map(lambda problem: self._from_summary(problem, cross, lams), some, work)
+                    advance(1)
+                    return joined(fits, axis=1)
+
+                return parallel_map(of_sample, problems, work)
+        flat, together = [problem for some in problems for problem in some], max(1, GRADIENT_ENTRIES // d)
+        fits = []
+        for first in range(0, len(flat), together):
+            if cold := [problem for problem in flat[first : first + together] if not len(problem.gradient)]:
+                nothing = [(np.empty(0, np.intp), np.empty((1, 0)))] * len(cold)
+                for problem, gradient in zip(cold, gradients(cold, nothing, rough=True), strict=True):
+                    problem.gradient = gradient[0]
+            fits += solve_on_working_sets(flat[first : first + together], lams)
+        return [joined(fits[first : first + targets], axis=1) for first in range(0, len(fits), targets)]
+
+    def _from_summary(self, problem: Problem, cross: Floats, lams: Floats) -> Fits:
+        d, matrix, overhang = len(cross), self.penalty.matrix, self.penalty.overhang
+        if matrix is None or overhang is None:
+            xy = cross[:, d + problem.target].copy()
+            solved = solve_exactly(
+                cross, xy, problem.yy, problem.factor, problem.terms, lams, problem.start, problem.goal
+            )
+            return problem.accept(np.arange(d), solved, lams[-1])
+        # A penalty matrix within bounds: its rows join the data's, and what is left is bounded least squares.
+        factor, parts = problem.factor(), []
+        rows = np.column_stack([matrix, -matrix @ overhang]) * problem.sample.moments.weight**0.5
+        for lam in lams:
+            longer = np.vstack([factor, lam**0.5 * rows])
+            solved = solve_by_qr(longer, problem.terms, np.zeros(1), problem.start, problem.goal)
+            parts.append(problem.accept(np.arange(d), solved, lam))
+        return joined(parts, axis=0)

@@ -1,0 +1,89 @@
+"""The Gaussian posterior of the coefficients: ridge, read as a prior."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkage.arrays import Floats
+from shrinkage.designs.design import Sample
+from shrinkage.solvers.evidence import maximize_evidence
+from shrinkage.solvers.penalty import Penalty
+from shrinkage.solvers.ridge import RidgeSolver
+from shrinkage.solvers.spectrum import TRUSTED_CONDITION, Spectrum
+from shrinkage.solvers.spectrum_by_factor import from_factor
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The covariance is diagonal (`penalty.weights` are the precisions), or root·rootᵀ, or isotropic and unknown."""
+
+    penalty: Penalty
+    root: Floats | None
+    noise: float | None
+
+    @property
+    def known(self) -> bool:
+        return self.root is not None or self.penalty.weights is not None
+
+
+@dataclass(frozen=True)
+class Posterior:
+    spectrum: Spectrum
+    lam: float
+    noise: float
+    log_evidence: float
+
+    @classmethod
+    def of(cls, sample: Sample, prior: Prior, *, from_rows: bool) -> "Posterior":
+        """`from_rows` is false for a sample that has only its factor."""
+        weight = sample.moments.weight
+        count = weight - sample.intercept
+        if prior.noise is None and count < 1e-9 * weight:
+            raise ValueError(
+                f"The noise variance cannot be learned from 1 sample or less (the total weight is {weight:g}); "
+                "give noise_variance, or weights that count observations."
+            )
+        spectrum = _spectrum(sample, prior, from_rows=from_rows)
+        lam, noise, log_evidence = maximize_evidence(spectrum, count, weight, 1.0 if prior.known else None, prior.noise)
+        return cls(spectrum, lam, noise, log_evidence - sample.intercept * float(np.log(weight)) / 2)
+
+    def covariance(self, sample: Sample, prior: Prior) -> tuple[Floats, Floats, Floats]:
+        """B, v and p such that the covariance over the noise variance is B·diag(v)·Bᵀ + diag(p).
+
+        Directions that the data has not seen keep their prior: all of the prior, less its part in those seen.
+        """
+        spectrum, d, total = self.spectrum, len(sample.norms), self.lam * sample.moments.weight
+        basis, variances = np.zeros((d, len(spectrum.stiffness))), spectrum.filters(self.lam)
+        basis[spectrum.columns] = spectrum.explicit_basis()
+        if prior.root is not None:
+            unseen = prior.root
+            if len(variances):
+                seen = np.linalg.qr(np.linalg.lstsq(prior.root, basis, rcond=0)[0], mode="complete")[0]
+                unseen = prior.root @ seen[:, len(variances) :]
+            return (
+                np.hstack([basis, unseen]),
+                np.append(variances, np.full(unseen.shape[1], 1 / total)),
+                np.zeros(d),
+            )
+        penalty = prior.penalty
+        scales = penalty.scales(sample)
+        precisions = scales**2 if penalty.weights is None else scales**2 * penalty.weights
+        diagonal = np.zeros(d)
+        np.divide(1 / total, precisions, out=diagonal, where=scales > 0)
+        if len(variances) == len(spectrum.columns):
+            diagonal[spectrum.columns] = 0
+            return basis, variances, diagonal
+        return basis, -variances / (self.lam * spectrum.stiffness), diagonal
+
+
+def _spectrum(sample: Sample, prior: Prior, *, from_rows: bool) -> Spectrum:
+    d = sample.source.shape.columns
+    if prior.root is None:
+        solver = RidgeSolver([sample], prior.penalty)
+        spectrum = solver.spectrum(0.0, careful=not from_rows)
+        cancelled = spectrum.left is None and spectrum.leftover[0] * TRUSTED_CONDITION < sample.moments.squares[d]
+        return solver.spectrum(0.0, careful=True) if cancelled else spectrum
+    factor, root, most_rank = sample.factor(), prior.root, sample.moments.rows - sample.intercept
+    l2, noise = np.full(root.shape[1], sample.moments.weight), sample.noise @ np.abs(root)
+    spectrum = from_factor(np.arange(d), factor[:, :d] @ root, factor[:, d:], l2, noise, most_rank, unpenalized=False)
+    return replace(spectrum, basis=root @ spectrum.explicit_basis())

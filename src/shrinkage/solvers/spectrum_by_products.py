@@ -1,0 +1,149 @@
+"""The fast routes to a `Spectrum`: eigenvectors of AᵀA on tall data, and of AAᵀ on wide data.
+
+Both square the condition number, so each records its extreme eigenvalues, or gives up by returning None.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from shrinkage.arrays import Floats, Indices
+from shrinkage.designs.block import Block
+from shrinkage.designs.design import Sample
+from shrinkage.memory import require_memory
+from shrinkage.native import EPSILON
+from shrinkage.solvers.spectrum import TRUSTED_CONDITION, Spectrum
+
+# LAPACK estimates the condition number in the 1-norm, which runs about this much above the 2-norm's.
+ONE_NORM_EXCESS = 10
+
+
+class _Resolvent(NamedTuple):
+    """(S + lam)⁻¹ = vectors · diag(1 / (values + lam)) · vectorsᵀ."""
+
+    vectors: Floats
+    values: Floats
+    extremes: tuple[float, float]
+
+
+def whiten(gram: Floats, diagonal: Floats, noise: Floats) -> tuple[Floats, float] | None:
+    """B with Bᵀ·gram·B = I and the condition number, or None if that is too large or a direction is only noise.
+
+    `diagonal` is the matrix's own from before any projection, since it sets the size of the rounding.
+    """
+    if not len(gram):
+        return gram, 1.0
+    if not (diagonal > 0).all():
+        return None
+    norms = np.sqrt(diagonal)
+    scaled = gram / norms / norms[:, None]
+    try:
+        upper = np.linalg.cholesky(scaled).T
+    except np.linalg.LinAlgError:
+        return None
+    condition = 1 / max(lapack.dpocon(upper, max(1.0, np.abs(scaled).sum(axis=0).max()))[0], 1e-300)
+    if condition > ONE_NORM_EXCESS * TRUSTED_CONDITION:
+        return None
+    basis = lapack.dtrtri(upper, overwrite_c=True)[0] / norms[:, None]
+    return None if noise**2 @ np.einsum("jk,jk->j", basis, basis) > 0.25 else (basis, condition / ONE_NORM_EXCESS)
+
+
+def _resolvent(S: Floats, diagonal: Floats, noise: float, only: float | None, skip: int = 0) -> _Resolvent | None:
+    """By eigenvectors, less the lowest `skip`; or for `only` one strength by Cholesky, many times faster."""
+    if only is not None:
+        S[np.diag_indices(len(S))] += only
+        if (white := whiten(S, diagonal + only, np.zeros(len(S)))) is None:
+            return None
+        return _Resolvent(white[0] * (2 * only) ** 0.5, np.full(len(S), only), (white[1] * only, 0.0))
+    values, vectors = np.linalg.eigh(S)
+    values, vectors = values[skip:], vectors[:, skip:]
+    if not len(values):
+        return _Resolvent(vectors, values, (1.0, 1.0))
+    largest = float(max(values[-1], diagonal.max()))
+    if not largest > 0:
+        return None
+    least = float(values[0]) if values[0] > noise else 0.0
+    return _Resolvent(vectors, np.maximum(values, EPSILON * largest), (largest, least))
+
+
+def _only(lam: float | None, rank: int, vectors: Floats) -> tuple[float, float] | None:
+    return None if lam is None else (lam, rank - float(np.einsum("jk,jk->", vectors, vectors)) / 2)
+
+
+def from_gram(
+    columns: Indices, gram: Floats, xy: Floats, yy: Floats, l2: Floats, noise: Floats, only: float | None
+) -> Spectrum | None:
+    free, held = np.flatnonzero(l2 == 0), np.flatnonzero(l2 > 0)
+    white = whiten(gram[np.ix_(free, free)] if len(held) else gram, gram.diagonal()[free], noise[free])
+    if white is None:
+        return None
+    free_basis, free_condition = white
+    if not len(held):
+        loadings = free_basis.T @ xy
+        leftover = yy - (loadings**2).sum(axis=0)
+        return Spectrum(columns, np.zeros(len(l2)), loadings, leftover, free_basis, extremes=(free_condition, 1.0))
+
+    scales = l2[held] ** -0.5
+    overlap = free_basis.T @ gram[np.ix_(free, held)]
+    apart = gram[np.ix_(held, held)] - overlap.T @ overlap if len(free) else gram
+    rounding = float(((noise[held] * scales) ** 2).max()) * 4
+    resolvent = _resolvent(apart * scales * scales[:, None], gram.diagonal()[held] * scales**2, rounding, only)
+    if resolvent is None:
+        return None
+    basis = resolvent.vectors * scales[:, None] / np.sqrt(resolvent.values)
+    if len(free):
+        held_basis, basis = basis, np.zeros(gram.shape)
+        basis[free] = np.hstack([free_basis, -free_basis @ (overlap @ held_basis)])
+        basis[held, len(free) :] = held_basis
+    loadings, stiffness = basis.T @ xy, np.concatenate([np.zeros(len(free)), 1 / resolvent.values])
+    leftover = yy - (loadings**2).sum(axis=0)
+    degrees = _only(only, len(l2), resolvent.vectors)
+    return Spectrum(columns, stiffness, loadings, leftover, basis, extremes=resolvent.extremes, only=degrees)
+
+
+def from_row_products(
+    sample: Sample, block: Block, columns: Indices, l2: Floats, only: float | None
+) -> Spectrum | None:
+    centre, weights = sample.moments.centre, sample.selection.weights(block)
+    rows = np.flatnonzero(weights)
+    root, n, free = np.sqrt(weights[rows]), len(rows), l2 == 0
+    require_memory(6 * n * n, f"An exact fit of {n:,} rows with more columns than rows")
+    free_rows = block.take(rows, columns[free], centre) * root[:, None]
+    free_gram = free_rows.T @ free_rows
+    if (white := whiten(free_gram, free_gram.diagonal(), sample.noise[columns[free]])) is None:
+        return None
+    free_basis, free_left = white[0], free_rows @ white[0]
+    scales = np.zeros(block.n_columns)
+    scales[columns[~free]] = l2[~free] ** -0.5
+    products = block.row_products(rows, centre, scales) * root * root[:, None]
+
+    # The intercept's and the free columns' directions are taken out, and given an eigenvalue apart from the rest.
+    fixed = np.linalg.qr(np.column_stack([root[:, None][:, : sample.intercept], free_left]))[0]
+    diagonal, overlap = products.diagonal().copy(), products @ fixed
+    apart = np.eye(fixed.shape[1]) * diagonal.mean() * (-1 if only is None else 1)
+    half = fixed @ (fixed.T @ overlap + apart) / 2 - overlap
+    rounding = float(((sample.noise * scales) ** 2).max()) * (1 + (len(columns) / n) ** 0.5) ** 2
+    projected = products + np.hstack([half, fixed]) @ np.hstack([fixed, half]).T
+    resolvent = _resolvent(projected, np.maximum(diagonal, diagonal.mean()), rounding, only, fixed.shape[1])
+    if resolvent is None:
+        return None
+    vectors = resolvent.vectors - fixed @ (fixed.T @ resolvent.vectors)
+    left, n_free = np.hstack([free_left, vectors]), free_left.shape[1]
+    stiffness = np.concatenate([np.zeros(n_free), 1 / resolvent.values])
+    free_overlap = free_left.T @ products
+
+    def expand(coordinates: Floats) -> Floats:
+        duals = left @ (coordinates * stiffness[:, None])  # (n, k)
+        residuals = np.zeros((duals.shape[1], block.n_rows))
+        residuals[:, rows] = duals.T * root
+        coefs = block.correlate(residuals, sample.centre_for_products)
+        coefs *= scales**2
+        coefs[:, columns[free]] = (free_basis @ (coordinates[:n_free] - free_overlap @ duals)).T
+        return (coefs if len(columns) == len(scales) else coefs[:, columns]).T
+
+    loadings = left.T @ (block.targets(rows, centre) * root[:, None])
+    degrees = _only(only, n - sample.intercept, vectors)
+    return Spectrum(
+        columns, stiffness, loadings, np.zeros(loadings.shape[1]), expand, left, resolvent.extremes, degrees
+    )

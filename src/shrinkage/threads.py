@@ -1,0 +1,151 @@
+"""Work on threads: as many as BLAS was allowed, each with one BLAS thread, all stopped by Ctrl-C."""
+
+import contextvars
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS before the libraries are listed)
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+# Below this many multiply-adds (about a millisecond), starting threads costs more than it saves.
+WORTH_THREADS = 2e7
+# Above this many cells, a single LAPACK call may outlast a user's patience with Ctrl-C.
+WORTH_WATCHING = 2e5
+
+_inside_pool = contextvars.ContextVar("inside_pool", default=False)
+_stop = contextvars.ContextVar("stop", default=np.zeros(1, np.bool_))  # noqa: B039  (this one is never set)
+
+
+class _BlasLimit:
+    """One BLAS thread while any pool runs. Counted, so that overlapping fits restore what the first one found."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._found: list[int] = []
+
+    @staticmethod
+    @cache
+    def _libraries() -> list[Any]:
+        return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+    def allowed(self) -> int:
+        with self._lock:
+            return min(self._found if self._users else [b.num_threads for b in self._libraries()], default=1)
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._found = [library.num_threads for library in self._libraries()]
+                for library in self._libraries():
+                    library.set_num_threads(1)
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    for library, count in zip(self._libraries(), self._found, strict=True):
+                        library.set_num_threads(count)
+
+
+_blas = _BlasLimit()
+one_blas_thread = _blas.held
+
+
+def thread_count(work: float) -> int:
+    """How many threads a job of `work` multiply-adds should use."""
+    return 1 if work < WORTH_THREADS or _inside_pool.get() else _blas.allowed()
+
+
+def spans(size: int, pieces: int) -> list[slice]:
+    """range(size) cut into nearly equal pieces."""
+    pieces = max(1, min(pieces, size))
+    return [slice(a, b) for a, b in pairwise(size * i // pieces for i in range(pieces + 1))]
+
+
+def stop_flag() -> NDArray[np.bool_]:
+    """A one-entry array that turns true when the user interrupts. Long kernels poll it."""
+    return _stop.get()
+
+
+def checkpoint() -> None:
+    if _stop.get()[0]:
+        raise KeyboardInterrupt
+
+
+def parallel_map(function: Callable[[T], U], items: Sequence[T], work: float) -> list[U]:
+    """`[function(item) for item in items]`, on threads where `work` multiply-adds are worth it."""
+    count = 1 if len(items) < 2 else min(len(items), thread_count(work))
+    results: dict[int, U] = {}
+    errors: list[BaseException] = []
+    pending = iter(range(len(items)))
+
+    def drain() -> None:
+        _inside_pool.set(True)
+        try:
+            for index in pending:
+                if errors:
+                    return
+                checkpoint()
+                results[index] = function(items[index])
+        except BaseException as error:
+            errors.append(error)
+
+    if count == 1:
+        return [function(item) for item in items]
+    with one_blas_thread():
+        others = [_start(drain) for _ in range(count - 1)]
+        contextvars.copy_context().run(drain)
+        for thread in others:
+            thread.join()
+    if errors:
+        raise errors[0]
+    return [results[index] for index in range(len(items))]
+
+
+def interruptible(function: Callable[[], U], cells: float) -> U:
+    """Run a large job off the main thread, which stays free to take Ctrl-C in the middle of compiled code."""
+    if cells < WORTH_WATCHING or threading.current_thread() is not threading.main_thread():
+        return function()
+    flag = np.zeros(1, np.bool_)
+    results: list[U] = []
+    errors: list[BaseException] = []
+    done = threading.Event()
+
+    def run() -> None:
+        _stop.set(flag)
+        try:
+            results.append(function())
+        except BaseException as error:
+            errors.append(error)
+        done.set()
+
+    _start(run)
+    try:
+        while not done.wait(0.1):
+            pass
+    except BaseException:
+        flag[0] = True
+        done.wait(0.5)  # long enough for kernels to see the flag and for BLAS's limit to be lifted
+        raise
+    if errors:
+        raise errors[0]
+    return results[0]
+
+
+def _start(function: Callable[[], None]) -> threading.Thread:
+    thread = threading.Thread(target=contextvars.copy_context().run, args=(function,), daemon=True)
+    thread.start()
+    return thread

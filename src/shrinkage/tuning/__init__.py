@@ -1,0 +1,1 @@
+"""Grids, folds and selection rules, once for all models."""

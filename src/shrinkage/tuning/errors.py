@@ -1,0 +1,85 @@
+"""Mean squared errors of fits on held-out rows: from their summary where that keeps its digits, else from the rows."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkage.arrays import Floats, Indices
+from shrinkage.designs.block import Block, chunks
+from shrinkage.designs.design import Sample, Selection
+from shrinkage.designs.source import add_each
+from shrinkage.solvers.fits import Fits
+from shrinkage.threads import checkpoint, parallel_map
+
+# An error taken from a summary is a difference of squares. Below this share of them, it has under nine digits.
+TRUSTED_SHARE = 1e-6
+
+
+class Trial(NamedTuple):
+    """Fits, the sample that they were fitted to, and the one that judges them."""
+
+    fits: Fits
+    train: Sample
+    test: Sample
+
+
+def mean_squared_errors(trials: Sequence[Trial]) -> Floats:
+    """(trials, strengths, targets)."""
+    work = sum(trial.fits.gaps.size * len(trial.fits.columns) ** 2 for trial in trials)
+    errors = dict(enumerate(parallel_map(_from_summary, trials, work)))
+    if unsure := [index for index, error in errors.items() if error is None]:
+        queries = [(trials[i].fits, trials[i].train.moments.centre, trials[i].test.selection) for i in unsure]
+        sums = trials[0].test.source.reduce(partial(_squares, queries), add_each)
+        errors |= {index: total / trials[index].test.weight for index, total in zip(unsure, sums, strict=True)}
+    return np.array(list(errors.values()))
+
+
+def _from_summary(trial: Trial) -> Floats | None:
+    fits, train, test = trial
+    columns, d = fits.columns, test.source.shape.columns
+    if len(columns) and not test.design.has_cross:
+        return None
+    cells = test.design.summaries(cross=False)
+    summary = cells.pooled(test.counts, intercept=True, cross=len(columns) > 0)
+    if summary.rows < len(columns) and fits.basis is not None and test.source.block is not None:
+        return None  # The rows are the smaller form.
+    apart = (summary.centre - train.moments.centre).sum(axis=0)
+    cross = summary.cross[:d] if len(columns) == d else summary.cross[columns]
+    gram, xy, offsets = cross[:, :d] if len(columns) == d else cross[:, columns], cross[:, d:], apart[columns]
+    if fits.basis is not None:
+        gram, xy, offsets = fits.basis.T @ gram @ fits.basis, fits.basis.T @ xy, offsets @ fits.basis
+    errors, yy = [], summary.squares[d:]
+    for slab in fits.slabs():
+        products = (slab.reshape(len(slab) * len(yy), -1) @ gram).reshape(slab.shape) - 2 * xy.T
+        squares = yy + np.einsum("ltj,ltj->lt", slab, products) + summary.weight * (apart[d:] - slab @ offsets) ** 2
+        if (squares < TRUSTED_SHARE * (yy + slab**2 @ gram.diagonal())).any():
+            return None
+        errors.append(squares)
+    return np.asarray(np.concatenate(errors) / summary.weight)
+
+
+def _squares(queries: list[tuple[Fits, Floats, Selection]], block: Block) -> list[Floats]:
+    def of_query(query: tuple[Fits, Floats, Selection]) -> Floats:
+        fits, centre, selection = query
+        weights, total = selection.weights(block), np.zeros(fits.gaps.shape)
+        widest = max(fits.values.shape[0] * fits.values.shape[1], 0 if fits.basis is None else fits.basis.shape[1])
+        for rows in chunks(np.flatnonzero(weights), widest // 8, 2048):
+            if fits.basis is None:
+                total += np.tensordot(weights[rows], residuals(block, rows, fits, centre) ** 2, 1)
+                continue
+            directions, Y = block.project(rows, fits.columns, centre, fits.basis), block.targets(rows, centre)
+            for k, slab in enumerate(fits.slabs()):
+                checkpoint()
+                total[k] += weights[rows] @ (Y - directions @ slab[0].T) ** 2
+        return total
+
+    work = block.n_rows * sum((fits.gaps.size + 200) * len(fits.columns) for fits, _, _ in queries) / len(queries)
+    return parallel_map(of_query, queries, work)
+
+
+def residuals(block: Block, rows: Indices, fits: Fits, centre: Floats) -> Floats:
+    """(rows, strengths, targets), for unfactored fits."""
+    fitted = block.project(rows, fits.columns, centre, fits.values.reshape(fits.gaps.size, -1).T)
+    return block.targets(rows, centre)[:, None] - fitted.reshape(len(rows), *fits.gaps.shape)

@@ -1,0 +1,197 @@
+"""From the user's `cv` to folds: rows are dealt into cells, and each side of a fold is a set of cells."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from shrinkage.arrays import Floats, Indices
+from shrinkage.designs.block import Block, Partition
+from shrinkage.designs.design import Design, Sample, adapted
+from shrinkage.designs.source import Source, join_each
+from shrinkage.native import kernel
+
+DEFAULT_FOLDS = 10
+# Folds that overlap cut the rows into ever more cells. Past this many, the next folds get a design of their own.
+MOST_CELLS = 40
+
+
+@dataclass(frozen=True)
+class Folds:
+    """All the rows, and the training and held-out side of each fold."""
+
+    whole: Sample
+    trains: Sequence[Sample] = ()
+    tests: Sequence[Sample] = ()
+
+    @property
+    def samples(self) -> list[Sample]:
+        """What gets fitted."""
+        return [self.whole, *self.trains]
+
+    def adapted(self, *, intercept: bool, shift: Floats | None) -> "Folds":
+        fitted = adapted([*self.samples, *self.tests], intercept=intercept, shift=shift)
+        return Folds(fitted[0], fitted[1 : 1 + len(self.trains)], fitted[1 + len(self.trains) :])
+
+    def usable(self) -> "Folds":
+        """Without the folds that have no weight on one side."""
+        if not self.trains:
+            return self
+        pairs = [pair for pair in zip(self.trains, self.tests, strict=True) if all(s.weight > 0 for s in pair)]
+        if not pairs:
+            raise ValueError("No fold has weight on both sides, so nothing can be tuned; give a fixed value instead.")
+        return Folds(self.whole, *zip(*pairs, strict=True))
+
+    def inside(self, fold: int) -> "Folds":
+        """Folds of one fold's training rows, for nested tuning: the other folds, cut down to those rows."""
+        outer = self.trains[fold]
+        pairs = [
+            [Sample(outer.design, np.minimum(side.counts, outer.counts), outer.intercept) for side in pair]
+            for pair in zip(self.trains, self.tests, strict=True)
+            if pair[0].design is outer.design
+        ]
+        pairs = [pair for pair in pairs if all(side.counts.any() for side in pair)]
+        return Folds(outer, [pair[0] for pair in pairs], [pair[1] for pair in pairs])
+
+
+@dataclass(frozen=True)
+class Dealt:
+    """Each run of k consecutive rows is shuffled and dealt, so a row's fold depends only on its position."""
+
+    k: int
+    seed: int
+
+    def __call__(self, block: Block) -> Indices:
+        return _deal(block.positions, self.k, self.seed)
+
+
+@dataclass(frozen=True, eq=False)
+class ByPosition:
+    labels: Indices
+
+    def __call__(self, block: Block) -> Indices:
+        return self.labels[block.positions]
+
+
+@dataclass(frozen=True, eq=False)
+class ByKey:
+    """A row's cell is that of the first of the sorted `keys` that is at or above its own."""
+
+    keys: Any
+    labels: Indices
+
+    def __call__(self, block: Block) -> Indices:
+        return np.asarray(self.labels[np.searchsorted(self.keys, block.keys)])
+
+
+def no_folds(source: Source) -> Folds:
+    return Folds(Design(source).everything())
+
+
+def make_folds(source: Source, cv: Any, seed: int) -> Folds:
+    """`cv` is None, a number of folds, a scikit-learn splitter, index pairs, or a function from a source to folds."""
+    if cv is None or isinstance(cv, Integral):
+        return _k_folds(source, None if cv is None else int(cv), seed)
+    if callable(cv):
+        folds: Folds = cv(source)
+        return folds
+    if hasattr(cv, "split") and not isinstance(cv, str):
+        return _from_pairs(source, _split(cv, source))
+    if isinstance(cv, str) or not isinstance(cv, Iterable):
+        raise ValueError(f"cv must be a number of folds, a splitter or a list of (train, test) pairs, not {cv!r}.")
+    return _from_pairs(source, cv)
+
+
+def of_cells(source: Source, partition: Partition, trains: Floats, tests: Floats) -> Folds:
+    """Folds given by how often each cell (column) is in each fold's (row's) training and held-out side."""
+    design = Design(source, partition, trains.shape[1])
+    return Folds(design.everything(), [Sample(design, c) for c in trains], [Sample(design, c) for c in tests])
+
+
+def _k_folds(source: Source, k: int | None, seed: int) -> Folds:
+    if k is not None and k < 2:
+        raise ValueError(f"cv must be at least 2 folds, not {k}.")
+    keys, sizes = distinct_keys(source) if source.shape.keyed else (None, None)
+    count, unit = (source.shape.rows, "sample") if keys is None else (len(keys), "group")
+    if count < (k or 2):
+        raise ValueError(f"Cannot make {k or 'any'} folds from {count} {unit}{'s' * (count != 1)}.")
+    k = k or min(DEFAULT_FOLDS, count)
+    partition: Partition = Dealt(k, seed)
+    if sizes is not None:  # Dealing the groups from largest to smallest balances the folds.
+        labels = np.empty(count, np.intp)
+        labels[np.argsort(-sizes, kind="stable")] = _deal(np.arange(count), k, seed)
+        partition = ByKey(keys, labels)
+    return of_cells(source, partition, 1 - np.eye(k), np.eye(k))
+
+
+def distinct_keys(source: Source) -> tuple[Any, Floats]:
+    """The rows' sorted distinct keys, with the number of rows that have each."""
+
+    def tally(keys: Any, counts: Floats) -> tuple[Any, Floats]:
+        distinct, where = np.unique(keys, return_inverse=True)
+        return distinct, np.bincount(where, counts).astype(float)
+
+    return source.reduce(lambda b: tally(b.keys, np.ones(b.n_rows)), lambda a, b: tally(*join_each([*a], [*b])))
+
+
+def _split(splitter: Any, source: Source) -> Iterator[tuple[Any, Any]]:
+    keyed = source.shape.keyed
+    Y, *keys = source.reduce(lambda block: [block.Y, block.keys][: 1 + keyed], join_each)
+    X = sp.csr_array((len(Y), 1)) if source.block is None else source.block.X
+    yield from splitter.split(X, Y[:, 0] if Y.shape[1] == 1 else Y, *keys)
+
+
+def _from_pairs(source: Source, pairs: Iterable[tuple[Any, Any]]) -> Folds:
+    """Rows that every fold treats alike share a cell."""
+    n = source.shape.rows
+    batches: list[Folds] = []
+    labels, sides = np.zeros(n, np.intp), np.empty((0, 2, 1))  # sides: (folds, train or test, cells)
+    for number, pair in enumerate(pairs):
+        train, test = _counts(pair, n, number)
+        base = int(max(train.max(), test.max())) + 1
+        for _ in range(2):
+            codes = (labels * base + train) * base + test
+            present = np.flatnonzero(np.bincount(codes))
+            if len(present) <= MOST_CELLS or not len(sides):
+                break
+            batches.append(of_cells(source, ByPosition(labels), sides[:, 0], sides[:, 1]))
+            labels, sides = np.zeros(n, np.intp), np.empty((0, 2, 1))
+        renamed = np.empty(present[-1] + 1, np.intp)
+        renamed[present], new = np.arange(len(present)), [[present // base % base, present % base]]
+        labels, sides = renamed[codes], np.concatenate([sides[:, :, present // base**2], new])
+    if not len(sides):
+        raise ValueError("cv holds no folds.")
+    batches.append(of_cells(source, ByPosition(labels), sides[:, 0].copy(), sides[:, 1].copy()))
+    return Folds(batches[0].whole, [s for b in batches for s in b.trains], [s for b in batches for s in b.tests])
+
+
+def _counts(pair: Any, n: int, number: int) -> list[Indices]:
+    """How often each row is on each side of one fold."""
+    sides = [np.asarray(side) for side in pair] if isinstance(pair, Iterable) else []
+    sides = [np.flatnonzero(side) if side.dtype == bool and len(side) == n else side for side in sides]
+    if len(sides) != 2 or any(s.ndim != 1 or not s.size or s.dtype.kind not in "iu" for s in sides):
+        raise ValueError(f"Fold {number} of cv must be a (train, test) pair of non-empty lists of row numbers.")
+    if any(side.min() < 0 or side.max() >= n for side in sides):
+        raise ValueError(f"Fold {number} of cv names a row outside the {n} rows of X.")
+    return [np.bincount(side.astype(np.intp), minlength=n) for side in sides]
+
+
+@kernel
+def _deal(positions: Indices, k: int, seed: int) -> Indices:
+    labels, deck, run = np.empty(len(positions), np.intp), np.empty(k, np.intp), -1
+    for i, position in enumerate(positions):
+        if not run * k <= position < (run + 1) * k:
+            run = position // k
+            state = np.uint64(seed) * np.uint64(0xD1342543DE82EF95) + np.uint64(run * k) * np.uint64(0x9E3779B97F4A7C15)
+            for card in range(k):  # Fisher–Yates, with SplitMix64 for its random numbers.
+                state += np.uint64(0x9E3779B97F4A7C15)
+                bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+                bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+                other = np.intp(((bits >> np.uint64(32)) * np.uint64(card + 1)) >> np.uint64(32))
+                deck[card] = deck[other]
+                deck[other] = card
+        labels[i] = deck[position - run * k]
+    return labels

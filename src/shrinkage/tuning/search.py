@@ -1,0 +1,106 @@
+"""The search for a strength: score a grid, extend it while the best value is at an open edge, and apply the rule."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from shrinkage.arrays import Floats, Indices
+from shrinkage.solvers.fits import Fits, joined
+from shrinkage.tuning.grids import Grid
+from shrinkage.tuning.judges import Scores
+
+# Errors this close are tied, and the simpler model wins: rounding, and so the number of threads, never decides.
+TIED = 1e-9
+# So are errors below this share of the simplest model's, which are rounding themselves.
+PERFECT = 1e-24
+# The shares of the lasso's own fit that the relaxed lasso blends with the unpenalized refit.
+BLENDS = (1.0, 0.75, 0.5, 0.25, 0.0)
+
+
+class Solver(Protocol):
+    def solve(self, lams: Floats) -> list[Fits]:
+        """One `Fits` for each sample, the whole one first, at falling strengths."""
+
+
+class Judge(Protocol):
+    count: int  # of folds
+
+    def scores(self, lams: Floats, fits: Sequence[Fits]) -> Scores: ...
+
+    def baseline(self) -> Floats: ...
+
+    def residuals(self, lams: Floats, fits: Sequence[Fits]) -> tuple[Floats, Floats]: ...
+
+
+def choose(strengths: Floats, error: Floats, standard_error: Floats, rule: str) -> int:
+    """The strongest entry whose error is the least (`"min"`), or within one standard error of it (`"1se"`)."""
+    best = int(np.argmin(error))
+    allowed = error[best] * (1 + TIED) + PERFECT * error[np.argmax(strengths)]
+    allowed += standard_error[best] if rule == "1se" else 0
+    return int(np.argmax(np.where(error <= allowed, strengths, -np.inf)))
+
+
+@dataclass(frozen=True)
+class Search:
+    """A scored grid. `pieces` holds, for each stretch of it in order, every sample's fits."""
+
+    lams: Floats
+    pieces: list[list[Fits]]
+    blend: float
+    scores: Scores
+    columns: slice  # those of the scores that decide: each target's own, or their mean
+
+    def chosen(self, rule: str) -> Indices:
+        """An index into `lams` for each target."""
+        error, standard_error = (part[:, self.columns].T for part in self.scores)
+        picks = np.array([choose(self.lams, *pair, rule) for pair in zip(error, standard_error, strict=True)])
+        return np.resize(picks, self.scores.error.shape[1] - 1)
+
+    def least_error(self) -> float:
+        error = self.scores.error[:, self.columns]
+        return float(np.maximum(error.min(axis=0), PERFECT * error[0]).sum())
+
+    def fits(self, sample: int, indices: Indices) -> Fits:
+        """One sample's fit at one strength for each target."""
+        start, parts, targets = 0, [], []
+        for piece in self.pieces:
+            local = indices - start
+            start += (count := len(piece[sample].gaps))
+            if (inside := (local >= 0) & (local < count)).any():
+                parts.append(piece[sample].relaxed(self.blend).pick(np.where(inside, local, 0)))
+                targets.append(inside)
+        if len(parts) == 1:
+            return parts[0]
+        return joined(parts, axis=0).pick(np.argmax(targets, axis=0))
+
+
+def search(solver: Solver, judge: Judge, grid: Grid, *, per_target: bool, relax: bool = False) -> Search:
+    blends, columns = BLENDS if relax else BLENDS[:1], slice(-1) if per_target else slice(-1, None)
+    stretches: list[tuple[Floats, list[Fits], list[Scores]]] = []
+    more, upward = grid.lams, False
+    while True:
+        fits = solver.solve(more)
+        scores = [judge.scores(more, [each.relaxed(blend) for each in fits]) for blend in blends]
+        stretches.insert(0 if upward else len(stretches), (more, fits, scores))
+        lams, pieces = np.concatenate([s[0] for s in stretches]), [s[1] for s in stretches]
+        searches = [
+            Search(lams, pieces, blend, Scores(*np.concatenate([s[2][b] for s in stretches], axis=1)), columns)
+            for b, blend in enumerate(blends)
+        ]
+        best = first_best(searches)
+        picks = searches[best].chosen("min")
+        more, upward = (
+            grid.extension(lams[-1], upward=False) if picks.max() == len(lams) - 1 else lams[:0],
+            False,
+        )
+        if not len(more) and picks.min() == 0:
+            more, upward = grid.extension(lams[0], upward=True), True
+        if not len(more):
+            return searches[best]
+
+
+def first_best(searches: Sequence[Search]) -> int:
+    errors = np.array([each.least_error() for each in searches])
+    return int(np.argmax(errors <= errors.min() * (1 + TIED)))

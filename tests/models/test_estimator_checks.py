@@ -1,0 +1,22 @@
+from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
+
+import shrinkage as sh
+
+MODELS = [
+    sh.LeastSquares(),
+    sh.Ridge(),
+    sh.Lasso(),
+    sh.ElasticNet(),
+    sh.Lasso(relax=True),
+    sh.BayesianRegression(),
+]
+
+
+@parametrize_with_checks(MODELS)
+def test_scikit_learn_conventions(estimator, check):
+    check(estimator)
+
+
+def test_column_names_are_checked():
+    for model in MODELS:
+        check_dataframe_column_names_consistency(type(model).__name__, model)
