@@ -1,0 +1,1 @@
+"""Experiments that show what regularization does, computed through the public API."""
