@@ -16,6 +16,7 @@ from shrinkage.designs.block import CHUNK
 from shrinkage.designs.design import Sample, intercepts_for
 from shrinkage.designs.source import Shape, Source
 from shrinkage.display.sheet import Sheet, number
+from shrinkage.files import FilePath
 from shrinkage.memory import require_memory
 from shrinkage.models import options
 from shrinkage.models.inputs import apply_to_rows, read_source
@@ -66,6 +67,12 @@ class Model(RegressorMixin, BaseEstimator):
     def fit_folds(self, folds: Folds, *, several: bool = False) -> FoldModels:
         """Fit `folds.whole`, tuning on these folds in place of `cv`. Models that share folds share their passes."""
         return self._refit(folds.whole.source.shape, lambda fresh: fresh._fit(folds), several=several)
+
+    def save(self, path: FilePath) -> None:
+        """Write the fitted model to a JSON file, which `shrinkage.load` reads."""
+        from shrinkage.models.saving import save
+
+        save(self, path)
 
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Source, bool]:
         source, several = read_source(X, y, sample_weight, groups)
