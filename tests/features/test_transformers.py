@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from shrinkage import Ridge
 from shrinkage.features.transformers import Bins, Legendre, Trigonometric
 
 FRAME = pd.DataFrame({"a": [0.0, 1.0, 2.0], "b": [10.0, 30.0, 15.0]})
@@ -60,10 +61,23 @@ def test_many_bins_are_sparse_and_agree_with_pandas():
 
 
 @pytest.mark.parametrize("order", [1, 2, 3])
-def test_smoothness_penalty_sums_squared_differences_within_each_column(order):
+def test_smoothness_penalty_takes_differences_within_each_column(order):
     penalty = Bins([np.arange(6), np.arange(3)]).fit(FRAME).smoothness_penalty(order)
     w = np.random.default_rng(0).normal(size=7)
-    assert_allclose(w @ penalty @ w, sum((np.diff(part, order) ** 2).sum() for part in (w[:5], w[5:])))
+    assert_allclose(penalty @ w, np.concatenate([np.diff(part, order) for part in (w[:5], w[5:])]))
+
+
+@pytest.mark.parametrize("order", [1, 2, 6])
+def test_ridge_with_the_smoothness_penalty_minimizes_error_plus_squared_differences(order):
+    rng = np.random.default_rng(0)
+    x, y, bins = rng.uniform(size=(40, 1)), rng.normal(size=40), Bins(6)
+    X = bins.fit_transform(x)
+    w = Ridge(lam=0.3, penalty_matrix=bins.smoothness_penalty(order), fit_intercept=False).fit(X, y).coef_
+
+    def objective(w):
+        return np.mean((y - X @ w) ** 2) / 2 + 0.3 * np.sum(np.diff(w, order) ** 2) / 2
+
+    assert_allclose([objective(w + step) - objective(w - step) for step in np.eye(6)], 0, atol=1e-12)
 
 
 @pytest.mark.parametrize(

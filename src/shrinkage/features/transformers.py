@@ -125,16 +125,14 @@ class Bins(_Basis):
         self.sparse_output = sparse_output
 
     def smoothness_penalty(self, order: int = 1) -> Floats:
-        """The matrix P for `Ridge(penalty_matrix=P)` with wᵀPw the sum of squared differences between bins.
+        """The matrix Γ for `Ridge(penalty_matrix=Γ)`: Γw holds the differences between neighbouring bins.
 
         Order 1 pulls neighbouring bins together, and order 2 pulls them toward a line through bin positions.
         Bins of different columns are not tied.
         """
         check_is_fitted(self, "orders_")
         _check_count("order", order, least=1)
-        differences = [sparse.csr_array(np.diff(np.eye(len(e) - 1), order, axis=0)) for e in self.edges_]
-        penalty: Floats = linalg.block_diag(*[(block.T @ block).toarray() for block in differences])
-        return penalty
+        return np.asarray(linalg.block_diag(*[np.diff(np.eye(len(e) - 1), order, axis=0) for e in self.edges_]))
 
     def _learn(self, X: Floats) -> None:
         if isinstance(self.edges, Integral):
