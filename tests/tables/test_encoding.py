@@ -11,7 +11,25 @@ from scipy import sparse, stats
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import KFold, cross_val_predict
 
-from shrinkage.tables import Encoding, Header, Profile, encoding_from, learn_encoding, profile, read_table
+from shrinkage import TableModel
+from shrinkage.tables import Encoding, Header, Profile, encoding_from, profile, read_table
+
+
+def rows_of(table, target=None, weights=None):
+    return TableModel().read(table, target or np.zeros(sum(map(len, table))), weights)
+
+
+def learn_encoding(table, target=None, weights=None, roles=None, expansions=None):
+    return TableModel(roles=roles, expand=expansions).learn(rows_of(table, target, weights))
+
+
+def matrix(table, target=None):
+    rows = rows_of(table, target)
+    return rows.source(TableModel().learn(rows)).block.X
+
+
+def profile_of(batches, names, counted=()):
+    return reduce(lambda total, batch: total.extended(batch, counted), batches, Profile.empty(names))
 
 
 def learn(columns, **settings):
@@ -110,21 +128,16 @@ def test_filling_and_pooling():
         "c is missing": [0, 0, 0, 0, 0, 1],
     }
     assert encoding.outputs.sources == ("x", "x", "c", "c", "c")
-    assert encoding.outputs.blocks.tolist() == [0, 1, 2, 2, 2]
 
 
-def test_scales_are_standard_deviations(sample):
-    plain = learn(sample)
-    assert plain.skewed == ("amount",)
-    for encoding in (plain, plain.with_logs()):
-        X, outputs = encoding.transform(batch(sample)), encoding.outputs
-        numeric = [j for j, name in enumerate(outputs.names) if name in (*sample, "log(amount)")]
-        assert len(numeric) == 4
-        assert_allclose(outputs.scales[numeric], X[:, numeric].std(axis=0), rtol=1e-8)
+def test_only_blocks_have_a_scale(sample):
+    outputs = learn(sample).with_logs().outputs
+    plain = [name for name, scale in zip(outputs.names, outputs.scales, strict=True) if np.isnan(scale)]
+    assert plain == ["log(amount)", "offset", "flag", "day"]
 
 
 def test_merged_moments(sample):
-    found = Profile.of(read_table(pa.table(sample), batch_rows=7), ["amount"]).values
+    found = profile_of(read_table(pa.table(sample), batch_rows=7), ["amount"]).values
     skew = found.cubes / found.weight / (found.squares / found.weight) ** 1.5
     assert_allclose(skew, stats.skew(sample["amount"], nan_policy="omit"))
 
@@ -135,7 +148,7 @@ def test_batch_size_and_partitions_change_nothing(sample, rows):
     assert_same(learn_encoding(table), learn(sample), sample)
 
     def survey(names, counted):
-        parts = [Profile.of(part, names, counted) for part in [[], *([b] for b in table)]]
+        parts = [profile_of(part, names, counted) for part in [[], *([b] for b in table)]]
         return reduce(Profile.merge, parts)
 
     assert_same(encoding_from(Header(table.columns, "The table"), survey), learn(sample), sample)
@@ -182,7 +195,7 @@ def test_expansions(text, last, expected):
 def test_many_levels_are_sparse():
     codes = np.arange(5000) % 1000
     columns = {"c": [f"z{code:03}" for code in codes], "x": codes / 7}
-    X = learn(columns).transform_all(read_table(pa.table(columns), batch_rows=999))
+    X = matrix(read_table(pa.table(columns), batch_rows=999))
     assert sparse.issparse(X)
     assert_array_equal(X.toarray(), np.column_stack([np.eye(1000)[codes], codes / 7]))
 
@@ -230,7 +243,7 @@ def test_flags():
 )
 def test_reference_tables(data, name, target, shape):
     table = read_table(data / name)
-    assert learn_encoding(table, target=target).transform_all(table).shape == shape
+    assert matrix(table, target).shape == shape
 
 
 def test_ames_is_encoded_well(data):
@@ -239,7 +252,8 @@ def test_ames_is_encoded_well(data):
     assert [c.name for c in encoding.columns if c.role == "identifier"] == ["Order", "PID"]
     (rows,) = table
     assert not any(encoding.flags(rows))
-    X, y = encoding.transform(rows) / encoding.outputs.scales, np.log(rows.numbers("SalePrice"))
+    X, y, scales = encoding.transform(rows), np.log(rows.numbers("SalePrice")), encoding.outputs.scales
+    X /= np.where(np.isnan(scales), X.std(axis=0), scales)
     held_out = cross_val_predict(RidgeCV(np.logspace(0, 3, 7)), X, y, cv=KFold(10, shuffle=True, random_state=0))
     assert np.sqrt(np.mean((held_out - y) ** 2)) <= 0.125
 

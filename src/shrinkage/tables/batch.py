@@ -9,7 +9,6 @@ from hashlib import blake2b
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.tables.cells import Array, Cells, as_text, distinct, read_cells, read_plain
@@ -28,6 +27,7 @@ from shrinkage.tables.spelling import (
 )
 
 SHORT_COLUMN = 2_000  # rows: below this, calls cost more than parsing, so columns are parsed together
+EXACT_INTEGERS = 2.0**53  # longer codes would be merged by rounding
 JOINED_COLUMNS = 64  # at once: few enough that one text column spoils little
 
 
@@ -111,7 +111,7 @@ class Batch:
         if odd.any():
             codes, labels = self.levels(name)
             odd &= ~np.array([fold(text or "") in ABSENCES for text in labels])[codes]
-            self._require(name, ~odd, complaint(kinds[odd.argmax()], kind))
+            self.require(name, ~odd, complaint(kinds[odd.argmax()], kind))
         return cells.values
 
     def cells(self, names: Sequence[str]) -> list[Cells]:
@@ -151,22 +151,26 @@ class Batch:
 
     def weights(self, name: str) -> Floats:
         weights = self.numbers(name)
-        self._require(name, weights >= 0, "is not a weight, which must be a number of at least 0")
+        self.require(name, weights >= 0, "is not a weight, which must be a number of at least 0")
         return weights
 
-    def groups(self, name: str) -> NDArray[np.int64]:
-        """A non-negative hash of each row's group: the same in any batch, file format and process."""
+    def groups(self, name: str) -> Floats:
+        """A key for each row's group, the same in any batch, file format and process: its number, or else a hash."""
+        (cells,) = self.cells([name])
+        if cells.kind == NUMBER and (np.abs(cells.values) < EXACT_INTEGERS).all():
+            return cells.values
         codes, labels = self.levels(name)
-        self._require(name, np.array([t is not None for t in labels], bool)[codes], "names no group")
+        self.require(name, np.array([t is not None for t in labels], bool)[codes], "names no group")
         digests = b"".join(blake2b(fold(text or "").encode(), digest_size=8).digest() for text in labels)
-        return np.asarray(np.frombuffer(digests, "<u8")[codes] >> 1, np.int64)
+        hashes = np.frombuffer(digests, "<u8")[codes].astype(np.float64)
+        return np.where((cells.kinds == NUMBER) & (np.abs(cells.values) < EXACT_INTEGERS), cells.values, hashes)
 
     def times(self, name: str) -> Floats:
         """Numbers that order the rows: the column's own, or its dates as days since 1970."""
         (cells,) = self.cells([name])
         dated = (cells.kinds == DATE).sum() > (cells.kinds == NUMBER).sum()
         times = self.values(name, cells, DATE if dated else NUMBER)
-        self._require(name, ~np.isnan(times), "gives no time")
+        self.require(name, ~np.isnan(times), "gives no time")
         return times
 
     def cell(self, name: str, row: int) -> str:
@@ -176,7 +180,7 @@ class Batch:
         place = f"{self.header.source}, row {self.rows[row]}, column {shown(self.header.names[j])}"
         return f"{place}: {shown(text) if text.strip() else 'the empty cell'}"
 
-    def _require(self, name: str, valid: Mask, otherwise: str) -> None:
+    def require(self, name: str, valid: Mask, otherwise: str) -> None:
         if not valid.all():
             raise ValueError(f"{self.cell(name, int(valid.argmin()))} {otherwise}.")
 

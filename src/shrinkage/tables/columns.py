@@ -1,5 +1,6 @@
 """How one column of a table becomes columns of the matrix, as a model file holds it."""
 
+import math
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -19,7 +20,7 @@ class Block(NamedTuple):
     """Adjacent output columns that share a scale. A plain number is a block of one."""
 
     names: list[str]
-    scale: float
+    scale: float = math.nan  # NaN leaves it to the column's own spread
     indicators: bool = False  # if so, its rows are given as the position of their 1, or −1 for none
 
 
@@ -38,14 +39,15 @@ class Numeric(Saved, frozen=True, omit_defaults=True):
     low: float
     high: float
     mean: float  # fills a missing cell
-    scale: float  # the standard deviation once filled, or 1 if that is 0
     has_missing: bool = False  # if so, an indicator marks the filled cells
     suggested_log: Log | None = None  # present if the column is heavily skewed
     expansion: Expansion | None = None
 
     def blocks(self) -> Iterator[Block]:
         if self.expansion is None:
-            yield Block([self.name], self.scale)
+            yield Block([self.name])
+        elif isinstance(self.expansion, Log):
+            yield Block(self.expansion.names(self.name))
         else:
             yield Block(self.expansion.names(self.name), self.expansion.scale, isinstance(self.expansion, Bins))
         if self.has_missing:
@@ -61,7 +63,7 @@ class Numeric(Saved, frozen=True, omit_defaults=True):
             bins = bin_indices(filled, np.array(self.expansion.edges))
             yield np.where(missing & self.has_missing, -1, bins)
         else:
-            yield self.expansion.apply(x if isinstance(self.expansion, Log) else filled)
+            yield self.expansion.apply(filled)
         if self.has_missing:
             yield missing.astype(np.intp) - 1
 

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from shrinkage.arrays import Floats, Indices, Matrix
+from shrinkage.arrays import Floats, Matrix
 from shrinkage.tables.batch import Batch
 from shrinkage.tables.columns import Block, Category, Column, Numeric, Omitted
 
@@ -24,8 +24,7 @@ class Outputs:
 
     names: tuple[str, ...]  # all different
     sources: tuple[str, ...]  # the table's column that it comes from
-    blocks: Indices  # columns with the same number share one scale
-    scales: Floats  # divide by these, and fit without standardizing
+    scales: Floats  # shared by a block of indicators or a basis; NaN for a plain number
 
 
 class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
@@ -46,14 +45,22 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
                     name += "'"
                 names[name] = source
         scales = np.repeat([block.scale for _, block in self._blocks], sizes)
-        return Outputs(tuple(names), tuple(names.values()), np.repeat(np.arange(len(sizes)), sizes), scales)
+        return Outputs(tuple(names), tuple(names.values()), scales)
 
     @cached_property
     def sparse(self) -> bool:
         """Whether `transform` gives a CSR array."""
         indicators = sum(len(block.names) for _, block in self._blocks if block.indicators)
-        entries = sum(1 if block.indicators else len(block.names) for _, block in self._blocks)
-        return indicators > SPARSE_INDICATORS and entries < SPARSE_DENSITY * len(self.outputs.names)
+        return indicators > SPARSE_INDICATORS and self._entries < SPARSE_DENSITY * len(self.outputs.names)
+
+    @cached_property
+    def numbers_per_row(self) -> int:
+        """What a row of the matrix takes in memory, counted in floats."""
+        return 2 * self._entries if self.sparse else len(self.outputs.names)
+
+    @property
+    def _entries(self) -> int:
+        return sum(1 if block.indicators else len(block.names) for _, block in self._blocks)
 
     @property
     def skewed(self) -> tuple[str, ...]:
@@ -76,17 +83,6 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
         pieces = (piece for column, cells in self._read(batch) for piece in column.encode(batch, cells))
         blocks = zip((block for _, block in self._blocks), pieces, strict=True)
         return (_sparse if self.sparse else _dense)(blocks, (len(batch), len(self.outputs.names)))
-
-    def transform_all(self, batches: Iterable[Batch]) -> Matrix:
-        """One matrix of all the rows, for a table that fits in memory."""
-        parts = [self.transform(batch) for batch in batches]
-        if len(parts) == 1:
-            return parts[0]
-        if parts and self.sparse:
-            from scipy import sparse
-
-            return sparse.vstack(parts, format="csr")
-        return np.concatenate(parts or [np.empty((0, len(self.outputs.names)))])
 
     def flags(self, batch: Batch) -> list[str]:
         """For each row, how it lies outside what was seen in fitting; "" if it does not."""

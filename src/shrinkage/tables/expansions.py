@@ -25,15 +25,12 @@ class Log(Saved, frozen=True):
     """log x from `floor`, the least positive value seen, and its tangent below: finite at 0 and beyond."""
 
     floor: float
-    mean: float  # of the result; fills a missing cell
-    scale: float
 
     def names(self, name: str) -> list[str]:
         return [f"log({name})"]
 
     def apply(self, x: Floats) -> Floats:
-        logs = np.log(np.maximum(x, self.floor)) + np.minimum(x - self.floor, 0) / self.floor
-        return np.where(np.isnan(x), self.mean, logs)[:, None]
+        return (np.log(np.maximum(x, self.floor)) + np.minimum(x - self.floor, 0) / self.floor)[:, None]
 
 
 class Legendre(Saved, frozen=True):

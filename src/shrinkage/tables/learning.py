@@ -2,12 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 
-from shrinkage.tables.batch import Batch, Header
+from shrinkage.tables.batch import Header
 from shrinkage.tables.columns import Category, Column, Numeric, Omitted
 from shrinkage.tables.encoding import Encoding
 from shrinkage.tables.expansions import Log, parse_expansion
@@ -15,7 +14,6 @@ from shrinkage.tables.limits import MAX_OUTPUTS
 from shrinkage.tables.profile import ABSENT, Profile
 from shrinkage.tables.roles import ROLES, Role, judge, names_rows
 from shrinkage.tables.spelling import AMBIGUOUS, DATE, MISSING, NUMBER, fold, shown
-from shrinkage.tables.table import Table
 
 HEAVY_SKEW = 1.0  # the usual rule of thumb; an exponential distribution has 2
 # A level is rare if it has fewer rows than this and under this share of them; a lone row always is.
@@ -24,38 +22,13 @@ RARE_ROWS, RARE_SHARE = 5, 0.01
 Survey = Callable[[Sequence[str], Collection[str]], Profile]
 
 
-def learn_encoding(
-    table: Table,
-    *,
-    target: str | None = None,
-    weights: str | None = None,
-    exclude: Iterable[str] = (),
-    roles: Mapping[str, str] | None = None,
-    expansions: Mapping[str, str] | None = None,
-) -> Encoding:
-    """Encode every column but the target, the weights and `exclude`, from rows with a target and weight."""
-    special = {table.resolve(name) for name in (target, weights, *exclude) if name is not None}
-
-    def batches() -> Iterator[Batch]:
-        return iter(table) if target is None else (batch.with_target(target)[0] for batch in table)
-
-    def survey(names: Sequence[str], counted: Collection[str]) -> Profile:
-        return Profile.of(batches(), names, counted, weights)
-
-    predictors = tuple(name for name in table.columns if name not in special)
-    for name in (*(roles or {}), *(expansions or {})):
-        if table.resolve(name) in special:
-            raise ValueError(f"Column {shown(name)} is not a predictor, so it takes no role or expansion.")
-    return encoding_from(replace(table.header, names=predictors), survey, roles, expansions)
-
-
 def encoding_from(
     predictors: Header,
     survey: Survey,
     roles: Mapping[str, str] | None = None,
     expansions: Mapping[str, str] | None = None,
 ) -> Encoding:
-    """Learn from `survey(names, counted)`, which returns `Profile.of` all rows, wherever they are.
+    """Learn from `survey(names, counted)`, which returns the profile of all rows, wherever they are.
 
     It is called once, and again only if a category turns out to have numbers among its words.
     """
@@ -112,18 +85,17 @@ def _column(profile: Profile, j: int, role: Role, reason: str, expansion: str | 
         return _category(profile, j, reason)
     counts = profile.counts[j].tolist()
     missing = counts[MISSING] + counts[ABSENT]
-    weight, mean, squares, cubes, low, high = (float(entries[j]) for entries in profile.values)
+    weight, mean, squares, cubes, low, high, least = (float(entries[j]) for entries in profile.values)
     if not weight:
         return Omitted(name, "constant", "no values")
     if not math.isfinite(squares):
         raise ValueError(f"Column {shown(name)} holds numbers too large to square, up to {max(high, -low):g}.")
     if missing:
         reason += f"; {missing:,} missing, filled with the mean and flagged"
-    present = weight / profile.weight if missing else 1.0
     deviation = math.sqrt(squares / weight) if low < high else 0.0
     skewed = role == "number" and deviation > 0 and cubes / squares > HEAVY_SKEW * deviation
     loggable = role == "number" and low >= 0 and high > 0
-    log = _log(profile, j, present) if loggable and (skewed or expansion) else None
+    log = Log(least) if loggable and (skewed or expansion) else None
     return Numeric(
         name,
         role,
@@ -131,20 +103,10 @@ def _column(profile: Profile, j: int, role: Role, reason: str, expansion: str | 
         low,
         high,
         mean if low < high else low,
-        scale=deviation * math.sqrt(present) or 1.0,
         has_missing=missing > 0,
         suggested_log=None if log is None or expansion or profile.values.only(j, low, high) else log,
         expansion=None if expansion is None else parse_expansion(expansion, name, (low, high), role == "date", log),
     )
-
-
-def _log(profile: Profile, j: int, present: float) -> Log:
-    weight, mean, squares, _, least, most = (float(entries[j]) for entries in profile.logs)
-    total = float(profile.values.weight[j])
-    zeros = 1 - weight / total if profile.values.low[j] == 0 else 0.0
-    step = least - 1 - mean  # the tangent puts 0 one below the least log
-    variance = squares / total * (least < most) + zeros * (1 - zeros) * step**2
-    return Log(math.exp(least), mean + zeros * step, math.sqrt(variance * present) or 1.0)
 
 
 def _category(profile: Profile, j: int, reason: str) -> Category:

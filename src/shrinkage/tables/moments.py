@@ -18,10 +18,11 @@ class Moments(NamedTuple):
     cubes: Floats
     low: Floats
     high: Floats
+    least: Floats  # above 0; meaningful only for a column with no negative value
 
     @classmethod
     def empty(cls, columns: int) -> "Moments":
-        return cls(*np.tile([[0.0], [0.0], [0.0], [0.0], [np.inf], [-np.inf]], columns))
+        return cls(*np.tile([[0.0], [0.0], [0.0], [0.0], [np.inf], [-np.inf], [np.inf]], columns))
 
     @classmethod
     def of(cls, values: Floats, weights: Floats | None) -> "Moments":
@@ -38,7 +39,10 @@ class Moments(NamedTuple):
             mean = _dot(each, values) / np.where(weight > 0, weight, 1)
             centred = values - mean[:, None]
             weighted = each * centred
-        return cls(weight, mean, _dot(weighted, centred), _dot(weighted * centred, centred), low, high)
+        least = np.where(low > 0, low, np.inf)
+        for j in np.flatnonzero(low == 0):
+            least[j] = np.where(values[j] > 0, values[j], np.inf).min()
+        return cls(weight, mean, _dot(weighted, centred), _dot(weighted * centred, centred), low, high, least)
 
     def merge(self, other: "Moments") -> "Moments":
         weight = self.weight + other.weight
@@ -53,6 +57,7 @@ class Moments(NamedTuple):
             self.cubes + other.cubes + step * cross,
             np.minimum(self.low, other.low),
             np.maximum(self.high, other.high),
+            np.minimum(self.least, other.least),
         )
 
     def only(self, j: int, low: float, high: float) -> bool:

@@ -2,30 +2,34 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import TextIO
 
 import numpy as np
 
 from shrinkage.arrays import Floats
+from shrinkage.display.sheet import printable
 
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@＝＋－＠]")
 _SIGNED_NUMBER = re.compile(r" *[+-][\d.,]*([eE][+-]?\d+)?%? *")
 
 
 class CsvWriter:
-    """Writes the header at once, then blocks of columns. Open a file for it with `newline=""`."""
+    """Writes the header at once, then blocks of columns. `on_screen` spells out control characters."""
 
-    def __init__(self, stream: TextIO, names: Sequence[str]) -> None:
-        self._writer = csv.writer(stream)
-        self._writer.writerow(map(_inert, names))
+    def __init__(self, stream: TextIO, names: Sequence[str], on_screen: bool = False) -> None:
+        # Only with its own line ends does `csv` quote a cell that holds a carriage return.
+        self._writer = csv.writer(SimpleNamespace(write=lambda line: stream.write(line[:-2] + "\n")))
+        self._text: Callable[[str], str] = (lambda text: _inert(printable(text))) if on_screen else _inert
+        self._writer.writerow(map(self._text, names))
 
     def write(self, columns: Sequence[Floats | Sequence[str]]) -> None:
         """Arrays are written with every digit, and NaN as an empty cell."""
         cells = [
             np.where(np.isnan(column), "", column.astype(object)).tolist()
             if isinstance(column, np.ndarray)
-            else map(_inert, column)
+            else map(self._text, column)
             for column in columns
         ]
         self._writer.writerows(zip(*cells, strict=True))
@@ -33,4 +37,4 @@ class CsvWriter:
 
 def _inert(text: str) -> str:
     """The text, behind an apostrophe if a spreadsheet would run it."""
-    return "'" + text if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
+    return "'" + text if text and _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text

@@ -1,7 +1,7 @@
 """What each column holds, in statistics that merge across batches, files and workers."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,10 +23,10 @@ class Profile:
     """`a.merge(b)` is the profile of a's rows followed by b's."""
 
     names: tuple[str, ...]
-    weight: float  # of all rows
+    rows: int  # those of weight 0 too
+    dropped: int  # rows passed over for having no target
     counts: NDArray[np.int64]  # (columns, kinds of cell)
     values: Moments
-    logs: Moments  # of the positive values; meaningful only for a column with no negative one
     levels: dict[str, Counter[str]]  # rows per word; per label of any kind in the columns asked for
     crowded: frozenset[str]  # columns with more levels than are counted
     examples: dict[tuple[str, int], str]  # where a column's first cell of each kind is, if kinds are mixed
@@ -35,24 +35,15 @@ class Profile:
     def empty(cls, names: Sequence[str]) -> "Profile":
         size = len(names)
         counts = np.zeros((size, KINDS), np.int64)
-        return cls(tuple(names), 0.0, counts, Moments.empty(size), Moments.empty(size), {}, frozenset(), {})
+        return cls(tuple(names), 0, 0, counts, Moments.empty(size), {}, frozenset(), {})
 
-    @classmethod
-    def of(
-        cls,
-        batches: Iterable[Batch],
-        names: Sequence[str],
-        counted: Collection[str] = (),
-        weights: str | None = None,
-    ) -> "Profile":
-        """Profile the named columns. Those in `counted` have their numbers counted as levels too."""
-        total = cls.empty(names)
-        with np.errstate(over="ignore", invalid="ignore"):  # values near the float limit are refused later
-            for batch in batches:
-                rows = batch.filter(batch.weights(weights) > 0) if weights else batch
-                if len(rows):
-                    total = total.merge(total._next(rows, counted, rows.weights(weights) if weights else None))
-        return total
+    def extended(self, batch: Batch, counted: Collection[str] = (), weights: str | None = None) -> "Profile":
+        """With one more batch. The columns in `counted` have their numbers counted as levels too."""
+        total, rows = self, batch.filter(batch.weights(weights) > 0) if weights else batch
+        if len(rows):
+            with np.errstate(over="ignore", invalid="ignore"):  # values near the float limit are refused later
+                total = self.merge(self._next(rows, counted, rows.weights(weights) if weights else None))
+        return replace(total, rows=self.rows + len(batch))
 
     def merge(self, other: "Profile") -> "Profile":
         levels = dict(self.levels)
@@ -62,10 +53,10 @@ class Profile:
         crowded = self.crowded | other.crowded | {n for n, c in levels.items() if len(c) > MAX_LEVELS}
         return Profile(
             self.names,
-            self.weight + other.weight,
+            self.rows + other.rows,
+            self.dropped + other.dropped,
             self.counts + other.counts,
             self.values.merge(other.values),
-            self.logs.merge(other.logs),
             {name: counter for name, counter in levels.items() if name not in crowded},
             crowded,
             other.examples | self.examples,
@@ -73,7 +64,7 @@ class Profile:
 
     def _next(self, batch: Batch, counted: Collection[str], weights: Floats | None) -> "Profile":
         """The profile of one more batch, without the work that earlier rows have made pointless."""
-        part = replace(Profile.empty(self.names), weight=len(batch) if weights is None else weights.sum())
+        part = Profile.empty(self.names)
         active = np.array([j for j, name in enumerate(self.names) if name not in self.crowded], np.intp)
         cells = batch.cells([self.names[j] for j in active])
         step = max(1, CACHED_CELLS // len(batch))
@@ -84,10 +75,6 @@ class Profile:
             _put(part.values, where, moments)
             complete = weights is None and (moments.weight == len(batch)).all()
             part.counts[where, MISSING] = 0 if complete else np.isnan(values).sum(axis=1)
-            if (positive := (moments.low >= 0) & (moments.high > 0)).any():
-                values = values[positive]
-                values[values == 0] = np.nan
-                _put(part.logs, where[positive], Moments.of(np.log(values), weights))
         for j, column in zip(active, cells, strict=True):
             name = self.names[j]
             if column.kind is None:

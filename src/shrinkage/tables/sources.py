@@ -1,6 +1,6 @@
 """Parquet files and data frames as batches."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -12,6 +12,7 @@ from shrinkage.tables.batch import Batch, Header
 from shrinkage.tables.cells import Array, plain, settle_styles
 from shrinkage.tables.layout import make_header
 from shrinkage.tables.options import ReadOptions
+from shrinkage.tables.spelling import Style
 
 BATCH_ROWS = 32_768  # with some hundreds of indicators, a dense block stays near 100 MB
 BATCH_CELLS = 8_000_000  # 64 MB of numbers
@@ -83,9 +84,47 @@ class Loaded:
         yield self.batch
 
 
+@dataclass(frozen=True)
+class Widened:
+    """Batches with one more column, whose values were given apart."""
+
+    batches: Iterable[Batch]
+    header: Header
+    rows: int
+    column: Array
+
+    def __iter__(self) -> Iterator[Batch]:
+        done = 0
+        for batch in self.batches:
+            header = replace(batch.header, names=(*batch.header.names, self.header.names[-1]))
+            column = self.column[done : (done := done + len(batch))]
+            yield Batch(header, [*batch.columns, column], [*batch.styles, Style()], batch.rows)
+
+
+def read_values(label: str, values: Any) -> Array:
+    """A series, an array or a list as a column."""
+    import narwhals as nw
+
+    if isinstance(series := nw.from_native(values, pass_through=True, allow_series=True), nw.Series):
+        return _series_cells(series)
+    array = np.asarray(values)
+    array = array[:, 0] if array.shape[1:] == (1,) else array
+    if array.ndim != 1:
+        raise ValueError(f"{label} must be a column's name or one value for each row, but its shape is {array.shape}.")
+    return _array_cells(array)
+
+
+def _array_cells(array: Any) -> Array:
+    if array.dtype.kind in "fiubM":
+        return pa.array(array)
+    return pa.array(["" if cell is None else cell_text(cell) for cell in array.tolist()], pa.string())
+
+
 def read_frame(frame: Any, options: ReadOptions) -> Loaded:
     import narwhals as nw
 
+    if isinstance(frame, np.ndarray) and frame.ndim == 2:
+        frame = pa.table({f"x{j}": _array_cells(column) for j, column in enumerate(frame.T)})
     wrapped = nw.from_native(frame, pass_through=True)
     if isinstance(wrapped, nw.LazyFrame):
         wrapped = wrapped.collect()

@@ -14,7 +14,8 @@ import pyarrow as pa
 from shrinkage.tables.batch import Batch, listed
 from shrinkage.tables.delimited import COMPRESSED, Delimited
 from shrinkage.tables.options import ReadOptions
-from shrinkage.tables.sources import Parquet, Source, batch_rows, read_frame
+from shrinkage.tables.sources import Parquet, Source, Widened, batch_rows, read_frame, read_values
+from shrinkage.tables.spelling import tidy
 from shrinkage.tables.workbook import read_workbook
 
 KEPT_CELLS = 10_000_000  # kept as text and as numbers, these take about 250 MB
@@ -45,10 +46,17 @@ class Table:
     def columns(self) -> tuple[str, ...]:
         return self.header.names
 
-    @property
-    def estimated_bytes(self) -> int:
-        """Of all cells as float64."""
-        return 8 * self.estimated_rows * len(self.columns)
+    def with_column(self, label: str, values: Any) -> tuple["Table", str]:
+        """This table with one more column, and that column's name: the series' own, or else `label`."""
+        name = getattr(values, "name", None)
+        name = tidy(name) if isinstance(name, str) and name.strip() else label
+        while self.header.find(name) is not None:
+            name += "'"
+        column, rows = read_values(label, values), sum(map(len, self))
+        if len(column) != rows:
+            raise ValueError(f"X has {rows} rows but {label} has {len(column)}: their lengths are inconsistent.")
+        header = replace(self.header, names=(*self.columns, name))
+        return Table([Widened(self, header, rows, column)], self.paths), name
 
     def resolve(self, name: str) -> str:
         """The table's own spelling of a column name that a user typed."""

@@ -1,0 +1,147 @@
+"""From `--model` and the flags that go with it to an estimator."""
+
+import re
+from collections.abc import Callable, Mapping
+from difflib import get_close_matches
+from typing import Any, NamedTuple
+
+import shrinkage
+from shrinkage.cli.arguments import flag_of, settings
+
+COMMON = ("intercept",)
+PENALTY = (*COMMON, "standardize", "penalty_weight", "unpenalized", "shrink_toward", "bounds")
+SUBSET = (*COMMON, "size", "criterion", "rule", "unpenalized")
+
+
+class Choice(NamedTuple):
+    estimator: str
+    flags: tuple[str, ...]
+    spellings: tuple[str, ...] = ()  # besides its own and its estimator's, without regard to case and punctuation
+
+
+MODELS = {
+    "auto": Choice("", ()),
+    "least-squares": Choice("LeastSquares", PENALTY, ("ols", "ls", "lm", "linear", "linearregression")),
+    "ridge": Choice("Ridge", (*PENALTY, "lam", "budget", "df", "rule"), ("l2",)),
+    "lasso": Choice("Lasso", (*PENALTY, "lam", "budget", "relax", "rule"), ("l1",)),
+    "relaxed-lasso": Choice("Lasso", (*PENALTY, "lam", "relax", "rule"), ("relaxed", "relaxo")),
+    "elastic-net": Choice("ElasticNet", (*PENALTY, "lam", "l1_ratio", "rule"), ("enet", "elastic")),
+    "bayesian": Choice(
+        "BayesianRegression",
+        (*COMMON, "standardize", "prior_mean", "prior_variance", "noise_variance"),
+        ("bayes", "bayesianridge"),
+    ),
+    "stepwise": Choice("ForwardStepwise", SUBSET, ("forward",)),
+    "omp": Choice("OrthogonalMatchingPursuit", SUBSET, ("matchingpursuit",)),
+    "best-subset": Choice("BestSubset", (*SUBSET, "time_limit"), ("subset", "bestsubsets")),
+    "average": Choice("Average", ()),
+    "stack": Choice("Stack", (), ("stacking",)),
+}
+FLAGS = tuple(dict.fromkeys(flag for choice in MODELS.values() for flag in choice.flags))
+SWITCHES_OFF = {"intercept": "--no-intercept", "standardize": "--no-standardize"}
+
+
+def model_name(text: str) -> str:
+    def bare(name: str) -> str:
+        return re.sub(r"[\W_]", "", name.lower())
+
+    for name, choice in MODELS.items():
+        if bare(text) in map(bare, (name, choice.estimator or name, *choice.spellings)):
+            return name
+    near = get_close_matches(text.lower(), MODELS, n=1)
+    hint = f"did you mean {near[0]}?" if near else f"choose from {', '.join(MODELS)}."
+    raise ValueError(f"--model {text!r} is unknown; {hint}")
+
+
+def name_of(model: Any) -> str:
+    """What `--model` calls an estimator."""
+    if getattr(model, "relax", False):
+        return "relaxed-lasso"
+    kind = type(model).__name__
+    return next((name for name, choice in MODELS.items() if choice.estimator == kind), kind.lower())
+
+
+def parameters(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The model's flags, checked and parsed. Nothing heavy is imported for it."""
+    chosen = {flag: given[flag] for flag in FLAGS if given[flag] is not None and given[flag] != []}
+    for flag in chosen:
+        if flag not in MODELS[name].flags:
+            *others, last = (other for other, choice in MODELS.items() if flag in choice.flags)
+            models, text = f"{', '.join(others)} or {last}" if others else last, SWITCHES_OFF.get(flag, flag_of(flag))
+            if name == "auto":
+                raise ValueError(f"{text} is a setting of one model, so choose that too: --model {models}.")
+            raise ValueError(f"{text} does not apply to {name}; it goes with --model {models}.")
+    if len(strengths := [flag_of(flag) for flag in ("lam", "budget", "df") if flag in chosen]) > 1:
+        raise ValueError(f"{strengths[0]} and {strengths[1]} both set the strength; give only one of them.")
+    if "size" in chosen and "criterion" in chosen:
+        raise ValueError("--criterion chooses the size, which --size fixes; give only one of them.")
+    parsed = {flag: PARSERS.get(flag, lambda _, value: value)(flag_of(flag), value) for flag, value in chosen.items()}
+    return parsed | ({"relax": True} if name == "relaxed-lasso" else {})
+
+
+def estimator(name: str, parsed: Mapping[str, Any], columns: tuple[str, ...], free: list[str]) -> Any:
+    """`columns` are the table's that are used, and `free` those to leave unpenalized."""
+    if name == "auto":
+        return None
+
+    def each(value: Any) -> Any:
+        """A number for all columns, or a mapping in which those not named take the number given for all."""
+        if "" not in value:
+            return value or None
+        named = {column: entry for column, entry in value.items() if column}
+        return dict.fromkeys(columns, value[""]) | named if named else value[""]
+
+    made = {RENAMED.get(flag, flag): value for flag, value in parsed.items() if flag != "unpenalized"}
+    if free and "penalty_weight" in MODELS[name].flags:
+        made["penalty_weights"] = made.get("penalty_weights", {}) | dict.fromkeys(free, 0.0)
+    elif free:
+        made["include"] = free
+    if bounds := made.pop("bounds", None):
+        made["bounds"] = tuple(each({column: pair[side] for column, pair in bounds.items()}) for side in (0, 1))
+    made = {key: each(value) if isinstance(value, dict) else value for key, value in made.items()}
+    if name in ("average", "stack"):
+        made["models"] = [shrinkage.Ridge(), shrinkage.Lasso(), shrinkage.ElasticNet(), shrinkage.ForwardStepwise()]
+    return getattr(shrinkage, MODELS[name].estimator)(**made)
+
+
+def _number(flag: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ValueError(f"{flag} takes numbers, such as 0.5, not {text!r}.") from None
+
+
+def _numbers(flag: str, text: str) -> float | list[float]:
+    """One number, or several to tune over."""
+    if re.fullmatch(r"0,\d+", text.strip()):
+        raise ValueError(f"{flag} {text} has two readings; write {text.replace(',', '.')}, or 0.0,{text[2:]} for both.")
+    numbers = [_number(flag, part) for part in text.split(",")]
+    return numbers if len(numbers) > 1 else numbers[0]
+
+
+def _range(flag: str, text: str) -> tuple[float, float]:
+    sides = [side.strip() for side in re.split("[:,]", text)]
+    if len(sides) != 2:
+        raise ValueError(f"{flag} takes LOW:HIGH, such as 0:1, or 0: for no upper bound, not {text!r}.")
+    return _number(flag, sides[0] or "-inf"), _number(flag, sides[1] or "inf")
+
+
+def _per_column(parse: Callable[[str, str], Any]) -> Callable[[str, list[str]], dict[str, Any]]:
+    """For a repeated [COLUMN=]VALUE. The key "" holds the value for all columns."""
+
+    def parser(flag: str, values: list[str]) -> dict[str, Any]:
+        texts = settings(flag, [value for value in values if "=" in value], "age=1")
+        if len(shared := {value for value in values if "=" not in value}) > 1:
+            raise ValueError(f"{flag} is given twice for all columns; give it once.")
+        texts |= {"": shared.pop()} if shared else {}
+        return {name: parse(flag, text) for name, text in texts.items()}
+
+    return parser
+
+
+RENAMED = {"intercept": "fit_intercept", "penalty_weight": "penalty_weights"}
+PARSERS: dict[str, Callable[[str, Any], Any]] = {
+    **dict.fromkeys(("lam", "budget", "df", "l1_ratio"), _numbers),
+    **dict.fromkeys(("penalty_weight", "shrink_toward", "prior_mean", "prior_variance"), _per_column(_number)),
+    "bounds": _per_column(_range),
+}

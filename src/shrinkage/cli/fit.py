@@ -1,0 +1,126 @@
+"""`shrinkage fit`: from a table to a model, its held-out error, a model file and a report."""
+
+import json
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeAlias
+
+from shrinkage.cli import arguments as shared
+from shrinkage.cli import choices, tell
+from shrinkage.cli.arguments import check_outputs, column_list, option, settings
+
+COLUMNS, MODEL, BELIEFS, JUDGING, OUTPUT = "Columns", "Model", "What you know of the coefficients", "Judging", "Output"
+Text: TypeAlias = str | None
+Texts: TypeAlias = list[str] | None
+
+
+def fit(
+    files: shared.Files,
+    target: Annotated[str, option(None, "COLUMN", "The column to predict.")],
+    drop: Annotated[Texts, option(COLUMNS, "COLUMNS", "Leave these out.")] = None,
+    role: Annotated[
+        Texts, option(COLUMNS, "COLUMN=ROLE", "number, category, boolean, date, identifier or constant.")
+    ] = None,
+    expand: Annotated[Texts, option(COLUMNS, "COLUMN=HOW", "log, legendre:10, trigonometric:3 or bins:5.")] = None,
+    weights: Annotated[Text, option(COLUMNS, "COLUMN", "Row weights: 2 is the row twice.")] = None,
+    log_target: Annotated[
+        bool, option(COLUMNS, None, "Fit the target's log, and predict in its own units.", "--log-target")
+    ] = False,
+    model: Annotated[
+        str, option(MODEL, "NAME", f"{', '.join(choices.MODELS)}. The default, auto, compares and keeps one.")
+    ] = "auto",
+    lam: Annotated[Text, option(MODEL, "X[,X...]", "The strength, or a list to tune over. Tuned by default.")] = None,
+    budget: Annotated[Text, option(MODEL, "X[,X...]", "In place of --lam, the coefficients' greatest size.")] = None,
+    df: Annotated[Text, option(MODEL, "X[,X...]", "In place of --lam, ridge's degrees of freedom.")] = None,
+    l1_ratio: Annotated[Text, option(MODEL, "X[,X...]", "The lasso's share of the elastic net (0.5).")] = None,
+    relax: Annotated[bool | None, option(MODEL, None, "Blend the lasso with its unpenalized refit.", "--relax")] = None,
+    size: Annotated[int | None, option(MODEL, "N", "The number of columns to select. Tuned by default.")] = None,
+    criterion: Annotated[Text, option(MODEL, "NAME", "What chooses the size: cv (the default), aic or bic.")] = None,
+    time_limit: Annotated[float | None, option(MODEL, "SECONDS", "When the best-subset search gives up.")] = None,
+    intercept: Annotated[bool | None, option(MODEL, None, "Fit an intercept (the default), or not.")] = None,
+    standardize: Annotated[
+        bool | None, option(MODEL, None, "Penalize standardized coefficients (the default), or raw ones.")
+    ] = None,
+    unpenalized: Annotated[Texts, option(BELIEFS, "COLUMNS", "Always keep these, unshrunk.")] = None,
+    penalty_weight: Annotated[Texts, option(BELIEFS, "COLUMN=X", "Penalize a column X times as much.")] = None,
+    shrink_toward: Annotated[Texts, option(BELIEFS, "[COLUMN=]X", "Shrink toward X, not 0.")] = None,
+    bounds: Annotated[Texts, option(BELIEFS, "[COLUMN=]LOW:HIGH", "Limits; 0: forbids a negative sign.")] = None,
+    prior_mean: Annotated[Texts, option(BELIEFS, "[COLUMN=]X", "The Bayesian prior's mean (0).")] = None,
+    prior_variance: Annotated[Texts, option(BELIEFS, "[COLUMN=]X", "Its variance. Learned by default.")] = None,
+    noise_variance: Annotated[float | None, option(BELIEFS, "X", "The noise's variance. Learned by default.")] = None,
+    folds: Annotated[int | None, option(JUDGING, "K", "The number of folds (10).", "--folds", "--cv", min=2)] = None,
+    seed: Annotated[int, option(JUDGING, "N", "The seed that deals rows into folds (0).", min=0)] = 0,
+    rule: Annotated[Text, option(JUDGING, "min|1se", "The least error, or the simplest fit near it.")] = None,
+    groups: Annotated[Text, option(JUDGING, "COLUMN", "Keep rows that share this value in one fold.")] = None,
+    time: Annotated[Text, option(JUDGING, "COLUMN", "Predict later rows from earlier ones only.")] = None,
+    test: Annotated[Text, option(JUDGING, "FILE", "Also measure the error on these rows.")] = None,
+    stability: Annotated[
+        bool, option(JUDGING, None, "Show how often each column is chosen over half-samples.", "--stability")
+    ] = False,
+    out: Annotated[Path | None, option(OUTPUT, "FILE", "Write the model, for shrinkage predict.")] = None,
+    report: Annotated[Path | None, option(OUTPUT, "FILE", "Write a report as one HTML page.")] = None,
+    as_json: Annotated[bool, option(OUTPUT, None, "Print one JSON object in place of text.", "--json")] = False,
+    scheduler: Annotated[Text, option(None, "ADDRESS", "Read the files on a running Dask cluster.")] = None,
+    encoding: shared.TextEncoding = None,
+    separator: shared.Separator = None,
+    decimal: shared.Decimal = None,
+    date_format: shared.DateFormat = None,
+    sheet: shared.SheetName = None,
+    header_row: shared.HeaderRow = None,
+) -> None:
+    """Fit a model to a table, and show how well it predicts rows that it has not seen."""
+    given = dict(locals())
+    name = choices.model_name(model)
+    parsed = choices.parameters(name, given)
+    if groups is not None and time is not None:
+        raise ValueError("Folds can follow --groups or --time, but not both; give only one of them.")
+    given |= {"role": settings("--role", role, "zip=category"), "expand": settings("--expand", expand, "age=log")}
+
+    from shrinkage.cli.session import working
+
+    with working(scheduler):
+        text = _fit(name, parsed, given)
+    print(text)
+    for path in filter(None, (out, report)):
+        tell(f"Wrote {path}")
+
+
+def _fit(name: str, parsed: Mapping[str, Any], given: Mapping[str, Any]) -> str:
+    from shrinkage.cli import results
+    from shrinkage.cli.session import say
+    from shrinkage.models.table import TableModel
+    from shrinkage.tables import read_table
+
+    reading = shared.read_options(given)
+    table = read_table(given["files"], reading)
+    test = None if given["test"] is None else read_table(given["test"], reading)
+    check_outputs({"--out": given["out"], "--report": given["report"]}, table.paths + (test.paths if test else ()))
+
+    model = TableModel(
+        roles=given["role"],
+        expand=given["expand"],
+        drop=column_list(given["drop"], table.header),
+        log_target=given["log_target"],
+        cv=given["folds"],
+        random_state=given["seed"],
+        read_options=reading,
+    )
+    rows = model.read(table, given["target"], given["weights"], given["groups"], given["time"])
+    encoding = model.learn(rows)
+    say(results.roles(rows, encoding) + "\n", sys.stderr if given["as_json"] else sys.stdout)
+    used = tuple(column.name for column in encoding.used)
+    if test is not None:
+        test.header.locate([rows.special.target, *used])
+    model.model = choices.estimator(name, parsed, used, column_list(given["unpenalized"], table.header))
+    model.fit_rows(rows, encoding)
+
+    outcome = results.Outcome(model, None if test is None else results.score(model, test))
+    text = json.dumps(outcome.as_json(), indent=2, allow_nan=False) if given["as_json"] else outcome.as_text()
+    if given["report"] is not None:  # The slow one goes first, so that Ctrl-C leaves neither file.
+        from shrinkage.report import write_report
+
+        write_report(model, table, given["report"], test=test)
+    if given["out"] is not None:
+        model.save(given["out"])
+    return text

@@ -1,0 +1,88 @@
+"""`shrinkage predict`: a saved model and new rows to CSV, a batch at a time."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
+
+import typer
+
+from shrinkage.cli import arguments as shared
+from shrinkage.cli import tell
+from shrinkage.cli.arguments import check_outputs, column_list, option
+
+if TYPE_CHECKING:
+    from shrinkage.models.table import TableModel
+    from shrinkage.tables import Table
+
+
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file written by shrinkage fit --out.")],
+    files: shared.Files,
+    keep: Annotated[list[str] | None, option(None, "COLUMNS", "Copy these columns to the output.")] = None,
+    interval: Annotated[
+        float | None, option(None, "LEVEL", "Add lower and upper, which hold this share of new rows, such as 0.9.")
+    ] = None,
+    explain: Annotated[bool, option(None, None, "Add each column's part in each prediction.", "--explain")] = False,
+    out: Annotated[Path | None, option(None, "FILE", "Write the CSV here, not to standard output.")] = None,
+    encoding: shared.TextEncoding = None,
+    separator: shared.Separator = None,
+    decimal: shared.Decimal = None,
+    date_format: shared.DateFormat = None,
+    sheet: shared.SheetName = None,
+    header_row: shared.HeaderRow = None,
+) -> None:
+    """Predict each row of a table, and flag the rows that lie outside what the model saw."""
+    given = dict(locals())
+    if interval is not None and not 0 < interval < 1:
+        raise ValueError(f"--interval must lie between 0 and 1, such as 0.9, not {interval:g}.")
+
+    from shrinkage.cli.session import working
+    from shrinkage.files import replacing
+    from shrinkage.models.saving import load
+    from shrinkage.models.table import TableModel
+    from shrinkage.tables import read_table
+
+    loaded = load(model)
+    table = read_table(files, shared.read_options(given))
+    fitted = loaded if isinstance(loaded, TableModel) else TableModel.around(loaded, table.columns)
+    check_outputs({"--out": out}, (model, *table.paths))
+    on_screen = out is None and sys.stdout.isatty()
+    with working(bars=not on_screen), nullcontext(sys.stdout) if out is None else replacing(out) as stream:
+        rows, flagged = _write(fitted, table, stream, given, on_screen=on_screen)
+    if flagged:
+        tell(f"{flagged:,} of {rows:,} rows lie outside what the model saw; the column 'flag' says how.")
+
+
+def _write(
+    model: "TableModel", table: "Table", stream: TextIO, given: Mapping[str, Any], *, on_screen: bool
+) -> tuple[int, int]:
+    """Returns the number of rows, and of flagged ones."""
+    from shrinkage.tables import CsvWriter
+    from shrinkage.tables.rows import tracked
+
+    kept, level = [table.resolve(name) for name in column_list(given["keep"], table.header)], given["interval"]
+    table.header.locate(model.columns_)
+    ours = ["prediction", *(["lower", "upper"] if level else []), "flag"]
+    ours += ["baseline", *(f"effect of {name}" for name in model.columns_)] if given["explain"] else []
+
+    def blocks() -> Iterator[list[Any]]:
+        for batch in filter(len, tracked(table, "Predicting")):
+            predictions = model.predict(batch)
+            columns = [*map(batch.text, kept), predictions, *(model.predict_interval(batch, level).T if level else ())]
+            columns.append(model.flags(batch))
+            if given["explain"]:
+                columns += [0 * predictions + model.baseline_, *model.explain(batch).T]
+            yield columns
+
+    coming = blocks()
+    first = next(coming, None)  # Most faults show in the first batch, and then nothing is written.
+    writer = CsvWriter(stream, [*(f"{name} (input)" if name in ours else name for name in kept), *ours], on_screen)
+    rows = flagged = 0
+    for columns in chain([first] if first else [], coming):
+        writer.write(columns)
+        flags = columns[len(kept) + ours.index("flag")]
+        rows, flagged = rows + len(flags), flagged + sum(map(bool, flags))
+    return rows, flagged
