@@ -17,9 +17,10 @@ from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.solvers.best_subset_records import Records, record
 from shrinkage.solvers.best_subset_scan import scan, scan_work
 from shrinkage.solvers.best_subset_tree import Tree
+from shrinkage.solvers.projection import LEAST_NOISE, Projection, unit_rows
+from shrinkage.threads import checkpoint
 
 SLICE = 30_000_000  # arithmetic steps between looks at the clock: some tens of milliseconds
-LEAST_NOISE = 2e-14  # what the searches' own rotations can leave of a dependent unit column
 MOST_TREE_ENTRIES = 2**24  # 128 MB of factors, and at most as much of inverses
 MOST_TREE_COLUMNS = 1200  # the root's QR cannot be interrupted, and takes about 0.1 s here
 
@@ -54,10 +55,10 @@ def best_subsets(
     free = np.setdiff1d(np.arange(factor.shape[1] - 1), always)
     max_size = min(max_size, len(free))
 
-    vectors, norms = _unit_rows(factor.T)
+    vectors, norms = unit_rows(factor.T)
     noise = np.maximum(noise[: len(norms) - 1] / norms[:-1], LEAST_NOISE)
     if len(always):
-        projection = _Projection(vectors, noise)
+        projection = Projection(vectors, noise)
         for column in always:
             if projection.usable()[column]:
                 projection.add(column)
@@ -68,6 +69,7 @@ def best_subsets(
     search = _Search(records)
     steps = search.steps()
     while records.bar.any() and time.monotonic() < deadline:
+        checkpoint()
         next(steps, None)
     records.extend_to_larger_sizes()
     bounds = search.lower_bounds()
@@ -129,45 +131,6 @@ class _Search:
         return bounds if self.tree is None else np.maximum(bounds, self.tree.lower_bounds())
 
 
-class _Projection:
-    """What is left of all columns and the target as columns are projected out, by modified Gram–Schmidt."""
-
-    def __init__(self, vectors: Floats, noise: Floats) -> None:
-        self.left = vectors.copy()
-        self.own_noise = noise
-        self.carried = np.empty((0, len(noise)))  # coefficients on each added column, times its noise
-
-    def noise(self) -> Floats:
-        """A column's own noise, or that of the largest term taken from it."""
-        carried: Floats = np.abs(self.carried).max(axis=0, initial=0)
-        return np.maximum(self.own_noise, carried)
-
-    def squares(self) -> Floats:
-        squares: Floats = np.einsum("ij,ij->i", self.left[:-1], self.left[:-1])
-        return squares
-
-    def usable(self) -> Mask:
-        return self.squares() > self.noise() ** 2
-
-    def add(self, column: int) -> None:
-        pivot = self.left[column].copy()
-        coefs = self.left @ pivot / (pivot @ pivot)
-        self.left -= np.outer(coefs, pivot)
-        self.left[column] = 0
-        earlier = self.carried - np.outer(self.carried[:, column], coefs[:-1])
-        self.carried = np.vstack([earlier, self.own_noise[column] * coefs[:-1]])
-
-
-def _unit_rows(rows: Floats) -> tuple[Floats, Floats]:
-    """The rows scaled to norm 1, without overflow in the squares, and their norms (1 for a row of zeros)."""
-    largest = np.abs(rows).max(axis=1, initial=0)
-    largest[largest == 0] = 1
-    unit = np.divide(rows, largest[:, None], order="C")
-    norms = np.maximum(np.sqrt(np.einsum("ij,ij->i", unit, unit)), 1)
-    unit /= norms[:, None]
-    return unit, norms * largest
-
-
 def _distinct(vectors: Floats, noise: Floats, free: Indices) -> Indices:
     """The free columns without zeros and multiples of earlier ones, each of which would double the tree."""
     norms = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
@@ -187,9 +150,10 @@ def _select_forward(vectors: Floats, noise: Floats, max_size: int) -> Records:
     """The records of forward selection, which is exact for one column and at full rank."""
     rss, bar = np.full((2, max_size + 1), np.inf)
     records = Records(vectors, noise, np.zeros((max_size + 1, max_size), dtype=np.intp), rss, bar)
-    projection = _Projection(vectors, noise)
+    projection = Projection(vectors, noise)
     chosen = np.zeros(max_size, dtype=np.intp)
     for size in range(max_size + 1):
+        checkpoint()
         residual = projection.left[-1]
         record(chosen, size, residual @ residual, records.best, rss, bar)
         usable = np.flatnonzero(projection.usable())

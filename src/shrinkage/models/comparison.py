@@ -1,0 +1,280 @@
+"""One honest comparison of the library's models on the same folds, with a recommendation."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from shrinkage.arrays import Floats
+from shrinkage.designs.source import Shape, Source
+from shrinkage.display.progress import task
+from shrinkage.display.sheet import Sheet, number
+from shrinkage.models import options
+from shrinkage.models.base import FoldModels, LinearModel
+from shrinkage.models.bayesian import BayesianRegression
+from shrinkage.models.ensembles import Average, Ensemble, Stack, blend, default_combiner, keep_line, out_of_fold
+from shrinkage.models.lasso import ElasticNet, Lasso
+from shrinkage.models.members import Member, fit_native, line_of, mean_line
+from shrinkage.models.ridge import LeastSquares, Ridge
+from shrinkage.models.subsets import ForwardStepwise
+from shrinkage.threads import checkpoint, interruptible, parallel_map
+from shrinkage.tuning.folds import Folds, make_folds, no_folds
+from shrinkage.tuning.judges import scores_from_folds
+from shrinkage.tuning.lines import line_errors
+from shrinkage.tuning.nesting import inner_folds, prepared
+from shrinkage.tuning.search import PERFECT, TIED
+
+# These two are the ends of ridge's own path, so they add nothing to an ensemble, and they need no inner folds.
+UNTUNED = ("mean", "least squares")
+SHARED = ("fit_intercept", "standardize", "penalty_weights", "shrink_toward", "bounds", "rule", "tol", "random_state")
+
+
+class Mean(LinearModel):
+    """Predicts the mean of y, or zero without an intercept: the model to beat."""
+
+    def __init__(self, *, fit_intercept: bool = True, cv: Any = None, random_state: Any = 0) -> None:
+        self.fit_intercept, self.cv, self.random_state = fit_intercept, cv, random_state
+
+    def _folds(self, source: Source) -> Folds:
+        return no_folds(source) if self.cv is None else make_folds(source, self.cv, options.seed(self.random_state))
+
+    def _fit(self, folds: Folds) -> FoldModels:
+        folds = folds.adapted(intercept=options.flag("fit_intercept", self.fit_intercept), shift=None).usable()
+        return keep_line(self, folds, mean_line(folds.whole), np.array([mean_line(train) for train in folds.trains]))
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One row of a comparison. Errors are mean squared, on rows that played no part in fitting or tuning."""
+
+    name: str
+    error: float
+    standard_error: float
+    paired_standard_error: float  # of the difference from the best row's error
+    skill: float  # the share of the mean's error that the model removes
+    size: int  # columns that `model` uses
+    seconds: float  # for all its fits; an ensemble's include its members'
+    model: LinearModel = field(repr=False)  # fitted to all rows
+    fold_errors: Floats = field(repr=False)
+    fold_coefs: Floats = field(repr=False)  # (folds, d), each tuned and fitted on its fold's training rows
+    fold_intercepts: Floats = field(repr=False)
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """It prints as a table, and gives its rows by name: `comparison["lasso"].error`."""
+
+    rows: tuple[Entry, ...]
+    best: str  # the row of least error
+    recommended: str  # the simplest within one paired standard error of it
+    left_out: dict[str, str]  # models that could not take part, with the reason
+
+    @property
+    def model(self) -> LinearModel:
+        """The recommended model, fitted to all rows."""
+        return self[self.recommended].model
+
+    def __iter__(self) -> Iterator[Entry]:
+        return iter(self.rows)
+
+    def __getitem__(self, name: str) -> Entry:
+        return {row.name: row for row in self.rows}[name]
+
+    def sheet(self) -> Sheet:
+        rows = [
+            [
+                row.name + " *" * (row.name == self.recommended),
+                number(row.error**0.5),
+                number(row.standard_error / (2 * row.error**0.5) if row.error else 0.0, 2),
+                f"{round(row.skill, 3) + 0.0:.3f}" if row.skill > -10 else number(row.skill, 2),
+                f"{row.size:,}",
+                f"{row.seconds:.2f}",
+            ]
+            for row in self.rows
+        ]
+        why = f"the simplest within one paired standard error of the best ({self.best})"
+        notes = [f"* Recommended: {self.recommended}, {'the best' if self.best == self.recommended else why}."]
+        notes += [f"Left out: {name}. {reason}" for name, reason in self.left_out.items()]
+        folds = len(self.rows[0].fold_errors)
+        title = f"Held-out error on {folds} fold{'s' * (folds != 1)}, with all tuning done inside each"
+        return Sheet(title, (), ["model", "RMSE", "std. error", "skill", "size", "seconds"], rows, notes)
+
+    def __repr__(self) -> str:
+        return repr(self.sheet())
+
+    def _repr_html_(self) -> str:
+        return self.sheet()._repr_html_()
+
+
+def compare(
+    X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, cv: Any = None, **shared: Any
+) -> Comparison:
+    """Fit the mean, least squares, ridge, the lasso, the relaxed lasso, the elastic net, forward stepwise, Bayesian
+    regression, and an average and a stack of the last six. Judge all on the same folds, tuning inside each.
+
+    `shared` options go to every model: `fit_intercept`, `standardize`, `penalty_weights`, `shrink_toward`, `bounds`,
+    `rule`, `tol` and `random_state`. A model that cannot honour one is left out.
+    """
+    source = Mean()._read(X, y, sample_weight, groups)[0]
+    return compare_folds(make_folds(source, cv, options.seed(shared.get("random_state"))), **shared)
+
+
+def compare_folds(folds: Folds, **shared: Any) -> Comparison:
+    """`compare` on given folds. Rows' `fold_` arrays follow `folds.usable()`."""
+    shape = folds.whole.source.shape
+    if unknown := [name for name in shared if name not in SHARED]:
+        raise ValueError(f"compare has no option {unknown[0]!r}; it takes {', '.join(SHARED)}.")
+    if shape.targets > 1 or not folds.trains:
+        raise ValueError("A comparison needs one target and at least one fold.")
+    shared["random_state"] = options.seed(shared.get("random_state"))
+    # Whatever the size of the data, this is many fits, so it is always watched for Ctrl-C.
+    return interruptible(lambda: _Contest(prepared(folds), shared).run(), np.inf)
+
+
+def _candidates(shape: Shape, shared: dict[str, Any]) -> tuple[dict[str, LinearModel], dict[str, str], bool]:
+    """The models, those left out with the reason, and whether the mean honours the options."""
+    models: dict[str, LinearModel] = {
+        "mean": Mean(),
+        "least squares": LeastSquares(),
+        "ridge": Ridge(),
+        "lasso": Lasso(),
+        "relaxed lasso": Lasso(relax=True),
+        "elastic net": ElasticNet(),
+        "stepwise": ForwardStepwise(),
+        "Bayesian": BayesianRegression(),
+    }
+    weights = options.penalty_weights(shared.get("penalty_weights"), shape)
+    bounds = options.bounds(shared.get("bounds"), shape)
+    toward = options.centre("shrink_toward", shared.get("shrink_toward", 0), shape)
+    free = np.flatnonzero(weights == 0) if weights is not None else np.empty(0, np.intp)
+    left_out = {}
+    if weights is not None and (weights != 1).any():
+        left_out["Bayesian"] = "It takes no penalty weights."
+        if np.isinf(weights).any():
+            left_out["stepwise"] = "It cannot fix a coefficient."
+    if toward is not None:
+        left_out |= dict.fromkeys(["stepwise", "stack"], "It cannot shrink toward given coefficients.")
+    if bounds is not None:
+        signs_only = all((np.isinf(side) | (side == 0)).all() for side in bounds)  # which a stack preserves
+        left_out |= dict.fromkeys(["stepwise", "Bayesian"] + ["stack"] * (not signs_only), "It takes no bounds.")
+    given = shared | {"forced": free if len(free) else None, "prior_mean": 0.0 if toward is None else toward}
+    for model in models.values():
+        model.set_params(**{name: given[name] for name in model.get_params() if name in given})
+    allows_zero = bounds is None or bool((bounds[0] <= 0).all() and (bounds[1] >= 0).all())
+    return {n: m for n, m in models.items() if n not in left_out}, left_out, allows_zero and not len(free)
+
+
+class _Contest:
+    """Fits every model to all rows, and again within each fold's training rows."""
+
+    def __init__(self, folds: Folds, shared: dict[str, Any]) -> None:
+        self.folds, self.seed, self.intercept = folds, shared["random_state"], shared.get("fit_intercept", True)
+        self.models, self.left_out, self.mean_is_allowed = _candidates(folds.whole.source.shape, shared)
+        self.combiner = default_combiner().set_params(fit_intercept=self.intercept)
+        self.times: list[tuple[str, float]] = []
+
+    def run(self) -> Comparison:
+        folds, source = self.folds, self.folds.whole.source
+        # Threads would read a stream at the same time; and small fits spend their time in Python.
+        work = 0 if source.block is None else 1e3 * source.shape.columns**2 * len(folds.trains)
+        with task("Comparing models", (len(folds.trains) + 2) * len(self.models)) as advance:
+            fitted = self._fit_all_rows(advance)
+            lines = parallel_map(lambda fold: self._fit_fold(fold, advance), range(len(folds.trains)), work)
+        return self._judge(fitted, np.array([[each[name] for each in lines] for name in fitted]))
+
+    def _timed(self, name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        checkpoint()
+        start = time.perf_counter()
+        result = function(*arguments)
+        self.times.append((name, time.perf_counter() - start))
+        return result
+
+    def _fit_all_rows(self, advance: Callable[[float], None]) -> dict[str, LinearModel]:
+        members: dict[str, Member] = {}
+        for name, model in list(self.models.items()):
+            try:
+                members[name] = self._timed(name, fit_native, model, self.folds)
+            except (MemoryError, ValueError) as error:
+                # The lasso takes every option and any size of data, so its refusal is about the request itself.
+                if name == "lasso" or (isinstance(error, ValueError) and name != "Bayesian"):
+                    raise
+                self.left_out[name] = str(error)
+                del self.models[name]
+            advance(2)
+        fitted = {name: member.model for name, member in members.items()}
+        tuned = [name for name in members if name not in UNTUNED]
+        models = [self.models[name] for name in tuned]
+        ensembles: dict[str, Ensemble] = {
+            "average": Average(models, random_state=self.seed),
+            "stack": Stack(models, combiner=self.combiner, random_state=self.seed),
+        }
+        for name, ensemble in ensembles.items():
+            if name not in self.left_out:
+                fitted[name] = self._timed(name, ensemble.combine, self.folds, [members[each] for each in tuned])
+        return fitted
+
+    def _fit_fold(self, fold: int, advance: Callable[[float], None]) -> dict[str, Floats]:
+        """Each model's line. Training rows too few to tune on leave every model at the mean."""
+        inner, alone = inner_folds(self.folds, fold, self.seed), Folds(self.folds.trains[fold])
+        nothing = mean_line(alone.adapted(intercept=self.intercept, shift=None).whole)
+        lines = dict.fromkeys([*self.models, "average", "stack"], nothing)
+        if inner is None:
+            return lines
+        members = []
+        for name, model in self.models.items():
+            try:
+                member = self._timed(name, fit_native, model, alone if name in UNTUNED else inner)
+            except ValueError:
+                if name != "Bayesian":  # which refuses rows too few to show any noise
+                    raise
+                continue
+            lines[name] = member.line
+            members += [member] * (name not in UNTUNED)
+            advance(1)
+        tuned = np.array([member.line for member in members])
+        lines["average"] = tuned.mean(axis=0)
+        lines["stack"] = blend(self._timed("stack", self._stack_weights, inner, members), tuned)
+        return lines
+
+    def _stack_weights(self, folds: Folds, members: list[Member]) -> Floats:
+        return line_of(fit_native(clone(self.combiner), Folds(out_of_fold(folds, members).whole)).model)
+
+    def _seconds(self, name: str, model: LinearModel) -> float:
+        counted = {name, *(set(self.models) - set(UNTUNED) if isinstance(model, Ensemble) else ())}
+        return sum(seconds for each, seconds in self.times if each in counted)
+
+    def _judge(self, fitted: dict[str, LinearModel], lines: Floats) -> Comparison:
+        errors = line_errors(lines, self.folds.trains, self.folds.tests)  # (models, folds); the mean is first
+        weights = np.array([test.weight for test in self.folds.tests])
+        error, spread = (part[:, 0] for part in scores_from_folds(errors.T[..., None], weights))
+        eligible = np.where((np.arange(len(error)) > 0) | self.mean_is_allowed, error, np.inf)
+        tied = eligible.min() * (1 + TIED) + PERFECT * error[0]
+        best = int(np.argmax(eligible <= tied))
+        paired = scores_from_folds((errors - errors[best]).T[..., None], weights).standard_error[:, 0]
+        skills = 1 - error / error[0] if error[0] else 0 * error
+        rows = tuple(
+            Entry(
+                name,
+                error=float(error[k]),
+                standard_error=float(spread[k]),
+                paired_standard_error=float(paired[k]),
+                skill=float(skills[k]),
+                size=int(np.count_nonzero(model.coef_)),
+                seconds=self._seconds(name, model),
+                model=model,
+                fold_errors=errors[k],
+                fold_coefs=lines[k, :, :-1],
+                fold_intercepts=lines[k, :, -1],
+            )
+            for k, (name, model) in enumerate(fitted.items())
+        )
+        close = [row for k, row in enumerate(rows) if eligible[k] <= tied + paired[k]]
+        return Comparison(rows, rows[best].name, min(close, key=_complexity).name, self.left_out)
+
+
+def _complexity(row: Entry) -> tuple[int, bool, float]:
+    """Fewer columns first, then one model before an ensemble, then fewer degrees of freedom."""
+    return row.size, isinstance(row.model, Ensemble), round(getattr(row.model, "df_", None) or row.size, 6)

@@ -1,0 +1,200 @@
+"""Stability selection: which of a model's columns would be chosen again from other rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from shrinkage.arrays import Floats, Indices
+from shrinkage.designs.design import Sample
+from shrinkage.designs.source import Source
+from shrinkage.display.sheet import Sheet, number
+from shrinkage.models import options
+from shrinkage.models.base import LISTED
+from shrinkage.models.inputs import read_source
+from shrinkage.models.lasso import ElasticNet, Lasso
+from shrinkage.models.members import Foreign, is_native
+from shrinkage.models.subsets import SubsetModel, count
+from shrinkage.solvers.gram_rows import gram_rows
+from shrinkage.threads import interruptible
+from shrinkage.tuning.folds import MOST_CELLS, Folds, make_folds
+from shrinkage.tuning.nesting import count_units, prepared
+
+# Rows (or groups) are dealt into cells, and a half-sample is half of the cells, so that one pass serves them all.
+# Up to this many have a cell each.
+SINGLE_UNITS = 100
+# Stand-ins that the table names for one column.
+LISTED_STAND_INS = 3
+
+
+@dataclass(frozen=True, repr=False)
+class Stability:
+    """It prints as a table of the columns that are selected or stable."""
+
+    frequencies: Floats  # for each column, the share of half-samples that chose it
+    selected: Indices  # what the model chooses from all rows
+    stable: Indices  # columns whose frequency reaches `threshold`, the most frequent first
+    threshold: float
+    mean_size: float  # of the half-samples' selections
+    false_selection_bound: float  # on the expected number of stable columns that are noise
+    stand_ins: dict[int, list[tuple[int, float]]]  # for each selected or stable column: (column, correlation)
+    half_samples: int
+    names: tuple[str, ...] | None
+
+    def sheet(self, most: int | None = LISTED) -> Sheet:
+        ranked = sorted(self.stand_ins, key=lambda column: -self.frequencies[column])
+        rows = [
+            [
+                self._name(j) + " *" * (j in self.stable),
+                f"{self.frequencies[j]:.0%}",
+                "yes" if j in self.selected else "no",
+                self._describe_stand_ins(j),
+            ]
+            for j in ranked[:most]
+        ]
+        facts = [
+            ("selected", f"{len(self.selected):,} of {len(self.frequencies):,} columns"),
+            ("stable (*)", f"{len(self.stable):,}, chosen in at least {self.threshold:.0%} of the half-samples"),
+            ("false selections", f"at most {number(self.false_selection_bound, 2)} expected among the stable"),
+        ]
+        notes = [f"{len(ranked) - len(rows):,} rarer columns are not listed."] * (len(rows) < len(ranked))
+        if self.false_selection_bound >= len(self.stable) > 0:
+            notes.append("The bound says nothing here; a sparser model or a higher threshold tightens it.")
+        header = ["column", "chosen", "selected", "stand-ins (correlation)"]
+        return Sheet(f"Selection stability over {self.half_samples} half-samples", facts, header, rows, notes)
+
+    def _name(self, column: int) -> str:
+        return f"x{column}" if self.names is None else self.names[column]
+
+    def _describe_stand_ins(self, column: int) -> str:
+        others = self.stand_ins[column]
+        listed = ", ".join(f"{self._name(j)} ({value:.2f})" for j, value in others[:LISTED_STAND_INS])
+        return listed + f" and {len(others) - LISTED_STAND_INS:,} more" * (len(others) > LISTED_STAND_INS)
+
+    def __repr__(self) -> str:
+        return repr(self.sheet())
+
+    def _repr_html_(self) -> str:
+        return self.sheet()._repr_html_()
+
+
+def selection_stability(
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    groups: Any = None,
+    *,
+    half_samples: int = 100,
+    threshold: float = 0.6,
+    correlation: float = 0.8,
+    random_state: Any = 0,
+) -> Stability:
+    """Fit a copy of `model` to all rows, then refit it at that strength or size to random halves of them.
+
+    A column is stable if at least `threshold` of the halves choose it. With q chosen on average out of d, the expected
+    number of stable noise columns is at most q² / ((2·threshold − 1)·d), if noise columns are exchangeable
+    (Meinshausen and Bühlmann, 2010). Stand-ins are the columns with at least `correlation` to a chosen one.
+    """
+    source = read_source(X, y, sample_weight, groups)[0]
+    return stability_of_source(
+        model,
+        source,
+        half_samples=half_samples,
+        threshold=threshold,
+        correlation=correlation,
+        random_state=random_state,
+    )
+
+
+def stability_of_source(
+    model: Any,
+    source: Source,
+    *,
+    half_samples: int = 100,
+    threshold: float = 0.6,
+    correlation: float = 0.8,
+    random_state: Any = 0,
+) -> Stability:
+    """`selection_stability` for rows in memory, a stream or a cluster."""
+    half_samples, correlation = count("half_samples", half_samples, 2), options.probability("correlation", correlation)
+    if not 0.5 < options.positive("threshold", threshold) <= 1:
+        raise ValueError(f"threshold must be above 0.5 and at most 1, not {threshold!r}.")
+    if source.shape.targets > 1:
+        raise ValueError(f"Stability is measured for one target, but y has {source.shape.targets} columns.")
+    if not hasattr(model, "fit") or (is_native(model) and not isinstance(model, Lasso | ElasticNet | SubsetModel)):
+        raise ValueError(f"Stability needs a model that selects columns, such as Lasso(), not {model!r}.")
+    seed = options.seed(random_state)
+
+    def measure() -> Stability:
+        halves = _halves(source, half_samples, seed)
+        selected, chosen = (_select_native if is_native(model) else _select_foreign)(model, halves)
+        frequencies, d = chosen.mean(axis=0), source.shape.columns
+        ranked = np.argsort(-frequencies, kind="stable")
+        stable, size = ranked[frequencies[ranked] >= threshold], float(frequencies.sum())
+        bound = size**2 / ((2 * threshold - 1) * d)
+        stand_ins = _stand_ins(halves.whole, np.union1d(selected, stable), correlation)
+        names = source.shape.names
+        return Stability(frequencies, selected, stable, threshold, size, bound, stand_ins, len(chosen), names)
+
+    return interruptible(measure, np.inf)
+
+
+def _halves(source: Source, number: int, seed: int) -> Folds:
+    """Pairs of complementary halves, which give every row the same say."""
+    if (units := count_units(source)) < 4:
+        raise ValueError(f"Half-samples need at least 4 {'groups' if source.shape.keyed else 'rows'}, not {units}.")
+    cells = units if units <= SINGLE_UNITS else MOST_CELLS
+    whole, generator = make_folds(source, cells, seed).whole, np.random.default_rng(seed)
+    ranks = [generator.permutation(cells) for _ in range(0, number, 2)]
+    sides = [(rank // (cells // 2) == side).astype(float) for rank in ranks for side in (0, 1)][:number]
+    trains, tests = ([Sample(whole.design, c) for c in each] for each in (sides, [1 - side for side in sides]))
+    return prepared(Folds(whole, trains, tests))
+
+
+def _select_native(model: Any, halves: Folds) -> tuple[Indices, Floats]:
+    """The columns chosen from all rows, and for each half-sample a row of zeros and ones."""
+    source = halves.whole.source
+    fitted = clone(model).fit_source(source)
+    always = np.empty(0, np.intp)
+    if isinstance(fitted, SubsetModel):
+        fixed: dict[str, Any] = {"size": fitted.size_, "max_size": None}
+        selected, always = fitted.selected_, fitted.path_.subsets[0]
+    else:
+        fixed = {"lam": fitted.lam_}
+        fixed |= {"budget": None, "relax": False} if isinstance(fitted, Lasso) else {"l1_ratio": fitted.l1_ratio_}
+        selected = np.flatnonzero(
+            fitted.coef_ != options.per_column("shrink_toward", model.shrink_toward, source.shape, 0)
+        )
+    fold_models = clone(model).set_params(**fixed).fit_folds(halves)
+    chosen = np.zeros((len(fold_models.fits), source.shape.columns))
+    for row, fits in zip(chosen, fold_models.fits, strict=True):
+        row[fits.columns] = fits.values[0, 0] != 0
+    chosen[:, always] = 1
+    return selected, chosen
+
+
+def _select_foreign(model: Any, halves: Folds) -> tuple[Indices, Floats]:
+    foreign = Foreign(None, halves)
+    member = foreign.fit(model)
+    if member.line is None:
+        raise ValueError(f"Stability needs a linear model with coef_, which {type(model).__name__} is not.")
+    lines = foreign.with_folds(model, member).fold_lines
+    assert lines is not None
+    return np.flatnonzero(member.line[:-1]), (lines[:, :-1] != 0).astype(float)
+
+
+def _stand_ins(sample: Sample, columns: Indices, least: float) -> dict[int, list[tuple[int, float]]]:
+    if not len(columns):
+        return {}
+    wanted = [(sample, int(column)) for column in columns]
+    products = sample.summary().cross[columns] if sample.design.has_cross else gram_rows(sample, wanted)
+    scales = np.where(sample.varies, sample.norms, np.inf)
+    found = {}
+    for column, row in zip(columns, products, strict=True):
+        values = np.clip(row[:-1] / scales / scales[column], -1, 1)
+        values[column] = 0
+        close = np.flatnonzero(np.abs(values) >= least)
+        found[int(column)] = [(int(j), float(values[j])) for j in close[np.argsort(-np.abs(values[close]))]]
+    return found

@@ -1,0 +1,278 @@
+"""Least squares on a subset of the columns, chosen greedily or by an exact search."""
+
+import math
+import warnings
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+
+from shrinkage.arrays import Indices
+from shrinkage.designs.design import Sample, intercepts_for, prepare
+from shrinkage.designs.source import Shape, Source
+from shrinkage.display.sheet import number
+from shrinkage.models import options
+from shrinkage.models.base import FoldModels, LinearModel
+from shrinkage.models.intervals import ResidualQuantiles
+from shrinkage.models.results import CrossValidation
+from shrinkage.models.subset_path import SubsetPath
+from shrinkage.solvers.best_subset_folds import ExactSolver
+from shrinkage.solvers.greedy import GreedySolver, Subsets, reads_summaries
+from shrinkage.tuning.folds import Folds, make_folds, no_folds
+from shrinkage.tuning.judges import FoldJudge, Scores
+from shrinkage.tuning.search import choose
+from shrinkage.tuning.sizes import at_sizes, information, least
+
+# Every size is tried up to this many columns. With more, the search starts small and doubles
+# for as long as the best size lies in the last third of those tried.
+ALL_GREEDY_SIZES = 100
+ALL_EXACT_SIZES = 60
+FIRST_GREEDY_SIZES = 20
+# An exact search among many columns starts with the sizes that have no more subsets than this.
+QUICKLY_SCANNED = 1e7
+
+
+def count(name: str, value: Any, least: int = 0) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}.")
+    return int(value)
+
+
+def _forced_columns(value: Any, shape: Shape) -> Indices:
+    given = (
+        [] if value is None else list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    )
+    if len(given) == shape.columns and all(isinstance(entry, bool | np.bool_) for entry in given):
+        return np.flatnonzero(given)
+    places = {name: j for j, name in enumerate(shape.names or ())}
+    for entry in given:
+        is_index = isinstance(entry, Integral) and not isinstance(entry, bool) and 0 <= int(entry) < shape.columns
+        if not (is_index or (isinstance(entry, str) and entry in places)):
+            raise ValueError(f"forced names the column {entry!r}, which X does not have.")
+    return np.unique(np.array([places.get(entry, entry) for entry in given], np.intp))
+
+
+class SubsetModel(LinearModel):
+    """Subclasses give the search. Inside, sizes count the columns beyond the forced ones."""
+
+    selected_: Indices
+    size_: int
+    path_: SubsetPath
+
+    def __init__(
+        self,
+        size: int | None = None,
+        *,
+        criterion: str = "cv",
+        max_size: int | None = None,
+        forced: Any = None,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        rule: str = "min",
+        random_state: Any = 0,
+    ) -> None:
+        self.size, self.criterion, self.max_size, self.forced = size, criterion, max_size, forced
+        self.fit_intercept, self.cv, self.rule, self.random_state = fit_intercept, cv, rule, random_state
+
+    def _solver(self, samples: Sequence[Sample], forced: Indices) -> GreedySolver | ExactSolver:
+        raise NotImplementedError
+
+    def _first_sizes(self, free: int) -> int:
+        raise NotImplementedError
+
+    def _keep_search(self, found: list[Subsets], chosen: int) -> None:
+        """Keep what is particular to the search."""
+        raise NotImplementedError
+
+    def _tunes(self) -> bool:
+        return self.size is None and options.one_of("criterion", self.criterion, ("cv", "aic", "bic")) == "cv"
+
+    def _folds(self, source: Source) -> Folds:
+        seed = options.seed(self.random_state)
+        return make_folds(source, self.cv, seed) if self.cv is not None or self._tunes() else no_folds(source)
+
+    def _limit(self, d: int, forced: int) -> int | None:
+        """The largest size to try, if the user set one."""
+        options.one_of("criterion", self.criterion, ("cv", "aic", "bic"))
+        size = None if self.size is None else count("size", self.size)
+        most = size if self.max_size is None else count("max_size", self.max_size)
+        if size is not None and size > d:
+            raise ValueError(f"size={size} is more than the {d} feature(s) that X has.")
+        if size is not None and most is not None and size > most:
+            raise ValueError(f"size={size} is more than max_size={most}.")
+        for name, value in ("size", size), ("max_size", most):
+            if value is not None and value < forced:
+                raise ValueError(f"{name}={value} is less than the {forced} forced columns, which it includes.")
+        return None if most is None else min(most, d) - forced
+
+    def _fit(self, folds: Folds) -> FoldModels:
+        shape = folds.whole.source.shape
+        if shape.targets > 1:
+            raise ValueError(f"{type(self).__name__} fits one target, but y has {shape.targets} columns.")
+        options.one_of("rule", self.rule, ("min", "1se"))
+        forced = _forced_columns(self.forced, shape)
+        limit, free = self._limit(shape.columns, len(forced)), shape.columns - len(forced)
+        folds = folds.adapted(intercept=options.flag("fit_intercept", self.fit_intercept), shift=None)
+        prepare(folds.samples, cross=reads_summaries(folds.samples, limit))
+        folds = folds.usable()
+        if self._tunes() and not folds.trains:
+            raise ValueError("Tuning needs at least one fold.")
+
+        solver, judge = self._solver(folds.samples, forced), FoldJudge(folds) if folds.trains else None
+        most = self._first_sizes(free) if limit is None else limit
+        while True:
+            found = solver.solve(most)
+            tried = range(len(found[0].rss))
+            scores = judge.scores(np.array(tried, float), [at_sizes(f.fits, tried) for f in found]) if judge else None
+            best = self._choose(folds.whole, found[0], scores, "min")
+            if limit is not None or most == free or 3 * best < 2 * most or tried[-1] < most:
+                break
+            most = min(2 * most, free)
+
+        chosen = self._choose(folds.whole, found[0], scores, self.rule)
+        self._keep(folds.whole, found[0], chosen, scores)
+        self._keep_search(found, chosen)
+        if judge is None or scores is None:
+            return FoldModels([], [])
+        # A fold chooses as many columns as were asked for, even where the whole sample ran out of them.
+        place = chosen if self.size is None else self.size - len(forced)
+        fitted = [at_sizes(each.fits, range(place, place + 1)) for each in found]
+        error, standard_error = (part[:, 0] for part in scores)
+        sizes, baseline = self.path_.sizes.astype(float), float(judge.baseline()[0])
+        self.cv_ = CrossValidation("size", sizes, error, standard_error, chosen, baseline, judge.count)
+        self.held_out_error_ = float(error[chosen])
+        self.spread_ = ResidualQuantiles.of(*judge.residuals(sizes[[chosen]], fitted))
+        return FoldModels(fitted[1:], list(folds.trains))
+
+    def _choose(self, sample: Sample, found: Subsets, scores: Scores | None, rule: str) -> int:
+        forced, tried = len(found.columns[0]), len(found.rss)
+        if self.size is not None:
+            return min(int(self.size) - forced, tried - 1)
+        if scores is None or not self._tunes():
+            return least(information(self.criterion, sample, found.rss, forced), sample)
+        return choose(-np.arange(tried, dtype=float), scores.error[:, 0], scores.standard_error[:, 0], rule)
+
+    def _keep(self, sample: Sample, found: Subsets, chosen: int, scores: Scores | None) -> None:
+        shape, moments, forced = sample.source.shape, sample.moments, len(found.columns[0])
+        fits, errors = at_sizes(found.fits, range(chosen, chosen + 1)), found.rss / moments.weight
+        intercepts = intercepts_for(moments.centre, fits.columns, fits.values[0])
+        self._record(sample, fits.dense(shape.columns)[0], intercepts, errors[[chosen]])
+        self.path_ = SubsetPath(
+            forced + np.arange(len(errors)),
+            [np.sort(columns) for columns in found.columns],
+            errors,
+            information("aic", sample, found.rss, forced),
+            information("bic", sample, found.rss, forced),
+            None if scores is None else scores.error[:, 0],
+            None if found.lower_bound is None else found.lower_bound / moments.weight,
+            shape.names,
+            found.fits,
+            moments.centre,
+            self.x_std_,
+        )
+        self.selected_, self.size_ = self.path_.subsets[chosen], forced + chosen
+
+    def _facts(self, target: int) -> list[tuple[str, str]]:
+        how = f" (tuned, rule {self.rule})" if self._tunes() else f" (by {self.criterion.upper()})"
+        if self.size is not None:
+            how = " (no further column lowers the error)" * (self.size_ < self.size)
+        return [("size", f"{self.size_:,}{how}")]
+
+
+class GreedyModel(SubsetModel):
+    order_: Indices  # the selected columns in the order that they entered
+    _pursuit: ClassVar[bool]
+
+    def _solver(self, samples: Sequence[Sample], forced: Indices) -> GreedySolver:
+        return GreedySolver(samples, forced, pursuit=self._pursuit)
+
+    def _first_sizes(self, free: int) -> int:
+        return free if free <= ALL_GREEDY_SIZES else FIRST_GREEDY_SIZES
+
+    def _keep_search(self, found: list[Subsets], chosen: int) -> None:
+        self.order_ = found[0].columns[chosen].copy()
+
+
+class ForwardStepwise(GreedyModel):
+    """Adds, one at a time, the column that lowers the error most once all coefficients are refitted.
+
+    It stops short of `size` if the fit is exact or all other columns depend on the chosen ones.
+
+    Parameters
+    ----------
+    size : how many columns to use, the forced ones included. None chooses by `criterion`.
+    criterion : "cv" repeats the selection inside each fold; "aic" and "bic" need no folds.
+    max_size : try every size up to this. By default the search widens until the best size is well inside it.
+    forced : columns, by index or name, that every subset holds.
+    fit_intercept : the intercept does not count toward the size.
+    cv : a number of folds (10 by default), a scikit-learn splitter, or (train, test) pairs.
+    rule : "min" takes the least held-out error, and "1se" the smallest size within a standard error of it.
+    random_state : the seed of the default folds.
+    """
+
+    _pursuit = False
+
+
+class OrthogonalMatchingPursuit(GreedyModel):
+    """Adds the column most correlated with the residual, then refits. The parameters are `ForwardStepwise`'s."""
+
+    _pursuit = True
+
+
+class BestSubset(SubsetModel):
+    """The subset of each size with the least training error, by branch and bound.
+
+    `time_limit` is in seconds for the whole fit, folds included; None sets no limit. When it runs out the model is the
+    best found, `proven_` is false, and no subset of its size has a training error below `lower_bound_`. The other
+    parameters are `ForwardStepwise`'s.
+    """
+
+    proven_: bool
+    lower_bound_: float
+
+    def __init__(
+        self,
+        size: int | None = None,
+        *,
+        criterion: str = "cv",
+        max_size: int | None = None,
+        forced: Any = None,
+        time_limit: float | None = 30.0,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        rule: str = "min",
+        random_state: Any = 0,
+    ) -> None:
+        self.size, self.criterion, self.max_size, self.forced = size, criterion, max_size, forced
+        self.fit_intercept, self.cv, self.rule, self.random_state = fit_intercept, cv, rule, random_state
+        self.time_limit = time_limit
+
+    def _solver(self, samples: Sequence[Sample], forced: Indices) -> ExactSolver:
+        unlimited = self.time_limit is None or self.time_limit == math.inf
+        return ExactSolver(samples, forced, None if unlimited else options.positive("time_limit", self.time_limit))
+
+    def _first_sizes(self, free: int) -> int:
+        if free <= ALL_EXACT_SIZES:
+            return free
+        return next(size for size in range(2, free) if math.comb(free, size + 1) > QUICKLY_SCANNED)
+
+    def _keep_search(self, found: list[Subsets], chosen: int) -> None:
+        assert self.path_.lower_bound is not None
+        self.proven_, self.lower_bound_ = bool(self.path_.proven[chosen]), float(self.path_.lower_bound[chosen])
+        if not self.proven_:
+            warnings.warn(f"This subset is {self._verdict()}.", stacklevel=2)
+        elif self.size is None and not all(np.array_equal(each.lower_bound, each.rss) for each in found):  # type: ignore[arg-type]
+            message = "The time limit ran out, so the size was chosen among subsets that are not all proven best."
+            warnings.warn(message, stacklevel=2)
+
+    def _verdict(self) -> str:
+        if self.proven_:
+            return "proven best of its size"
+        return (
+            f"not proven best: the time limit ran out at a training RMSE of {number(self.training_error_**0.5, 6)}, "
+            f"and no subset of its size is below {number(self.lower_bound_**0.5, 6)}"
+        )
+
+    def _facts(self, target: int) -> list[tuple[str, str]]:
+        return [*super()._facts(target), ("search", self._verdict())]

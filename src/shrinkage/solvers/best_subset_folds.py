@@ -1,0 +1,64 @@
+"""The exact search on several samples under one time limit, with the least-squares fit of each subset found."""
+
+import math
+import time
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg.lapack import dgels
+
+from shrinkage.arrays import Floats, Indices
+from shrinkage.designs.design import Sample
+from shrinkage.display.progress import task
+from shrinkage.solvers.best_subset import best_subsets
+from shrinkage.solvers.fits import Fits
+from shrinkage.solvers.greedy import CarefulSteps, Subsets
+from shrinkage.threads import interruptible, parallel_map, thread_count
+
+# The whole sample's search is the one that is reported, so it may use this share of the time, and folds the rest.
+WHOLE_SHARE = 1 / 3
+# Columns are plainly independent while each keeps this many times the largest relative noise among them.
+CLEAR_OF_NOISE = 1e6
+
+
+class ExactSolver:
+    def __init__(self, samples: Sequence[Sample], forced: Indices, time_limit: float | None) -> None:
+        self._samples, self._forced = samples, forced
+        self._deadline = math.inf if time_limit is None else time.monotonic() + time_limit
+
+    def solve(self, most: int) -> list[Subsets]:
+        """Each sample's best subsets with up to `most` columns beyond the forced ones."""
+        count, work = len(self._samples), 2.0 ** min(len(self._samples[0].norms), 99)
+        self._samples[0].design.factors(None)  # on all threads, before each takes a sample
+        threads = thread_count(work)
+        with task("Searching subsets", count) as advance:
+
+            def of_sample(index: int) -> Subsets:
+                share = 1 / math.ceil((count - index) / threads)
+                found = self._search(self._samples[index], most, share if index else max(share, WHOLE_SHARE))
+                advance(1)
+                return found
+
+            # A search may be long however small the data, so it is always watched for Ctrl-C.
+            return interruptible(lambda: parallel_map(of_sample, range(count), work), work)
+
+    def _search(self, sample: Sample, most: int, share: float) -> Subsets:
+        factor = sample.factor()
+        limit = share * (self._deadline - time.monotonic())
+        found = best_subsets(factor, max_size=most, forced=self._forced, noise=sample.noise, time_limit=limit)
+        used = np.unique(np.concatenate(found.columns))
+        values = np.zeros((len(found.columns), 1, len(used)))
+        for row, columns in zip(values, found.columns, strict=True):
+            row[0, np.searchsorted(used, columns)] = self._fit(sample, factor, columns)
+        return Subsets(found.columns, Fits(used, values, np.zeros((len(values), 1))), found.rss, found.lower_bound)
+
+    def _fit(self, sample: Sample, factor: Floats, columns: Indices) -> Floats:
+        """Least squares on some columns. One that depends on the forced or earlier ones gets no coefficient."""
+        k, norms = len(columns), sample.norms[columns]
+        if 0 < k <= len(factor) and sample.varies[columns].all():
+            triangle, solution, _ = dgels(factor[:, columns], factor[:, -1])
+            if (np.abs(triangle.diagonal()) / norms).min() > CLEAR_OF_NOISE * (sample.noise[columns] / norms).max():
+                return np.asarray(solution[:k])
+        order = np.concatenate([self._forced, np.setdiff1d(columns, self._forced)])
+        steps = CarefulSteps(sample, order, factor[:, np.append(columns, -1)], columns, pursuit=False)
+        return np.asarray(steps.advance(0).subsets().fits.dense(len(sample.norms))[0, 0, columns])

@@ -1,0 +1,232 @@
+"""Forward selection and orthogonal matching pursuit, by growing one triangular factor a row at a time.
+
+With columns of unit length, let `left` be the squares that remain of a column after projecting out the chosen ones,
+and `pulls` its product with the residual. Forward selection takes the greatest pull²/left, which is the fall in the
+residual sum of squares, and matching pursuit the greatest pull². A step needs only the chosen column's row of the
+Gram matrix: from the summaries on tall data, and otherwise from one pass that all samples share. A sample whose
+cross-products lose too many digits is done again on a root factor.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dtrtri
+
+from shrinkage.arrays import Floats, Indices
+from shrinkage.designs.design import Sample, prepare
+from shrinkage.display.progress import task
+from shrinkage.memory import require_memory
+from shrinkage.solvers.fits import Fits
+from shrinkage.solvers.gram_rows import gram_rows
+from shrinkage.solvers.penalty import Penalty
+from shrinkage.solvers.piecewise import uses_summaries
+from shrinkage.solvers.projection import LEAST_NOISE, Projection
+from shrinkage.solvers.spectrum import TRUSTED_CONDITION
+from shrinkage.threads import checkpoint, parallel_map
+
+# Cross-products cannot tell squares below this share of a column's from zero.
+GRAM_FLOOR = 1e-12
+# Below this share of y's squares, a residual found from cross-products has under six digits.
+TRUSTED_RESIDUAL = 1e-10
+# Gains this close are tied, and the earlier column wins, so that rounding never decides.
+TIED_GAINS = 1e-9
+# A root factor that costs fewer multiply-adds is worth making just to check that a column is dependent.
+CHEAP_FACTOR = 2e6
+# Wide data is copied into a root factor only up to this many numbers.
+LARGEST_WIDE_FACTOR = 2e7
+# One step's pass costs as much for each entry of X as this many columns of a Gram matrix do.
+COLUMNS_PER_PASS = 60
+
+
+@dataclass(frozen=True)
+class Subsets:
+    """One sample's least-squares fits, from the forced columns alone to ever more beyond them."""
+
+    columns: Sequence[Indices]
+    fits: Fits  # one strength for each subset
+    rss: Floats
+    lower_bound: Floats | None = None  # of an exact search: no subset of that size has a lower `rss`
+
+
+class Steps:
+    """One sample's selection so far, from cross-products."""
+
+    def __init__(self, sample: Sample, forced: Indices, *, pursuit: bool) -> None:
+        moments = sample.moments
+        self.sample, self.forced, self.pursuit = sample, forced, pursuit
+        lengths = np.sqrt(moments.squares)
+        self.lengths = np.where(lengths > 0, lengths, 1)
+        noise = np.append(sample.noise, 50 * np.spacing(lengths[-1]) + _stored_rounding(sample))
+        self.noise = np.maximum(noise / self.lengths, LEAST_NOISE)
+        self.floor = np.maximum(self.noise**2, GRAM_FLOOR)
+        self.left = np.append(sample.varies, lengths[-1] > noise[-1]).astype(float)  # y's entry is last
+        self.pulls = np.empty(0)
+        self.order: list[int] = []
+        self.rows = np.empty((0, len(lengths)))
+        self.rss = [float(self.left[-1])]
+        self._waiting = list(forced)
+        self._base = 0  # how many forced columns are independent
+        self._most_rank = moments.rows - sample.intercept
+
+    def next_column(self, most: int) -> int | None:
+        """The column to add, or None once there are `most` beyond the forced ones or none can help."""
+        room = len(self.order) < self._most_rank
+        while self._waiting and room:
+            column = int(self._waiting.pop(0))
+            if self.left[column] > self.floor[column]:
+                self._base += 1
+                return column
+        if not room or len(self.order) - self._base >= most or self.left[-1] <= self.floor[-1]:
+            return None
+        left = self.left[:-1]
+        gains = self.pulls**2 if self.pursuit else self.pulls**2 / np.maximum(left, self.floor[:-1])
+        gains[left <= self.floor[:-1]] = -1
+        best = gains.max()
+        return int(np.argmax(gains >= best * (1 - TIED_GAINS) - LEAST_NOISE**2)) if best >= 0 else None
+
+    def start(self, products: Floats) -> None:
+        """Take the products of y with all of [X y]."""
+        self.pulls = products[:-1] / self.lengths[:-1] / self.lengths[-1]
+
+    def add(self, column: int, products: Floats) -> None:
+        """Take the products of `column` with all of [X y]."""
+        rows = self.rows[: len(self.order)]
+        row = products / self.lengths / self.lengths[column] - rows[:, column] @ rows
+        row /= np.sqrt(self.left[column])
+        self.left -= row**2
+        self.pulls -= row[-1] * row[:-1]
+        self._append(column, row)
+
+    def _append(self, column: int, row: Floats) -> None:
+        if (k := len(self.order)) == len(self.rows):
+            self.rows = np.concatenate([self.rows, np.empty((max(16, k // 2), len(row)))])
+        self.rows[k], self.left[column] = row, 0
+        self.order.append(column)
+        self.rss.append(max(float(self.left[-1]), 0.0) * (k + 1 < self._most_rank))
+
+    def lost_digits(self) -> bool:
+        k, shape = len(self.order), self.sample.source.shape
+        if not k:
+            return False
+        inverse, singular = dtrtri(np.triu(self.rows[:k, self.order]))
+        if singular or not np.einsum("ij,ij->i", inverse, inverse).max() < TRUSTED_CONDITION:
+            return True
+        if self.rss[min(k, self._most_rank - 1)] < TRUSTED_RESIDUAL:
+            return True
+        dependent = np.count_nonzero(self.sample.varies & (self.left <= self.floor)[:-1]) > k
+        return bool(dependent and k < self._most_rank and shape.rows * shape.columns**2 < CHEAP_FACTOR)
+
+    def subsets(self) -> Subsets:
+        order, base = np.array(self.order, np.intp), self._base
+        k = len(order)
+        loadings = np.triu(np.broadcast_to(self.rows[:k, -1:], (k, k + 1)), 1)[:, base:]
+        coefs = solve_triangular(self.rows[:k, order], loadings, check_finite=False) if k else loadings
+        values = (coefs.T * (self.lengths[-1] / self.lengths[order])).take(np.argsort(order), axis=1)
+        entered = np.concatenate([self.forced, order[base:]])
+        columns = [entered[: len(self.forced) + size] for size in range(len(values))]
+        rss = np.array(self.rss[base:]) * self.sample.moments.squares[-1]
+        return Subsets(columns, Fits(np.sort(order), values[:, None], np.zeros((len(values), 1))), rss)
+
+
+class CarefulSteps(Steps):
+    """The same from a root factor of [X[:, columns] y]. Other columns are never chosen."""
+
+    def __init__(self, sample: Sample, forced: Indices, factor: Floats, columns: Indices, *, pursuit: bool) -> None:
+        super().__init__(sample, forced, pursuit=pursuit)
+        self._places = np.append(columns, len(self.left) - 1)
+        scales = self.left[self._places] / self.lengths[self._places]
+        self._projection = Projection(np.ascontiguousarray((factor * scales).T), self.noise[columns])
+        self.left, self.pulls, self.floor = 0 * self.left, np.zeros(len(self.left) - 1), self.noise**2
+        self._refresh()
+
+    def advance(self, most: int) -> "CarefulSteps":
+        while (column := self.next_column(most)) is not None:
+            checkpoint()
+            row = np.zeros(len(self.left))
+            row[self._places] = self._projection.add(int(np.searchsorted(self._places, column)))
+            self._refresh()
+            self._append(column, row)
+        return self
+
+    def _refresh(self) -> None:
+        left, columns = self._projection.left, self._places[:-1]
+        self.left[self._places] = np.einsum("ij,ij->i", left, left)
+        self.pulls[columns], self.floor[columns] = left[:-1] @ left[-1], self._projection.noise() ** 2
+
+
+def _stored_rounding(sample: Sample) -> float:
+    """The length of the rounding that y's offset leaves in it."""
+    return float(np.spacing(abs(sample.moments.centre[0, -1])) * sample.moments.weight**0.5)
+
+
+def reads_summaries(samples: Sequence[Sample], steps: int | None = None) -> bool:
+    """Whether the Gram matrix costs less than a pass for each step."""
+    design, shape = samples[0].design, samples[0].source.shape
+    few = steps is not None and design.source.block is not None and shape.columns > COLUMNS_PER_PASS * (steps + 5)
+    return design.has_cross or (not few and uses_summaries(samples, Penalty(1.0, True), one_strength=False))
+
+
+class GreedySolver:
+    """Selects in every sample, each time from where it last stopped. The samples have been prepared."""
+
+    def __init__(self, samples: Sequence[Sample], forced: Indices, *, pursuit: bool) -> None:
+        self._samples, self._summarized = samples, samples[0].design.has_cross
+        prepare(samples, cross=self._summarized)
+        self._steps = [Steps(sample, forced, pursuit=pursuit) for sample in samples]
+
+    def solve(self, most: int) -> list[Subsets]:
+        """Each sample's subsets with up to `most` columns beyond the forced ones."""
+        source, count = self._samples[0].source, len(self._samples)
+        d = source.shape.columns
+        size = min(most + len(self._steps[0].forced), source.shape.rows)
+        require_memory(1.5 * count * size * (d + 2 * size), f"Selecting {size:,} of {d:,} columns")
+        quick = [steps for steps in self._steps if not isinstance(steps, CarefulSteps)]
+        if self._summarized:
+            parallel_map(lambda steps: _from_summary(steps, most), quick, count * d * d * 10 * (d > 500))
+        elif quick:
+            self._by_passes(quick, most)
+        return [self._checked(index, most) for index in range(count)]
+
+    def _by_passes(self, going: list[Steps], most: int) -> None:
+        whole, d = self._samples[0], self._samples[0].source.shape.columns
+        if not len(going[0].pulls):
+            for steps, products in zip(going, gram_rows(whole, [(s.sample, d) for s in going]), strict=True):
+                steps.start(products)
+        with task("Adding columns", most - len(going[0].order) + len(going[0].forced)) as advance:
+            while picks := [(steps, j) for steps in going if (j := steps.next_column(most)) is not None]:
+                checkpoint()
+                rows = gram_rows(whole, [(steps.sample, column) for steps, column in picks])
+                for (steps, column), products in zip(picks, rows, strict=True):
+                    steps.add(column, products)
+                advance(1)
+
+    def _checked(self, index: int, most: int) -> Subsets:
+        steps, sample = self._steps[index], self._samples[index]
+        if not isinstance(steps, CarefulSteps):
+            if not steps.lost_digits():
+                return steps.subsets()
+            shape = sample.source.shape
+            if not self._summarized and (shape.sparse or shape.rows * shape.columns > LARGEST_WIDE_FACTOR):
+                return self._refitted(steps)
+            everything = np.arange(shape.columns)
+            steps = CarefulSteps(sample, steps.forced, sample.factor(), everything, pursuit=steps.pursuit)
+            self._steps[index] = steps
+        return steps.advance(most).subsets()
+
+    @staticmethod
+    def _refitted(steps: Steps) -> Subsets:
+        """Data too large to factor keeps its choice of columns, and only those are factored."""
+        columns = np.sort(steps.order)
+        careful = CarefulSteps(steps.sample, steps.forced, steps.sample.factor(columns), columns, pursuit=steps.pursuit)
+        return careful.advance(len(columns)).subsets()
+
+
+def _from_summary(steps: Steps, most: int) -> None:
+    cross = steps.sample.summary().cross
+    if not len(steps.pulls):
+        steps.start(cross[-1])
+    while (column := steps.next_column(most)) is not None:
+        checkpoint()
+        steps.add(column, cross[column])

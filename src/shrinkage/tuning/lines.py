@@ -1,0 +1,52 @@
+"""Any linear predictor, whatever made it, in the form that the judges of held-out error take."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from shrinkage.arrays import Floats
+from shrinkage.designs.design import Sample, intercepts_for
+from shrinkage.designs.summary import Summary
+from shrinkage.native import EPSILON
+from shrinkage.solvers.fits import Fits
+from shrinkage.tuning.errors import Trial, mean_squared_errors
+
+# An intercept within this many roundings of the one that passes through the means is taken to be that one.
+ROUNDINGS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class _Lifted(Sample):
+    """A sample whose fits pass `lift` above its centre."""
+
+    lift: float = 0.0
+
+    @cached_property
+    def moments(self) -> Summary:
+        moments = Sample(self.design, self.counts, self.intercept).moments
+        centre = moments.centre.copy()
+        centre[1, -1] += self.lift
+        return replace(moments, centre=centre)
+
+
+def lift(train: Sample, line: Floats) -> float:
+    """How far above the sample's centre a line passes. A line is d coefficients and then the intercept."""
+    columns, centre = np.flatnonzero(line[:-1]), train.moments.centre
+    apart = float(line[-1] - intercepts_for(centre, columns, line[None, columns])[0])
+    size = abs(centre[0, -1]) + np.abs(centre[0, columns]) @ np.abs(line[columns])
+    return apart if abs(apart) > ROUNDINGS * EPSILON * size else 0.0
+
+
+def as_trial(line: Floats, train: Sample, test: Sample) -> Trial:
+    columns, height = np.flatnonzero(line[:-1]), lift(train, line)
+    anchor = _Lifted(train.design, train.counts, train.intercept, lift=height) if height else train
+    return Trial(Fits(columns, line[None, None, columns], np.zeros((1, 1))), anchor, test)
+
+
+def line_errors(lines: Floats, trains: Sequence[Sample], tests: Sequence[Sample]) -> Floats:
+    """Mean squared errors (..., folds) of lines (..., folds, d + 1), from one pass at most."""
+    flat = lines.reshape(-1, len(trains), lines.shape[-1])
+    trials = [as_trial(*each) for some in flat for each in zip(some, trains, tests, strict=True)]
+    return mean_squared_errors(trials).reshape(lines.shape[:-1])

@@ -1,0 +1,38 @@
+"""The choice of a subset's size: by held-out error, or by an information criterion."""
+
+import numpy as np
+from scipy.special import gammaln
+
+from shrinkage.arrays import Floats
+from shrinkage.designs.design import Sample
+from shrinkage.solvers.fits import Fits
+from shrinkage.tuning.search import PERFECT, TIED
+
+
+def at_sizes(fits: Fits, sizes: range) -> Fits:
+    """A sample that ran out of useful columns keeps its last fit at larger sizes."""
+    rows = np.minimum(sizes, len(fits.gaps) - 1)
+    used = np.flatnonzero(fits.values[rows].any(axis=(0, 1)))
+    return Fits(fits.columns[used], fits.values[rows][..., used], fits.gaps[rows])
+
+
+def information(criterion: str, sample: Sample, rss: Floats, forced: int) -> Floats:
+    """n·log(RSS/n) plus 2 (AIC) or log n (BIC) for each coefficient, at sizes from `forced` up. n is the total weight.
+
+    With enough columns to fit any y exactly, both would fall without end. Then they also pay 2·log of the number of
+    subsets of that size, as the extended BIC does, and sizes beyond n/2 are ruled out.
+    """
+    n, added = sample.weight, np.arange(len(rss))
+    free = max(0, int(sample.varies.sum()) - forced)
+    floor = max(PERFECT * float(sample.moments.squares[-1]), float(np.finfo(float).tiny))
+    values = n * np.log(np.maximum(rss, floor) / n)
+    values += (2 if criterion == "aic" else np.log(max(n, 1))) * (forced + added + sample.intercept)
+    if free + forced + sample.intercept >= n:
+        values += 2 * (gammaln(free + 1) - gammaln(added + 1) - gammaln(np.maximum(free - added, 0) + 1))
+        values[added > max(0, n - forced) / 2] = np.inf
+    return np.asarray(values)
+
+
+def least(values: Floats, sample: Sample) -> int:
+    """The smallest size whose criterion is the least, up to rounding."""
+    return int(np.argmax(values <= values.min() + TIED * sample.weight))
