@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from sklearn.utils.validation import check_is_fitted
 
 from shrinkage.files import FilePath, write_atomically
 from shrinkage.models.saving.codecs import Mismatch, Place
-from shrinkage.models.saving.kinds import MODEL
+from shrinkage.models.saving.kinds import KINDS, MODEL
 
 FORMAT, VERSION = "shrinkage model", 1
 
@@ -31,7 +32,8 @@ class _Document(_Header, forbid_unknown_fields=True):
 
 def save(model: Any, path: FilePath) -> None:
     """Write a fitted model. If some part cannot be saved, a ValueError names it and nothing is written."""
-    model._require_fitted()
+    if any(type(model) is kind.build for kind in KINDS.values()):
+        check_is_fitted(model)
     try:
         parts = MODEL.write(model, Place("model"))
         content = msgspec.json.encode(_Document(FORMAT, VERSION, parts, _checksum(parts)))

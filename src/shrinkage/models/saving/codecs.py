@@ -49,7 +49,7 @@ class Plain:
     kind: Any
 
     def write(self, value: Any, place: Place) -> Any:
-        return msgspec.json.decode(msgspec.json.encode(value, enc_hook=lambda scalar: scalar.item()))
+        return msgspec.json.decode(msgspec.json.encode(value, enc_hook=lambda array: array.tolist()))
 
     def read(self, data: Any, place: Place) -> Any:
         return place.typed(data, self.kind)
@@ -133,9 +133,6 @@ class OneOf:
 
     choices: Mapping[str, Any]  # codecs whose `build` is the class
     expected: str
-
-    def holds(self, value: Any) -> bool:
-        return any(type(value) is codec.build for codec in self.choices.values())
 
     def write(self, value: Any, place: Place) -> Any:
         for name, codec in self.choices.items():

@@ -1,163 +1,82 @@
-"""What the file holds for each kind of model."""
+"""Every kind of model that a file can hold. A new model is one row at the end."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
-import msgspec
-import numpy as np
-
+from shrinkage.models.augmented import Augmented
 from shrinkage.models.bayesian import BayesianRegression
-from shrinkage.models.intervals import GaussianSpread
+from shrinkage.models.comparison import Mean
+from shrinkage.models.ensembles import Average, SelectBest, Stack
 from shrinkage.models.lasso import ElasticNet, Lasso
 from shrinkage.models.ridge import LeastSquares, Ridge
-from shrinkage.models.saving.codecs import Field, OneOf, OrNone, Place, Plain, read_fields, write_fields
-from shrinkage.models.saving.numbers import Count, Numbers
-from shrinkage.models.saving.parameters import SPLITTERS, Parameters
-from shrinkage.models.saving.results import GAUSSIAN, INTERVALS, TUNING, PathCodec, SeenCodec
+from shrinkage.models.saving import linear
+from shrinkage.models.saving.codecs import Each, Field, OrNone, Place, Plain
+from shrinkage.models.saving.linear import BUDGET, COLUMNS, LINEAR, PENALIZED, SUBSET, check_linear, check_one_target
+from shrinkage.models.saving.model import KINDS, MODEL, Kind, register
+from shrinkage.models.saving.numbers import Numbers, Positions, sizes
+from shrinkage.models.saving.table import TABLE, finish_table
+from shrinkage.models.subsets import BestSubset, ForwardStepwise, OrthogonalMatchingPursuit
+from shrinkage.models.table import TableModel
 
-_KINDS: dict[str, "Kind"] = {}
-_CLASSES: dict[str, type] = dict(SPLITTERS)
-MODEL = OneOf(_KINDS, "one of shrinkage's models")
-PARAMETERS = Parameters(_CLASSES)
-Positive = Annotated[int, msgspec.Meta(ge=1)]
-
-
-@dataclass(frozen=True)
-class Kind:
-    """A model is its parameters, and the attributes that fitting gave it."""
-
-    build: type
-    fields: tuple[Field, ...]
-    check: Callable[[Any, Place], None] | None = None
-    omitted: tuple[str, ...] = ()  # attributes that are left out on purpose
-
-    def write(self, model: Any, place: Place) -> Any:
-        parameters = PARAMETERS.write(model, place.at("parameters"))
-        return {"parameters": parameters, **write_fields(self.fields, model, place)}
-
-    def read(self, data: dict[str, Any], place: Place) -> Any:
-        place = Place(place.path, {"2": 2})
-        place.at("parameters").require("parameters" in data, "is missing")
-        model = PARAMETERS.build(self.build, data.pop("parameters"), place.at("parameters"))
-        vars(model).update(read_fields(self.fields, data, place))
-        if self.check is not None:
-            self.check(model, place)
-        return model
+__all__ = ["KINDS", "MODEL"]
 
 
-class _Columns(Plain):
-    def read(self, data: Any, place: Place) -> Any:
-        return place.known.setdefault("d", super().read(data, place))
+def _check_subset(model: Any, place: Place) -> None:
+    check_one_target(model, place)
+    place.at("parameters").at("size").typed(model.size, int | None)
+    place.at("parameters").at("criterion").typed(model.criterion, str)
 
 
-class _Names(Plain):
-    def write(self, value: Any, place: Place) -> Any:
-        return [str(name) for name in value]
-
-    def read(self, data: Any, place: Place) -> Any:
-        names = place.known["names"] = super().read(data, place)
-        place.require(len(names) == place.known["d"], f"has {len(names)} entries for {place.known['d']} columns")
-        return np.array(names, dtype=object)
+def _check_ensemble(model: Any, place: Place) -> None:
+    check_one_target(model, place)
+    for k, member in enumerate(model.models_):
+        _require_columns(member, model, place.at("members").at(k))
 
 
-class _Targets(Plain):
-    """Null where y had one dimension."""
-
-    def write(self, value: Any, place: Place) -> Any:
-        return value[0] if value else None
-
-    def read(self, data: Any, place: Place) -> Any:
-        count = super().read(data, place)
-        place.known.update({"t": count or 1, "d+t": place.known["d"] + (count or 1)}, **({"T": count} if count else {}))
-        return (count,) if count else ()
+def _finish_selection(model: Any, place: Place) -> None:
+    _check_ensemble(model, place)
+    model.best_model_ = model.models_[model.best_index_]
 
 
-def _together(model: Any, place: Place, *attributes: str) -> None:
-    keys = {f.attribute: f.key for kind in _KINDS.values() for f in kind.fields}
-    absent = [keys[name] for name in attributes if not hasattr(model, name)]
-    if len(absent) < len(attributes):
-        for key in absent:
-            place.at(key).require(False, "is missing")
+def _check_augmented(model: Any, place: Place) -> None:
+    _require_columns(model.model_, model, place.at("fitted"))
 
 
-def _check_linear(model: Any, place: Place) -> None:
-    _together(model, place, "cv_", "held_out_error_")
+def _require_columns(part: Any, whole: Any, place: Place) -> None:
+    d = whole.n_features_in_
+    place.require(vars(part).get("n_features_in_") == d, f"must be a model of the same {d} columns")
 
 
-def _check_least_squares(model: LeastSquares, place: Place) -> None:
-    _check_linear(model, place)
-    _together(model, place, "standard_errors_", "intercept_standard_error_", "p_values_")
-    student = isinstance(model.spread_, GaussianSpread) and model.spread_.degrees
-    place.at("intervals").require(student or not hasattr(model, "p_values_"), "must go with the standard errors")
-
-
-def _check_bayesian(model: BayesianRegression, place: Place) -> None:
-    _check_linear(model, place)
-    place.at("targets").require(not model.target_shape_, "must be null")
-    place.at("intervals").require(type(model.spread_) is GAUSSIAN.build, "must be gaussian")
-    chosen = isinstance(model.prior_variance_, float) and model.prior_variance_ >= 0
-    place.at("prior_variance").require(chosen or model.prior_variance is not None, "must be a variance")
-
-
-class _AsParameter:
-    def write(self, value: Any, place: Place) -> Any:
-        return PARAMETERS.write_value(value, place)
-
-    def read(self, data: Any, place: Place) -> Any:
-        return PARAMETERS.read_value(data, place)
-
-
-def _size(shape: str = "") -> Numbers:
-    return Numbers(shape, finite=False, signed=False)
-
-
-SHAPE = (
-    Field("columns", "n_features_in_", _Columns(Positive)),
-    Field("column_names", "feature_names_in_", _Names(tuple[str, ...]), optional=True),
-    Field("targets", "target_shape_", _Targets(Positive | None)),
-)
-LINEAR = (
-    *SHAPE,
-    Field("rows", "n_rows_", Plain(Count)),
-    Field("intercept", "intercept_", Numbers("T", listed=True)),
-    Field("coefficients", "coef_", Numbers("T d", listed=True)),
-    Field("column_means", "x_mean_", Numbers("d")),
-    Field("column_deviations", "x_std_", _size("d")),
-    Field("training_error", "training_error_", _size("T")),
-    Field("held_out_error", "held_out_error_", _size("T"), optional=True),
-    Field("intervals", "spread_", OrNone(INTERVALS)),
-    Field("tuning", "cv_", TUNING, optional=True),
-)
-PENALIZED = (
-    *LINEAR,
-    Field("lam", "lam_", _size("| T")),
-    Field("gap", "gap_", Numbers("T", finite=False)),
-    Field("path", "path_", PathCodec(), optional=True),
-)
-_BUDGET = Field("budget", "budget_", _size("T"))
-_LEAST_SQUARES = (
-    Field("rank", "rank_", Plain(Count | None)),
-    Field("standard_errors", "standard_errors_", _size("T d"), optional=True),
-    Field("intercept_standard_error", "intercept_standard_error_", _size("T"), optional=True),
-    Field("p_values", "p_values_", _size("T d"), optional=True),
-)
-_BAYESIAN = (
-    Field("lam", "lam_", _size()),
-    Field("df", "df_", Numbers()),
-    Field("prior_variance", "prior_variance_", _AsParameter()),
-    Field("noise_variance", "noise_variance_", _size()),
-    Field("log_evidence", "log_evidence_", Numbers(finite=False)),
-    Field("coefficient_deviations", "coef_std_", _size("d")),
-    Field("seen", "seen_", SeenCodec()),
-)
 _BY_ROW = ("dual_coef_",)
-
-_KINDS.update(
-    LeastSquares=Kind(LeastSquares, (*PENALIZED, *_LEAST_SQUARES), _check_least_squares, _BY_ROW),
-    Ridge=Kind(Ridge, (*PENALIZED, _BUDGET, Field("df", "df_", OrNone(Numbers("| T")))), _check_linear, _BY_ROW),
-    Lasso=Kind(Lasso, (*PENALIZED, _BUDGET, Field("blend", "blend_", _size(), optional=True)), _check_linear),
-    ElasticNet=Kind(ElasticNet, (*PENALIZED, Field("l1_ratio", "l1_ratio_", _size())), _check_linear),
-    BayesianRegression=Kind(BayesianRegression, (*LINEAR, *_BAYESIAN), _check_bayesian),
+_RIDGE = (*PENALIZED, BUDGET, Field("df", "df_", OrNone(Numbers("| T"))))
+_LASSO = (*PENALIZED, BUDGET, Field("blend", "blend_", sizes(), optional=True))
+_GREEDY = (*SUBSET, Field("order", "order_", Positions("selected", "d")))
+_EXACT = (*SUBSET, Field("proven", "proven_", Plain(bool)), Field("lower_bound", "lower_bound_", sizes()))
+_ENSEMBLE = (
+    *LINEAR,
+    Field("weights", "weights_", Numbers("members")),
+    Field("offset", "offset_", Numbers()),
+    Field("members", "models_", Each(MODEL, "members")),
 )
-_CLASSES.update({name: kind.build for name, kind in _KINDS.items()})
+_SELECTION = (
+    *_ENSEMBLE,
+    Field("best", "best_index_", Positions("", "members")),
+    Field("errors", "errors_", sizes("members")),
+    Field("standard_errors", "error_spreads_", sizes("members")),
+)
+
+register(
+    LeastSquares=Kind(LeastSquares, (*PENALIZED, *linear.LEAST_SQUARES), linear.check_least_squares, _BY_ROW),
+    Ridge=Kind(Ridge, _RIDGE, check_linear, _BY_ROW),
+    Lasso=Kind(Lasso, _LASSO, check_linear),
+    ElasticNet=Kind(ElasticNet, (*PENALIZED, Field("l1_ratio", "l1_ratio_", sizes())), check_linear),
+    BayesianRegression=Kind(BayesianRegression, (*LINEAR, *linear.BAYESIAN), linear.check_bayesian),
+    Mean=Kind(Mean, LINEAR, check_one_target),
+    ForwardStepwise=Kind(ForwardStepwise, _GREEDY, _check_subset),
+    OrthogonalMatchingPursuit=Kind(OrthogonalMatchingPursuit, _GREEDY, _check_subset),
+    BestSubset=Kind(BestSubset, _EXACT, _check_subset),
+    Average=Kind(Average, _ENSEMBLE, _check_ensemble),
+    Stack=Kind(Stack, (*_ENSEMBLE, Field("combiner", "combiner_", MODEL)), _check_ensemble),
+    SelectBest=Kind(SelectBest, _SELECTION, _finish_selection),
+    Augmented=Kind(Augmented, (*COLUMNS, Field("fitted", "model_", MODEL)), _check_augmented),
+    TableModel=Kind(TableModel, TABLE, finish_table),
+)

@@ -80,6 +80,11 @@ class Numbers:
         return array if array.ndim else float(array)
 
 
+def sizes(shape: str = "") -> Numbers:
+    """Errors, spreads and strengths: never negative, but they may be infinite or unknown."""
+    return Numbers(shape, finite=False, signed=False)
+
+
 @dataclass(frozen=True)
 class Positions:
     """Indices into the dimension `within`."""

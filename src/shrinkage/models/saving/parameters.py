@@ -37,7 +37,7 @@ _FOLDS_BY_ROW = list, tuple, np.ndarray, Iterator, model_selection.PredefinedSpl
 
 @dataclass(frozen=True, repr=False)
 class LeftOut:
-    """Stands for a parameter that belonged to the training run. A refit fails rather than use something else."""
+    """Stands for a part that belonged to the training run. As `cv`, it stops a refit from using other folds."""
 
     what: str
 
@@ -84,6 +84,8 @@ class Parameters:
                 return number if math.isfinite(number) else {"number": str(number)}
             case list() | range():
                 return each(value)
+            case set() | frozenset():
+                return each(sorted(value, key=repr))
             case tuple():
                 return {"tuple": each(value)}
             case Mapping():

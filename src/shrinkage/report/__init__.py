@@ -1,0 +1,55 @@
+"""One self-contained HTML page about a fitted `TableModel`."""
+
+from importlib.metadata import version
+from typing import Any
+
+from shrinkage.display.sheet import number
+from shrinkage.files import FilePath, write_atomically
+from shrinkage.models.intervals import ResidualQuantiles
+from shrinkage.models.table import TableModel
+from shrinkage.report import answer, columns, figures
+from shrinkage.report.evidence import LEVEL, held_out_evidence, tested_evidence
+from shrinkage.report.wording import Scale, legible
+from shrinkage.tables import read_table
+
+__all__ = ["write_report"]
+
+
+def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = None) -> None:
+    """`table` is the one that `model` was fitted to, and `test` has other rows with the same columns and target."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    model._require_fitted()
+    table = read_table(table, model.read_options)
+    held = held_out_evidence(model, table)
+    tested = None if test is None else tested_evidence(model, read_table(test, model.read_options))
+    scale = Scale(model.target_, model.log_target)
+    templates = Environment(
+        loader=PackageLoader(__name__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=legible,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(number=number, count="{:,}".format, percent="{:.0%}".format)
+    page = templates.get_template("page.html").render(
+        model=model,
+        scale=scale,
+        level=LEVEL,
+        held=held,
+        tested=tested,
+        files=[each.name for each in table.paths],
+        answer=answer.of(model, held, tested, scale),
+        comparison=model.comparison_,
+        is_short=answer.is_short,
+        influences=columns.influences(model, held, scale),
+        tuning=figures.tuning(model.model_),
+        members=answer.members(model.model_),
+        calibrated=isinstance(getattr(model.model_, "spread_", None), ResidualQuantiles),
+        identifier=next((column.name for column in model.encoding_.columns if column.role == "identifier"), None),
+        errors=figures.errors(held, scale),
+        groups=columns.treatments(model, table.columns),
+        version=version("shrinkage"),
+    )
+    write_atomically(path, page)

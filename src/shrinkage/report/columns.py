@@ -1,0 +1,142 @@
+"""The table's own columns: which of them move the predictions, and what was done to each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+
+from shrinkage.arrays import Floats
+from shrinkage.models.table import TableModel
+from shrinkage.report.evidence import Evidence
+from shrinkage.report.wording import Scale, amount, counted, joined
+from shrinkage.tables.columns import Category, Column, Numeric, Omitted
+from shrinkage.tables.expansions import DAYS_PER_YEAR, Bins, Legendre, Log, Trigonometric
+from shrinkage.tables.spelling import date_text
+
+MOST_INFLUENCES = 15
+GROUP_COLUMNS = 250  # in one fold of the page: a few screens
+OPEN_COLUMNS = 60  # Longer lists start folded.
+_TITLES = {
+    "special": "Target and fitting",
+    "number": "Numbers",
+    "category": "Categories",
+    "boolean": "Yes or no",
+    "date": "Dates",
+    "omitted": "Left out",
+}
+
+
+@dataclass(frozen=True)
+class Influence:
+    name: str
+    size: str
+    share: float  # of the largest
+    effect: str
+
+
+@dataclass(frozen=True)
+class Group:
+    title: str
+    rows: list[tuple[str, str]]  # a column and its treatment
+    open: bool
+
+
+def coefficients(model: TableModel) -> dict[str, Floats]:
+    """Those of each used column; none for a regressor that is not linear."""
+    if (coef := getattr(model.model_, "coef_", None)) is None:
+        return {}
+    sizes = [len(list(run)) for _, run in groupby(model.encoding_.outputs.sources)]
+    return dict(zip(model.columns_, np.split(coef, np.cumsum(sizes)[:-1]), strict=True))
+
+
+def influences(model: TableModel, held: Evidence | None, scale: Scale) -> list[Influence]:
+    if held is None or held.influence is None:
+        return []
+    sizes, used, coefs = held.influence, model.encoding_.used, coefficients(model)
+    return [
+        Influence(
+            used[j].name,
+            scale.change(sizes[j])[1:],
+            sizes[j] / sizes.max(),
+            _effect(used[j], coefs[used[j].name], scale),
+        )
+        for j in np.argsort(-sizes, kind="stable")[:MOST_INFLUENCES]
+        if sizes[j] > 0
+    ]
+
+
+def _effect(column: Numeric | Category, coefs: Floats, scale: Scale) -> str:
+    if isinstance(column, Category):
+        labels = [*column.levels, *["rare levels"] * bool(column.rare), *["missing"] * column.has_missing]
+        labels, values = [*labels, *column.baseline], np.append(coefs, np.zeros(len(column.baseline)))
+        high, low = values.argmax(), values.argmin()
+        return (
+            f"{scale.change(values[high] - values[low])} for {labels[high]} over {labels[low]}" if high != low else ""
+        )
+    if not coefs[: len(coefs) - column.has_missing].any():
+        return f"{scale.change(coefs[-1])} where it is missing"
+    if isinstance(column.expansion, Log):
+        return f"{scale.change(coefs[0] * np.log(1.1))} for 10% more"
+    if column.expansion is not None:
+        return "a curve"
+    if column.role == "boolean":
+        return f"{scale.change(coefs[0])} for yes"
+    span = column.high - column.low
+    if column.role == "date":
+        unit, days = ("year", DAYS_PER_YEAR) if span > DAYS_PER_YEAR else ("day", 1)
+        return f"{scale.change(coefs[0] * days)} for a {unit} later"
+    # A round step that fits 3 to 30 times into the range, but a whole one for small counts.
+    step = 10.0 ** np.floor(np.log10(span / 3 or 1))
+    step = max(step, 1) if column.low % 1 == column.high % 1 == 0 else step
+    return f"{scale.change(coefs[0] * step)} for {amount(step, 1)} more"
+
+
+def treatments(model: TableModel, names: Sequence[str]) -> list[Group]:
+    """Every column of the table, by role."""
+    dropped = f" {counted(model.n_dropped_, 'row')} without it left out." * bool(model.n_dropped_)
+    special = {
+        model.target_: "The target" + ", fitted as its log" * model.log_target + "." + dropped,
+        model.weights_: "Gives each row's weight.",
+        model.groups_: "Rows of one group are held out together.",
+        model.time_: "Orders the folds: each period is predicted from earlier ones.",
+    }
+    rows: dict[str, list[tuple[str, str]]] = {role: [] for role in _TITLES}
+    rows["special"] = [(name, text) for name, text in special.items() if name is not None]
+    coefs = coefficients(model)
+    for column in model.encoding_.columns:
+        unused = " The model gives it no weight." * (column.name in coefs and not coefs[column.name].any())
+        text = _treatment(column, column.name in model.logged_) + unused
+        rows["omitted" if isinstance(column, Omitted) else column.role].append((column.name, text))
+    known = {name for each in rows.values() for name, _ in each}
+    rows["omitted"] += [(name, "Dropped, as asked.") for name in names if name not in known]
+    return [group for role, each in rows.items() for group in _groups(_TITLES[role], each)]
+
+
+def _groups(title: str, rows: list[tuple[str, str]]) -> list[Group]:
+    short = len(rows) <= OPEN_COLUMNS
+    parts = [rows[start : start + GROUP_COLUMNS] for start in range(0, len(rows), GROUP_COLUMNS)]
+    return [Group(title + f", {part[0][0]} to {part[-1][0]}" * (len(parts) > 1), part, short) for part in parts]
+
+
+def _treatment(column: Column, logged: bool) -> str:
+    if isinstance(column, Omitted):
+        return f"{column.role.capitalize()}: {column.reason}."
+    if isinstance(column, Category):
+        levels = [*column.baseline, *column.levels]
+        text = f"{counted(len(levels), 'level')}: {joined(levels)}." if levels else ""
+        text += f" {counted(len(column.rare), 'rare level')} pooled." * bool(column.rare)
+        return text + " Missing is a level of its own." * column.has_missing
+    write = date_text if column.role == "date" else lambda value: f"{value:.7g}".replace("-", "−")
+    text = "Taken as 1 and 0." if column.role == "boolean" else f"From {write(column.low)} to {write(column.high)}."
+    match column.expansion:
+        case Log():
+            text += " Skewed, and its log lowered the held-out error." if logged else " Its log is used."
+        case Legendre(degree=degree):
+            text += f" Expanded into polynomials up to degree {degree}."
+        case Trigonometric(degree=degree, period=period):
+            text += f" Expanded into {counted(degree, 'harmonic')} of period {period:.6g}."
+        case Bins(edges=edges):
+            text += f" Cut into {counted(len(edges) - 1, 'bin')}."
+    filler = write(column.mean) if column.role == "date" else amount(column.mean, 4)
+    return text + f" Missing cells filled with {filler} and flagged." * column.has_missing

@@ -1,0 +1,122 @@
+"""The page's plots, as SVG images that carry their own data."""
+
+import base64
+import io
+import re
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shrinkage.models.ensembles import Ensemble
+from shrinkage.report.evidence import Evidence
+from shrinkage.report.wording import Scale, amount
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+INCHES = 4.8, 3.5  # Two fit side by side on a desktop, and one stays legible on a phone.
+DOTS_PER_INCH = 200  # of clouds of points and lines, which are drawn as pixels to keep the page small
+MOST_PATH_COLUMNS = 100_000  # The path is spread out in memory to be drawn.
+INK, ACCENT = "#39424e", "#1f6fb2"
+_STYLE = {
+    "svg.fonttype": "none",  # The browser draws the text, in any script.
+    "svg.hashsalt": "shrinkage",
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#9aa3ad",
+    "legend.frameon": False,
+    **dict.fromkeys(("axes.labelcolor", "xtick.color", "ytick.color"), INK),
+}
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    caption: str
+    address: str
+
+
+def tuning(model: Any) -> list[Picture]:
+    """The path and the curve of held-out error, for a model that has them or for an ensemble's heaviest such member."""
+    if isinstance(model, Ensemble):
+        each = (tuning(model.models_[k]) for k in np.argsort(-model.weights_, kind="stable") if model.weights_[k])
+        return next(filter(None, each), [])
+    curve = getattr(model, "cv_", None)
+    if curve is None or len(curve.candidates) < 2:
+        return []
+    knob = "the penalty weakens" if curve.parameter == "lam" else "columns are added"
+    pictures = []
+    if hasattr(model, "path_") and model.n_features_in_ <= MOST_PATH_COLUMNS:
+        caption = f"Each line is one coefficient, as {knob} from left to right. The dashed line is the model chosen."
+        draw = partial(model.path_.plot, chosen=curve.candidates[curve.chosen])
+        pictures.append(_picture("Coefficient path", caption, draw))
+    caption = f"The error on held-out rows as {knob}. Too simple a model misses the pattern; too free a one fits noise."
+    return [*pictures, _picture("Tuning curve", caption, curve.plot)]
+
+
+def errors(held: Evidence | None, scale: Scale) -> list[Picture]:
+    if held is None:
+        return []
+    return [
+        _picture(
+            "Actual against predicted",
+            "Each point is a row. A perfect prediction lies on the line.",
+            partial(_against_predictions, held, scale, False),
+        ),
+        _picture(
+            "Residuals",
+            "Actual less predicted. A bend shows a missed pattern, and a fan shows errors that grow.",
+            partial(_against_predictions, held, scale, True),
+        ),
+    ]
+
+
+def _against_predictions(held: Evidence, scale: Scale, residuals: bool, ax: "Axes") -> None:
+    from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+    x, y = held.predicted, held.actual - held.predicted * residuals
+    strength = float(np.clip(12 / np.sqrt(len(x)), 0.12, 0.8))
+    ax.scatter(x, y, s=5 + 22 * strength, color=ACCENT, alpha=strength + 0.1, linewidths=0)
+    centre = float(np.median(x))
+    ax.axline((centre, 0 if residuals else centre), slope=0 if residuals else 1, color=INK, linewidth=0.9)
+    ax.set_xlabel("predicted")
+    ax.set_ylabel(("residual" + " of the log" * scale.log) if residuals else "actual")
+    for axis in (ax.xaxis,) if residuals and scale.log else (ax.xaxis, ax.yaxis):
+        if scale.log:
+            low, high = axis.get_view_interval()
+            ticks = _round_values(low, high)
+            axis.set_ticks(np.log(ticks), [amount(tick, 4) for tick in ticks])
+        else:
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value + 0.0:,.10g}".replace("-", "−")))
+
+
+def _round_values(low: float, high: float) -> list[float]:
+    """A few round numbers whose logs lie between the limits."""
+    from matplotlib.ticker import LogLocator, MaxNLocator
+
+    low, high = np.exp(np.clip([low, high], -700, 700))
+    narrow, wide = high < 5 * low, high > 100 * low
+    locator = MaxNLocator(4) if narrow else LogLocator(subs=(1,) if wide else (1, 2, 5), numticks=5)
+    return [tick for tick in locator.tick_values(low, high) if low <= tick <= high]
+
+
+def _picture(title: str, caption: str, draw: Callable[["Axes"], object]) -> Picture:
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # The font only measures the text.
+        figure = Figure(INCHES, layout="constrained")
+        draw(ax := figure.subplots())
+        for cloud in ax.collections:
+            cloud.set_rasterized(True)
+        figure.savefig(svg := io.StringIO(), format="svg", dpi=DOTS_PER_INCH, metadata={"Date": None})
+    content = _NOT_XML.sub("\ufffd", svg.getvalue()).encode()
+    return Picture(title, caption, "data:image/svg+xml;base64," + base64.b64encode(content).decode())

@@ -1,0 +1,55 @@
+"""Numbers and names as a reader would say them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shrinkage.display.sheet import number, printable
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Turns what was fitted back into the target's own units."""
+
+    target: str
+    log: bool
+
+    @property
+    def fitted(self) -> str:
+        return f"log({self.target})" if self.log else self.target
+
+    def units(self, fitted: Any) -> Any:
+        with np.errstate(over="ignore"):
+            return np.exp(fitted) if self.log else fitted
+
+    def value(self, fitted: float) -> str:
+        return amount(self.units(fitted), 4)
+
+    def change(self, difference: float) -> str:
+        """A signed difference on the fitted scale: a percentage where that is a log."""
+        size = self.units(difference) - self.log
+        return ("−" if size < 0 else "+") + self.size(abs(size))
+
+    def size(self, size: float) -> str:
+        return amount(100 * size, 2) + "%" if self.log else amount(size, 3)
+
+
+def amount(value: float, digits: int) -> str:
+    """About `digits` digits, with no exponent for sizes that people write in full."""
+    return (f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else number(value, digits)).replace("-", "−")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def joined(names: Sequence[str], most: int = 5) -> str:
+    parts = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else list(names)
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def legible(value: Any) -> Any:
+    """Text with its control characters spelled out, so that it cannot hide or reorder its neighbours."""
+    return printable(value) if type(value) is str and not value.isprintable() else value
