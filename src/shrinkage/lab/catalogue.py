@@ -42,18 +42,26 @@ class Experiment:
         return {name: given.get(name, option.default) for name, option in self.options.items()}
 
     def run(self, **given: Any) -> "Outcome":
+        from threadpoolctl import threadpool_limits
+
         settings = self.settings(given)
-        outcome: Outcome = import_module(f"shrinkage.lab.{self.name.replace('-', '_')}").run(**settings)
+        module = import_module(f"shrinkage.lab.{self.name.replace('-', '_')}")
+        # Simulated problems are small. BLAS's threads gain nothing on them, and stall on a busy machine.
+        with threadpool_limits(None if given.get("table") else 1, "blas"):
+            outcome: Outcome = module.run(**settings)
         return outcome
 
 
 def flag(option: str) -> str:
-    return "--" + option.replace("_", "-")
+    return "--column" if option == "columns" else "--" + option.replace("_", "-")
+
+
+_SEED = {"seed": Option(0, 0, 2**32 - 1)}
 
 
 def _samples(default: int, least: int, most: int) -> dict[str, Option]:
     """The options of every experiment that draws its rows at random."""
-    return {"samples": Option(default, least, most), "seed": Option(0, 0, 2**32 - 1)}
+    return {"samples": Option(default, least, most)} | _SEED
 
 
 def _noise(default: float | None) -> dict[str, Option]:
@@ -61,11 +69,11 @@ def _noise(default: float | None) -> dict[str, Option]:
 
 
 def _strength(default: float | None) -> dict[str, Option]:
-    return {"strength": Option(default, 0, 1e6)}
+    return {"strength": Option(default, 1e-9, 1e6)}
 
 
 _TABLE = dict.fromkeys(
-    ("table", "target", "encoding", "separator", "decimal", "date_format", "sheet", "header_row"), Option()
+    ("table", "target", "columns", "encoding", "separator", "decimal", "date_format", "sheet", "header_row"), Option()
 )
 
 EXPERIMENTS = (
@@ -82,19 +90,19 @@ EXPERIMENTS = (
     Experiment(
         "overfitting",
         "a polynomial on few noisy points, from overfitting to underfitting",
-        _samples(5, 2, 10_000) | _noise(0.2) | {"order": Option(4, 1, 100)} | _strength(None),
+        _samples(10, 2, 500) | _noise(0.2) | {"order": Option(9, 1, 50)} | _strength(1.0),
     ),
     Experiment(
         "noise",
         "stochastic and deterministic noise both call for more regularization",
-        _samples(30, 2, 200) | _noise(None) | {"order": Option(15, 1, 50)} | _strength(None),
+        _samples(30, 2, 200) | _noise(0.5**0.5) | {"order": Option(15, 1, 40)} | _strength(2.0),
     ),
     Experiment(
         "budget",
         "the soft order constraint: a budget for the weights, with lam as its multiplier",
         _samples(15, 4, 10_000) | _noise(0.3) | {"order": Option(10, 3, 50)} | _strength(None),
     ),
-    Experiment("profiles", "lasso beside ridge coefficient profiles, on any table", _TABLE | {"columns": Option()}),
+    Experiment("profiles", "lasso beside ridge coefficient profiles, on any table", _TABLE | _SEED),
     Experiment(
         "sparsity",
         "few terms approximate a fit of small L1 norm; lasso against stepwise",
@@ -108,7 +116,7 @@ EXPERIMENTS = (
     Experiment(
         "bins",
         "bin means shrunk toward the overall mean, with the posterior band",
-        _TABLE | {"columns": Option(), "width": Option(None, 1e-100, 1e100)} | _strength(None),
+        _TABLE | {"width": Option(None, 1e-100, 1e100)} | _strength(None),
     ),
     Experiment(
         "digits",

@@ -1,18 +1,22 @@
-"""What the experiments share: their result, and the look of their figures."""
+"""What the experiments share: their result, their usual model, and the look of their figures."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from shrinkage.arrays import Floats
 from shrinkage.display.sheet import Sheet, number
+from shrinkage.models.ridge import Ridge
 
 PANEL = (4.2, 3.5)  # inches: at this size Matplotlib's default type is legible on a slide
 DOTS_PER_INCH = 150
+GRID = np.linspace(-1, 1, 801)
+LAMBDA_NOTE = "λ is lam times the number of points, and the constant is penalized too."
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,11 @@ class Outcome:
 
     def save(self, path: Path) -> None:
         self.figure.savefig(path, dpi=DOTS_PER_INCH)
+
+
+def weight_decay(**strength: Any) -> Ridge:
+    """Ridge as the textbooks have it: every weight is penalized, the constant's too, and nothing is standardized."""
+    return Ridge(fit_intercept=False, standardize=False, **strength)
 
 
 def panels(title: str, rows: int, columns: int, *, widen: float = 1, **sharing: Any) -> tuple[Figure, list[Axes]]:
@@ -47,6 +56,6 @@ def legend_below(figure: Figure, ax: Axes) -> None:
     figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)
 
 
-def cells(name: str, values: Iterable[float], digits: int = 3) -> list[str]:
+def cells(name: str, values: Iterable[Any], digits: int = 3) -> list[str]:
     """A row of a sheet."""
     return [name, *(number(value, digits) for value in values)]

@@ -1,0 +1,244 @@
+"""Bias and variance of a regressor on a known target, by fitting it to many simulated data sets.
+
+With ḡ the mean of the fits g, the expected squared error at a new x is
+
+    E (ḡ − f)²  +  E (g − ḡ)²  +  σ²        (bias, variance, noise)
+
+Over an interval, the mean over x is a Gauss–Legendre sum, so only the data sets leave Monte Carlo error.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import roots_legendre
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import PolynomialFeatures
+
+from shrinkage.arrays import Floats, Matrix
+from shrinkage.display.plots import plot_curve
+from shrinkage.display.sheet import Sheet, number
+from shrinkage.features.transformers import Bins, Legendre, Trigonometric
+from shrinkage.memory import require_memory
+from shrinkage.models import options
+from shrinkage.models.base import Model
+from shrinkage.models.lasso import ElasticNet, Lasso
+from shrinkage.models.penalized import PenalizedModel
+from shrinkage.models.ridge import LeastSquares, Ridge
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Exact for the squared error of polynomials up to order 255.
+NODES = 256
+# Noiseless rows behind the best approximation, and test rows where x is drawn by the caller's function.
+MANY_ROWS = 2000
+# Training rows are drawn and expanded in batches of about this many, which spreads the cost of the calls.
+BATCH_ROWS = 10_000
+FITS_KEPT = 40
+
+
+@dataclass(frozen=True, repr=False)
+class BiasVariance:
+    """Mean squared quantities, with `error` = `bias` + `variance` + `noise`. Each `_se` is a standard error."""
+
+    bias: float
+    variance: float
+    noise: float
+    error: float
+    bias_se: float
+    variance_se: float
+    error_se: float
+    deterministic_noise: float  # the mean squared distance from `best` to the target
+    X: Floats  # test rows; each curve below has a value for each
+    truth: Floats
+    mean: Floats
+    deviation: Floats  # of the fits about their mean
+    best: Floats
+    fits: Floats  # the first few, one a row
+
+    def sheet(self) -> Sheet:
+        rows = [
+            ["bias", number(self.bias), number(self.bias_se, 2)],
+            ["variance", number(self.variance), number(self.variance_se, 2)],
+            ["noise", number(self.noise), ""],
+            ["expected error", number(self.error), number(self.error_se, 2)],
+            ["deterministic noise", number(self.deterministic_noise), ""],
+        ]
+        return Sheet("Bias and variance", header=["", "mean square", "standard error"], rows=rows)
+
+    def __repr__(self) -> str:
+        return repr(self.sheet())
+
+    def plot(self, ax: "Axes | None" = None, *, legend: bool = True) -> "Axes":
+        """The target, the mean fit with its spread, and the best approximation with what it leaves over."""
+        if self.X.shape[1] != 1:
+            raise ValueError(f"Only a target of one variable can be plotted, but this one has {self.X.shape[1]}.")
+        order = np.argsort(self.X[:, 0])
+        x, truth, mean, deviation, best = (
+            each[order] for each in (self.X[:, 0], self.truth, self.mean, self.deviation, self.best)
+        )
+        ax = plot_curve(x, mean, band=(mean - deviation, mean + deviation), ax=ax)
+        ax.lines[-1].set_label("mean fit ± 1 standard deviation")
+        ax.plot(x, truth, color="black", linestyle="--", linewidth=1.2, label="target")
+        ax.plot(x, best, color="C1", label="best approximation")
+        hatched: dict[str, Any] = {"facecolor": "none", "edgecolor": "C1", "hatch": "|||", "linewidth": 0}
+        ax.fill_between(x, best, truth, alpha=0.5, label="deterministic noise", **hatched)
+        # Single fits can be wild, so the target sets the frame.
+        room = 0.75 * np.ptp(truth) or 2 * float(np.median(deviation)) or 1
+        ax.set(xlabel="x", ylabel="y", xlim=(x[0], x[-1]), ylim=(truth.min() - room, truth.max() + room))
+        ax.set_title(f"bias {number(self.bias, 3)}, variance {number(self.variance, 3)}")
+        if legend:
+            ax.legend(fontsize="small")
+        return ax
+
+
+def bias_variance(
+    model: Any,
+    target: Callable[[Floats], Any],
+    *,
+    samples: int = 30,
+    noise: float = 0.0,
+    domain: tuple[float, float] | Callable[[np.random.Generator, int], Any] = (-1, 1),
+    repeats: int = 1000,
+    random_state: Any = 0,
+) -> BiasVariance:
+    """Fit copies of `model` to `repeats` data sets of `samples` rows, with y = target(X) plus normal noise.
+
+    Parameters
+    ----------
+    model : any regressor, such as a pipeline of a basis and `Ridge`.
+    target : a function from X, of shape (rows, columns), to one value for each row.
+    noise : the noise's standard deviation. The result's `noise` is its square.
+    domain : the interval on which the one column is uniform, or a function (generator, rows) that draws X.
+    """
+    _check(model, target, samples, noise, repeats)
+    generator = np.random.default_rng(options.seed(random_state))
+    draw, X, weights, dense = _inputs(domain, generator)
+    require_memory(4 * repeats * len(X), f"Keeping {repeats:,} fits")
+    truth = _values(target, X)
+    expand, learner = _without_fixed_bases(model, dense)
+    test, fits = expand(X), np.empty((repeats, len(X)))
+
+    batch = max(1, BATCH_ROWS // samples)
+    for first in range(0, repeats, batch):
+        count = min(batch, repeats - first)
+        drawn = draw(count * samples)
+        y, train = _values(target, drawn) + noise * generator.standard_normal(len(drawn)), expand(drawn)
+        for k in range(count):
+            rows = slice(k * samples, (k + 1) * samples)
+            fits[first + k] = _fit_and_predict(learner, train[rows], y[rows], test)
+
+    best = _fit_and_predict(_unpenalized(learner), expand(dense), _values(target, dense), test)
+    return _decompose(X, weights, truth, fits, best, float(noise) ** 2, sampled=callable(domain))
+
+
+def _fit_and_predict(model: Any, X: Matrix, y: Floats, test: Matrix) -> Floats:
+    if (
+        type(model) in (LeastSquares, Ridge, Lasso, ElasticNet)
+        and model._strength_option()[0] == "lam"
+        and not model._tunes()
+    ):
+        path = model.path(X, y, model.lam)  # It skips the statistics that `fit` keeps, which take half the time.
+        return np.asarray(test @ path.coefs[0] + path.intercepts[0])
+    fresh = model if isinstance(model, Model) else clone(model)  # Ours forget their last fit.
+    fresh.fit(X, y)
+    return np.ravel(fresh.predict(test))
+
+
+def _decompose(
+    X: Floats, weights: Floats, truth: Floats, fits: Floats, best: Floats, noise: float, *, sampled: bool
+) -> BiasVariance:
+    repeats, mean = len(fits), fits.mean(axis=0)
+    apart, offset = fits - mean, mean - truth
+    spreads, pulls = apart**2 @ weights, 2 * apart @ (weights * offset)  # each fit's part in variance and in bias
+    variances = (apart**2).sum(axis=0) / (repeats - 1)
+    excess = float(spreads.mean() + offset**2 @ weights)
+    # The mean of finitely many fits still varies, which would pass for bias.
+    bias = max(0.0, excess - float(variances @ weights))
+    # Where there is no bias, `pulls` vanish and this second-order term is all of the bias's uncertainty.
+    curvature = 2 * np.mean(((apart[1:] * apart[:-1]) @ weights) ** 2) / repeats**2
+    squares = np.array([pulls, spreads, pulls + spreads]).var(axis=1, ddof=1) / repeats + [curvature, 0, 0]
+    if sampled:  # The test rows are random too.
+        squares += np.array([offset**2, variances, offset**2 + variances]).var(axis=1, ddof=1) / len(X)
+    bias_se, variance_se, error_se = np.sqrt(squares).tolist()
+    numbers = bias, excess - bias, noise, excess + noise, bias_se, variance_se, error_se
+    curves = X, truth, mean, np.sqrt(variances), best, fits[:FITS_KEPT].copy()
+    return BiasVariance(*numbers, float((best - truth) ** 2 @ weights), *curves)
+
+
+def _inputs(domain: Any, generator: np.random.Generator) -> tuple[Callable[[int], Floats], Floats, Floats, Floats]:
+    """The function that draws rows, the test rows with their weights, and many rows that cover the domain."""
+    if callable(domain):
+
+        def draw(rows: int) -> Floats:
+            X = options.numbers("What domain draws", domain(generator, rows))
+            if X.ndim not in (1, 2) or len(X) != rows:
+                raise ValueError(f"domain was asked for {rows} rows, but drew an array of shape {X.shape}.")
+            return X.reshape(rows, -1)
+
+        return draw, draw(MANY_ROWS), np.full(MANY_ROWS, 1 / MANY_ROWS), draw(MANY_ROWS)
+    ends = options.numbers("domain", domain)
+    if ends.shape != (2,) or not np.isfinite(ends).all() or ends[0] >= ends[1]:
+        raise ValueError(f"domain must be finite (low, high) or a function that draws rows, not {domain!r}.")
+    nodes, weights = roots_legendre(NODES)
+    shares = (nodes + 1) / 2, (np.arange(MANY_ROWS) + 0.5) / MANY_ROWS
+    X, dense = (ends[0] + np.ptp(ends) * share[:, None] for share in shares)
+    return lambda rows: generator.uniform(ends[0], ends[1], (rows, 1)), X, weights / 2, dense
+
+
+def _values(target: Callable[[Floats], Any], X: Floats) -> Floats:
+    values = options.numbers("What target returns", target(X.copy()))
+    if values.shape not in ((), (len(X),), (len(X), 1)):
+        raise ValueError(f"target must return one value for each of {len(X)} rows, not the shape {values.shape}.")
+    if not np.isfinite(values).all():
+        raise ValueError("target returned NaN or infinity inside the domain.")
+    return np.full(len(X), values.ravel())
+
+
+def _without_fixed_bases(model: Any, X: Floats) -> tuple[Callable[[Floats], Matrix], Any]:
+    """A pipeline's first steps that learn nothing from the rows, so can expand many data sets at once; and the rest."""
+    model, fixed = clone(model), 0
+    if type(model) is not Pipeline:
+        return np.asarray, model
+    while fixed < len(model) - 1 and _learns_nothing(model[fixed]):
+        fixed += 1
+    rest = model[-1] if fixed == len(model) - 1 else model[fixed:]
+    if not fixed:
+        return np.asarray, rest
+    bases = model[:fixed]
+    bases.fit(X)
+    return bases.transform, rest
+
+
+def _learns_nothing(step: Any) -> bool:
+    if type(step) is Legendre:
+        return step.domain is not None
+    if type(step) is Bins:
+        return not isinstance(step.edges, Integral)
+    return type(step) in (Trigonometric, PolynomialFeatures)
+
+
+def _unpenalized(model: Any) -> Any:
+    """A model over the same functions. More rows outweigh other libraries' penalties, but never `lam`."""
+    if isinstance(model, Pipeline):
+        return clone(model).set_params(**{model.steps[-1][0]: _unpenalized(model[-1])})
+    if not isinstance(model, PenalizedModel) or getattr(model, "budget", None) is not None:
+        return clone(model)
+    kept = ("fit_intercept", "bounds", "penalty_weights", "shrink_toward")
+    return LeastSquares(**{name: getattr(model, name) for name in kept})
+
+
+def _check(model: Any, target: Any, samples: Any, noise: Any, repeats: Any) -> None:
+    if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "predict")):
+        raise ValueError(f"model must be a regressor, such as Ridge(), not {model!r}.")
+    if not callable(target):
+        raise ValueError(f"target must be a function of X, not a {type(target).__name__}.")
+    for name, value, least in ("samples", samples, 1), ("repeats", repeats, 2):
+        if not isinstance(value, Integral) or int(value) < least:
+            raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    if not isinstance(noise, Real) or not 0 <= float(noise) < np.inf:
+        raise ValueError(f"noise must be a standard deviation, finite and at least 0, not {noise!r}.")
