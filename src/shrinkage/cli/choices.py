@@ -1,7 +1,7 @@
 """From `--model` and the flags that go with it to an estimator."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
@@ -20,7 +20,7 @@ class Choice(NamedTuple):
 
 
 MODELS = {
-    "auto": Choice("", ()),
+    "auto": Choice("", (*PENALTY, "rule")),
     "least-squares": Choice("LeastSquares", PENALTY, ("ols", "ls", "lm", "linear", "linearregression")),
     "ridge": Choice("Ridge", (*PENALTY, "lam", "budget", "df", "rule"), ("l2",)),
     "lasso": Choice("Lasso", (*PENALTY, "lam", "budget", "relax", "rule"), ("l1",)),
@@ -38,6 +38,7 @@ MODELS = {
     "stack": Choice("Stack", (), ("stacking",)),
 }
 FLAGS = tuple(dict.fromkeys(flag for choice in MODELS.values() for flag in choice.flags))
+SELECTING = ("auto", "lasso", "relaxed-lasso", "elastic-net", "stepwise", "omp", "best-subset")
 SWITCHES_OFF = {"intercept": "--no-intercept", "standardize": "--no-standardize"}
 
 
@@ -66,23 +67,25 @@ def parameters(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
     chosen = {flag: given[flag] for flag in FLAGS if given[flag] is not None and given[flag] != []}
     for flag in chosen:
         if flag not in MODELS[name].flags:
-            *others, last = (other for other, choice in MODELS.items() if flag in choice.flags)
+            *others, last = (other for other, choice in MODELS.items() if flag in choice.flags and other != "auto")
             models, text = f"{', '.join(others)} or {last}" if others else last, SWITCHES_OFF.get(flag, flag_of(flag))
             if name == "auto":
                 raise ValueError(f"{text} is a setting of one model, so choose that too: --model {models}.")
             raise ValueError(f"{text} does not apply to {name}; it goes with --model {models}.")
     if len(strengths := [flag_of(flag) for flag in ("lam", "budget", "df") if flag in chosen]) > 1:
         raise ValueError(f"{strengths[0]} and {strengths[1]} both set the strength; give only one of them.")
+    if given["stability"] and name not in SELECTING:
+        raise ValueError(f"--stability needs a model that selects columns: --model {', '.join(SELECTING)}.")
     if "size" in chosen and "criterion" in chosen:
         raise ValueError("--criterion chooses the size, which --size fixes; give only one of them.")
-    parsed = {flag: PARSERS.get(flag, lambda _, value: value)(flag_of(flag), value) for flag, value in chosen.items()}
+    parsed = {key: PARSERS[key](flag_of(key), value) if key in PARSERS else value for key, value in chosen.items()}
+    if "" not in parsed.get("prior_variance", [""]):
+        raise ValueError("--prior-variance needs a value for the columns not named, as in --prior-variance 1.")
     return parsed | ({"relax": True} if name == "relaxed-lasso" else {})
 
 
-def estimator(name: str, parsed: Mapping[str, Any], columns: tuple[str, ...], free: list[str]) -> Any:
-    """`columns` are the table's that are used, and `free` those to leave unpenalized."""
-    if name == "auto":
-        return None
+def table_settings(name: str, parsed: Mapping[str, Any], columns: Sequence[str], free: list[str]) -> dict[str, Any]:
+    """TableModel's parameters. `columns` are the table's that are used, and `free` those to leave unpenalized."""
 
     def each(value: Any) -> Any:
         """A number for all columns, or a mapping in which those not named take the number given for all."""
@@ -95,13 +98,15 @@ def estimator(name: str, parsed: Mapping[str, Any], columns: tuple[str, ...], fr
     if free and "penalty_weight" in MODELS[name].flags:
         made["penalty_weights"] = made.get("penalty_weights", {}) | dict.fromkeys(free, 0.0)
     elif free:
-        made["include"] = free
+        made["forced"] = free
     if bounds := made.pop("bounds", None):
         made["bounds"] = tuple(each({column: pair[side] for column, pair in bounds.items()}) for side in (0, 1))
     made = {key: each(value) if isinstance(value, dict) else value for key, value in made.items()}
     if name in ("average", "stack"):
         made["models"] = [shrinkage.Ridge(), shrinkage.Lasso(), shrinkage.ElasticNet(), shrinkage.ForwardStepwise()]
-    return getattr(shrinkage, MODELS[name].estimator)(**made)
+    if name == "auto":
+        return {"compare_options": made or None}
+    return {"model": getattr(shrinkage, MODELS[name].estimator)(**made)}
 
 
 def _number(flag: str, text: str) -> float:

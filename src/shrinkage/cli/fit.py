@@ -93,11 +93,13 @@ def _fit(name: str, parsed: Mapping[str, Any], given: Mapping[str, Any]) -> str:
     from shrinkage.tables import read_table
 
     reading = shared.read_options(given)
-    table = read_table(given["files"], reading)
+    table = read_table(given["files"], reading, remote=given["scheduler"] is not None)
     test = None if given["test"] is None else read_table(given["test"], reading)
     check_outputs({"--out": given["out"], "--report": given["report"]}, table.paths + (test.paths if test else ()))
 
+    free = column_list(given["unpenalized"], table.header)
     model = TableModel(
+        **choices.table_settings(name, parsed, table.columns, free),
         roles=given["role"],
         expand=given["expand"],
         drop=column_list(given["drop"], table.header),
@@ -112,10 +114,11 @@ def _fit(name: str, parsed: Mapping[str, Any], given: Mapping[str, Any]) -> str:
     used = tuple(column.name for column in encoding.used)
     if test is not None:
         test.header.locate([rows.special.target, *used])
-    model.model = choices.estimator(name, parsed, used, column_list(given["unpenalized"], table.header))
+    model.set_params(**choices.table_settings(name, parsed, used, free))  # now that the used columns are known
     model.fit_rows(rows, encoding)
 
-    outcome = results.Outcome(model, None if test is None else results.score(model, test))
+    stability = results.stability(model, rows) if given["stability"] else None
+    outcome = results.Outcome(model, None if test is None else results.score(model, test), stability)
     text = json.dumps(outcome.as_json(), indent=2, allow_nan=False) if given["as_json"] else outcome.as_text()
     if given["report"] is not None:  # The slow one goes first, so that Ctrl-C leaves neither file.
         from shrinkage.report import write_report

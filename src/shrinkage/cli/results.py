@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.cli.choices import name_of
+from shrinkage.cli.choices import SELECTING, name_of
 from shrinkage.display.sheet import number, printable
+from shrinkage.models.stability import Stability, stability_of_source
 from shrinkage.models.table import TableModel
 from shrinkage.tables import ROLES, Encoding, Table
 from shrinkage.tables.rows import Rows, Special, tracked
@@ -58,11 +59,19 @@ def score(model: TableModel, table: Table) -> Score:
     return Score(count, (squares / weight) ** 0.5, flagged)
 
 
+def stability(model: TableModel, rows: Rows) -> Stability:
+    """Of the fitted model, or of the compared lasso if the recommended model selects no columns."""
+    selector = model.model_
+    if model.comparison_ is not None and name_of(selector) not in SELECTING:
+        selector = model.comparison_["lasso"].model
+    return stability_of_source(selector, rows.source(model.encoding_), random_state=model.random_state)
+
+
 @dataclass(frozen=True)
 class Outcome:
     model: TableModel
     test: Score | None = None
-    stability: Any = None
+    stability: Stability | None = None
 
     def as_text(self) -> str:
         sheet = self.model.summary()
@@ -70,8 +79,7 @@ class Outcome:
             flagged = f", {self.test.flagged:,} of them outside what the model saw" * bool(self.test.flagged)
             fact = "test RMSE", f"{number(self.test.rmse)} on {self.test.rows:,} rows{flagged}"
             sheet = replace(sheet, facts=[*sheet.facts, fact])
-        others = [each and each.sheet() for each in (self.model.comparison_, self.stability)]
-        return "\n\n".join(repr(each) for each in (others[0], sheet, others[1]) if each is not None)
+        return "\n\n".join(repr(each) for each in (self.model.comparison_, sheet, self.stability) if each is not None)
 
     def as_json(self) -> dict[str, Any]:
         model, inner = self.model, self.model.model_
@@ -93,6 +101,19 @@ class Outcome:
             "roles": {column.name: column.role for column in model.encoding_.columns},
             "logged": model.logged_,
         }
+        if model.comparison_ is not None:
+            found["comparison"] = [
+                {"model": row.name, "cv_rmse": row.error**0.5, "skill": row.skill, "size": row.size}
+                for row in model.comparison_
+            ]
+        if (measured := self.stability) is not None:
+            names = model.encoding_.outputs.names
+            found["stability"] = {
+                "stable": [names[j] for j in measured.stable],
+                "false_selection_bound": measured.false_selection_bound,
+                "frequencies": {names[j]: measured.frequencies[j] for j in measured.stand_ins},
+                "stand_ins": {names[j]: {names[k]: r for k, r in near} for j, near in measured.stand_ins.items()},
+            }
         return {key: _plain(value) for key, value in found.items()}
 
 

@@ -10,6 +10,8 @@ from numba.core import event
 from shrinkage.cli import tell
 from shrinkage.display.progress import shown_on_terminal
 
+CONNECTING_SECONDS = 5  # Dask itself would wait for 30
+
 
 class _CompilingNotice(event.Listener):
     """Numba announces a compilation only when its disk cache has no copy."""
@@ -29,9 +31,22 @@ class _CompilingNotice(event.Listener):
 def working(scheduler: str | None = None, *, bars: bool = True) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(event.install_listener("numba:compile", _CompilingNotice()))
+        if scheduler is not None:
+            stack.enter_context(_client(scheduler))
         if bars:
             stack.enter_context(shown_on_terminal())
         yield
+
+
+def _client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError("--scheduler needs Dask; install it with: pip install 'shrinkage[dask]'.") from None
+    try:
+        return Client(address, timeout=CONNECTING_SECONDS)
+    except (OSError, ValueError, TypeError):
+        raise ValueError(f"No Dask scheduler answers at {address!r}; give one such as tcp://host:8786.") from None
 
 
 def say(text: str, stream: TextIO) -> None:

@@ -1,6 +1,7 @@
 """Dask collections as a source. Functions go to the blocks, and their results are merged in a tree."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from itertools import accumulate
 from typing import Any, TypeVar
 
@@ -8,6 +9,7 @@ from shrinkage.designs.block import Block
 from shrinkage.designs.checks import checked_block
 from shrinkage.designs.source import Shape, Source, precision_of
 from shrinkage.display.progress import task
+from shrinkage.threads import checkpoint
 
 T = TypeVar("T")
 
@@ -17,32 +19,53 @@ def is_dask(value: Any) -> bool:
 
 
 class Cluster(Source):
-    """Delayed blocks, in row order. Tasks are pure, so the scheduler can redo those of a lost worker."""
+    """Delayed parts in row order, none of them empty: each a block, or blocks that can be read again and again.
 
-    def __init__(self, blocks: Sequence[Any], shape: Shape) -> None:
-        self._blocks, self.shape = blocks, shape
+    Tasks are pure, so the scheduler can redo those of a lost worker.
+    """
+
+    def __init__(self, parts: Sequence[Any], shape: Shape) -> None:
+        self._parts, self.shape = parts, shape
 
     def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         from dask.delayed import delayed
 
-        shared = delayed(_Holder(function), traverse=False)  # one copy in the graph, not one for each block
-        level = [delayed(_Holder.apply)(shared, block) for block in self._blocks]
-        while len(level) > 1:
-            pairs = zip(level[::2], level[1::2], strict=False)
-            level = [delayed(merge)(*pair) for pair in pairs] + level[len(level) // 2 * 2 :]
+        shared = opaque((function, merge))
+        total = reduce_in_tree([delayed(_reduce_part)(shared, part) for part in self._parts], merge)
+        checkpoint()
         with task("Reading rows on the cluster", None):
-            result: T = level[0].compute()
+            result: T = total.compute()
         return result
 
 
+def _reduce_part(steps: tuple[Callable[[Block], T], Callable[[T, T], T]], part: Block | Iterable[Block]) -> T:
+    function, merge = steps
+    return function(part) if isinstance(part, Block) else reduce(merge, map(function, part))
+
+
+def reduce_in_tree(level: list[Any], merge: Callable[[T, T], T]) -> Any:
+    """Delayed values merged in pairs, in their order, which keeps rounding low and the same on any workers."""
+    from dask.delayed import delayed
+
+    while len(level) > 1:
+        pairs = zip(level[::2], level[1::2], strict=False)
+        level = [delayed(merge)(*pair) for pair in pairs] + level[len(level) // 2 * 2 :]
+    return level[0]
+
+
+def opaque(value: Any) -> Any:
+    """The value as one node of a graph, however many tasks use it, and which Dask does not look inside."""
+    from dask.delayed import delayed
+
+    return delayed(_Holder(value).get)()
+
+
 class _Holder:
-    """Keeps Dask from looking inside a function's arguments."""
+    def __init__(self, value: Any) -> None:
+        self._value = value
 
-    def __init__(self, function: Callable[[Block], Any]) -> None:
-        self._function = function
-
-    def apply(self, block: Block) -> Any:
-        return self._function(block)
+    def get(self) -> Any:
+        return self._value
 
 
 def as_dask_array(value: Any, *, sized: bool = True) -> Any:

@@ -1,37 +1,49 @@
-"""Fitting any regressor to an encoded table, and keeping what predicts each row without having seen it."""
+"""Fitting a regressor to an encoded table, or choosing one, and keeping what predicts each row without seeing it."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.utils import get_tags
 
-from shrinkage.arrays import Floats, Indices, Matrix
-from shrinkage.designs.block import Block
-from shrinkage.designs.design import Sample, Selection
+from shrinkage.arrays import Floats
+from shrinkage.designs.design import Selection
 from shrinkage.designs.source import Source, join_each
-from shrinkage.models.base import Model
-from shrinkage.tables.batch import Header
+from shrinkage.display.progress import task
+from shrinkage.memory import require_memory
+from shrinkage.models.comparison import Comparison, compare_folds
+from shrinkage.models.ensembles import Ensemble
+from shrinkage.models.lasso import Lasso
+from shrinkage.models.members import Foreign, Member, block_of, fit_native, held_out, line_of, mean_line
+from shrinkage.models.table_options import by_encoded_names, encoded_options
 from shrinkage.tables.encoding import Encoding
 from shrinkage.tuning.folds import DEFAULT_FOLDS, ByKey, Folds, of_cells
-
-PER_COLUMN = ("penalty_weights", "shrink_toward", "prior_mean", "prior_variance")
+from shrinkage.tuning.judges import FoldJudge
+from shrinkage.tuning.lines import line_errors
+from shrinkage.tuning.nesting import inner_folds, prepared
 
 
 @dataclass(frozen=True)
-class FoldFit:
-    """One fold's held-out rows, and a fit that did not see them."""
+class FoldLine:
+    """One fold's held-out rows, and the coefficients and intercept of a fit that did not see them."""
 
     test: Selection
     encoding: Encoding
-    predict: Callable[[Matrix], Floats]
+    line: Floats
 
 
-def linear(coef: Floats, intercept: float, X: Matrix) -> Floats:
-    return np.asarray(X @ coef + intercept)
+@dataclass(frozen=True)
+class Fitted:
+    model: Any
+    encoding: Encoding
+    error: float | None = None  # held-out, mean squared
+    baseline: float | None = None  # the same for predicting the mean
+    method: str = ""
+    lines: list[FoldLine] = field(default_factory=list)
+    comparison: Comparison | None = None
 
 
 def ordered_folds(count: int | None, source: Source) -> Folds:
@@ -41,92 +53,108 @@ def ordered_folds(count: int | None, source: Source) -> Folds:
     periods = (count or DEFAULT_FOLDS) + 1
     ends = np.unique(np.quantile(times, np.arange(1, periods) / periods, method="lower"))
     ends = np.append(ends[ends < times.max()], np.inf)
-    if len(ends) < 2:
+    if (cells := len(ends)) < 2:
         raise ValueError("Nearly all rows have the same time, so they cannot be cut into ordered folds.")
-    cells = len(ends)
     return of_cells(source, ByKey(ends, np.arange(cells)), np.tri(cells)[:-1], np.eye(cells)[1:])
 
 
-def fit_on_folds(model: Any, folds: Folds, encoding: Encoding) -> list[FoldFit]:
-    """Fit the model to all rows, and return each fold's fit."""
-    if isinstance(model, Model):
-        found = model.fit_folds(folds)
-        tests = folds.usable().tests
-        if hasattr(model, "coef_") and len(found.fits) == len(tests):
-            pairs = (found.linear(k) for k in range(len(tests)))
-            predictors = [partial(linear, coefs[0], intercepts[0]) for coefs, intercepts in pairs]
-            return [FoldFit(test.selection, encoding, each) for test, each in zip(tests, predictors, strict=True)]
-    else:
-        _fit_foreign(model, folds.whole)
-    folds = folds.usable()
-    return [refit_fold(model, folds, k, encoding) for k in range(len(folds.tests))]
+def fit_own(model: Any, folds: Folds, encoding: Encoding) -> Fitted:
+    """One of this package's linear models, with the held-out error that it reports itself."""
+    member = fit_native(by_encoded_names(model, encoding), folds)
+    if (cv := getattr(member.model, "cv_", None)) is None:
+        return Fitted(member.model, encoding)
+    assert member.fold_lines is not None
+    pairs = zip(folds.usable().tests, member.fold_lines, strict=False)  # Leave-one-out has neither.
+    lines = [FoldLine(test.selection, encoding, line) for test, line in pairs]
+    method = "leave-one-out" if cv.leave_one_out else _count(cv.folds)
+    return Fitted(member.model, encoding, member.model.held_out_error_, cv.baseline_error, method, lines)
 
 
-def refit_fold(model: Any, folds: Folds, fold: int, encoding: Encoding) -> FoldFit:
-    """A copy of the model, tuned and fitted on one fold's training rows alone."""
-    fresh = clone(model)
-    if isinstance(fresh, Model):
-        fresh.fit_folds(folds.inside(fold))
-    else:
-        _fit_foreign(fresh, folds.trains[fold])
-    predict = partial(linear, fresh.coef_, fresh.intercept_) if is_linear(fresh) else fresh.predict
-    return FoldFit(folds.tests[fold].selection, encoding, predict)
+def fit_foreign(model: Any, folds: Folds, encoding: Encoding, *, judged: bool) -> Fitted:
+    """Any other regressor, on rows in memory. Judging it takes one more fit for each fold."""
+    foreign, model = _foreign(model, folds := folds.usable()), by_encoded_names(model, encoding)
+    if isinstance(model, Ensemble):
+        model.fit_folds(folds)
+    fitted = Fitted(model if isinstance(model, Ensemble) else foreign.fit(model).model, encoding)
+    if not judged:
+        return fitted
+    error = _mean_over(folds, foreign.with_folds(model, Member(model, None)).errors(folds))
+    return replace(fitted, error=error, baseline=float(FoldJudge(folds).baseline()[0]), method=_count(len(folds.tests)))
 
 
-def is_linear(model: Any) -> bool:
-    return isinstance(model, Model) and hasattr(model, "coef_")
+def foreign_held_out(model: Any, folds: Folds) -> Floats:
+    """Each row's prediction by a copy of the model that did not see it; NaN if no fold holds it out."""
+    folds, predicted = folds.usable(), np.full(folds.whole.source.shape.rows, np.nan)
+    member = _foreign(model, folds).with_folds(model, Member(model, None))
+    for fold in range(len(folds.tests)):
+        predicted[held_out(folds, fold)[0]] = member.predictions(folds, fold)
+    return predicted
 
 
-def _fit_foreign(model: Any, sample: Sample) -> None:
-    block = sample.source.block
-    assert block is not None
-    weights = sample.selection.weights(block)
-    rows = np.flatnonzero(weights)
-    extra = {} if (weights[rows] == 1).all() else {"sample_weight": weights[rows]}
-    if extra and not has_fit_parameter(model, "sample_weight"):
-        raise ValueError(f"{type(model).__name__} takes no sample_weight, so it cannot be fitted with weights.")
-    model.fit(block.X[rows], block.Y[rows, 0], **extra)
+def as_taken_by(model: Any, X: Any) -> Any:
+    """X, made dense for a regressor that takes no sparse matrix."""
+    if not sp.issparse(X) or (hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.sparse):
+        return X
+    require_memory(X.shape[0] * X.shape[1], f"The dense matrix that {type(model).__name__} takes")
+    return X.toarray()
 
 
-def held_out_rows(fits: list[FoldFit], block: Block) -> Iterator[tuple[FoldFit, Indices]]:
-    """Each fold that holds out some of the block's rows, with those rows."""
-    for fit in fits:
-        if len(rows := np.flatnonzero(fit.test.weights(block))):
-            yield fit, rows
+def _foreign(model: Any, folds: Folds) -> Foreign:
+    return Foreign(as_taken_by(model, block_of(folds.whole.source).X), folds)
 
 
-def by_encoded_names(model: Any, encoding: Encoding) -> Any:
-    """A copy of the model in whose per-column options a table's column stands for all its encoded columns."""
-    fresh = clone(model)
-    if not isinstance(fresh, Model):
-        return fresh
-    for name, value in fresh.get_params(deep=False).items():
-        if name in PER_COLUMN:
-            setattr(fresh, name, _spread(name, value, encoding))
-        elif name == "bounds" and isinstance(value, tuple | list):
-            fresh.bounds = tuple(_spread(name, side, encoding) for side in value)
-        elif name == "models" and isinstance(value, tuple | list):
-            fresh.models = [by_encoded_names(m, encoding) if isinstance(m, Model) else m for m in value]
-    return fresh
+def choose(folds_of: Callable[[Encoding], Folds], encoding: Encoding, shared: Mapping[str, Any]) -> Fitted:
+    """Decide whether to take the logs of skewed columns, compare the models, and keep the recommended one.
+
+    Each fold decides on logs from its own training rows. Where it differs from the whole table, its own choice is
+    what gets judged, so the decision cannot flatter the held-out error.
+    """
+    # Bounds and centres are in the columns' own units, which a log would change.
+    may_log = bool(encoding.skewed) and shared.get("bounds") is None and not np.any(shared.get("shrink_toward", 0))
+    encodings = [encoding, encoding.with_logs()] if may_log else [encoding]
+    sides, settings = [prepared(folds_of(each)) for each in encodings], [encoded_options(shared, e) for e in encodings]
+    seed, count = shared["random_state"], len(sides[0].tests)
+    taken, *votes = _votes(sides, settings, seed) if may_log else [0] * (1 + count)
+    folds, comparison = sides[taken], compare_folds(sides[taken], **settings[taken])
+    entry = comparison[comparison.recommended]
+    lines, errors = np.column_stack([entry.fold_coefs, entry.fold_intercepts]), entry.fold_errors.copy()
+    for fold, vote in enumerate(votes):
+        if vote != taken:
+            other, inner = sides[vote], inner_folds(sides[vote], fold, seed)
+            model = _renamed(clone(entry.model), encodings[taken], encodings[vote])
+            lines[fold] = mean_line(other.trains[fold]) if inner is None else line_of(fit_native(model, inner).model)
+            errors[fold] = line_errors(lines[[fold]], [other.trains[fold]], [other.tests[fold]])[0]
+    kept = [FoldLine(t.selection, encodings[v], line) for t, v, line in zip(folds.tests, votes, lines, strict=True)]
+    error, method = _mean_over(folds, errors), f"{_count(count)}, nested"
+    return Fitted(entry.model, encodings[taken], error, comparison["mean"].error, method, kept, comparison)
 
 
-def _spread(option: str, value: Any, encoding: Encoding) -> Any:
-    value = value.to_dict() if hasattr(value, "to_dict") and all(isinstance(k, str) for k in value.to_dict()) else value
-    if not isinstance(value, Mapping):
-        return value
-    groups = [(encoded_names(option, key, encoding), entry) for key, entry in value.items()]
-    # One level's own entry overrides its column's.
-    return {name: entry for names, entry in sorted(groups, key=lambda group: -len(group[0])) for name in names}
+def _votes(sides: list[Folds], settings: list[dict[str, Any]], seed: int) -> list[int]:
+    """Which side gives a tuned lasso the lower held-out error: on all rows, and then inside each fold."""
+    votes, count = [], len(sides[0].tests)
+    with task("Trying logs of skewed columns", 1 + count) as advance:
+        for fold in (None, *range(count)):
+            errors = []
+            for side, given in zip(sides, settings, strict=True):
+                folds = side if fold is None else inner_folds(side, fold, seed)
+                errors.append(0.0 if folds is None else fit_native(Lasso(**given), folds).model.held_out_error_)
+            votes.append(int(errors[1] < errors[0]))
+            advance(1)
+    return votes
 
 
-def encoded_names(option: str, name: str, encoding: Encoding) -> list[str]:
-    """The encoded columns that a user means by a column of the table, or by one encoded column."""
-    outputs, own = encoding.outputs, tuple(column.name for column in encoding.columns)
-    known = Header(tuple(dict.fromkeys(own + outputs.names)), f"For {option}, the table")
-    name = known.names[known.locate([str(name)])[0]]
-    if name not in own:
-        return [name]
-    if not (names := [output for output, source in zip(outputs.names, outputs.sources, strict=True) if source == name]):
-        column = encoding.columns[own.index(name)]
-        raise ValueError(f"{option} names {name!r}, which is left out of the fit ({column.role}: {column.reason}).")
-    return names
+def _renamed(model: Any, old: Encoding, new: Encoding) -> Any:
+    """The model, with penalty weights that name the same columns under another encoding."""
+    names = dict(zip(old.outputs.names, new.outputs.names, strict=True))
+    for each in getattr(model, "models", [model]):
+        if isinstance(weights := getattr(each, "penalty_weights", None), Mapping):
+            each.penalty_weights = {names[name]: weight for name, weight in weights.items()}
+    return model
+
+
+def _mean_over(folds: Folds, errors: Floats) -> float:
+    return float(np.average(errors, weights=[test.weight for test in folds.tests]))
+
+
+def _count(folds: int) -> str:
+    return f"{folds} fold{'s' * (folds != 1)}"

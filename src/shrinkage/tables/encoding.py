@@ -48,6 +48,19 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
         return Outputs(tuple(names), tuple(names.values()), scales)
 
     @cached_property
+    def made_from(self) -> dict[str, list[str]]:
+        """For the name of each of the table's columns, its outputs; for any other output's name, that alone."""
+        made: dict[str, list[str]] = {column.name: [] for column in self.columns}
+        for name, source in zip(self.outputs.names, self.outputs.sources, strict=True):
+            made[source].append(name)
+        return {name: [name] for name in self.outputs.names} | made
+
+    @property
+    def plain(self) -> bool:
+        """Whether the matrix is just the used columns, so that it owes nothing to what was learned about them."""
+        return all(isinstance(c, Numeric) and not (c.has_missing or c.expansion) for c in self.used)
+
+    @cached_property
     def sparse(self) -> bool:
         """Whether `transform` gives a CSR array."""
         indicators = sum(len(block.names) for _, block in self._blocks if block.indicators)

@@ -1,7 +1,9 @@
 """The rows that a model is fitted to: a table with its target, weights and keys, as a source of numeric blocks."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,11 +14,20 @@ from shrinkage.designs.source import Memory, Shape, Source, Stream, make_block
 from shrinkage.display.progress import task
 from shrinkage.tables.batch import Batch
 from shrinkage.tables.encoding import Encoding
+from shrinkage.tables.learning import Survey
 from shrinkage.tables.profile import Profile
+from shrinkage.tables.sources import Parquet
+from shrinkage.tables.spelling import MISSING, WORD
 from shrinkage.tables.table import Table
 
-# Numbers in an encoded table that is held in memory whatever its length: 400 MB.
-HELD_NUMBERS = 50_000_000
+# Numbers in an encoded table that is held in memory whatever its length: 240 MB, and twice that while it is joined.
+HELD_NUMBERS = 30_000_000
+# Up to this width, cross-products cost so little that they are worth taking before it is known that they are needed.
+SUMMARIZED_COLUMNS = 1_000
+
+
+class _NotPlain(Exception):
+    """A later batch holds what the first did not: a missing cell, or a word."""
 
 
 @dataclass(frozen=True)
@@ -29,10 +40,6 @@ class Special:
     time: str | None = None
     log_target: bool = False
 
-    @property
-    def names(self) -> list[str]:
-        return [name for name in (self.target, self.weights, self.groups, self.time) if name is not None]
-
     def targets(self, batch: Batch) -> tuple[Batch, Floats]:
         """The rows that have a target, and its values on the scale that is fitted."""
         rows, y = batch.with_target(self.target)
@@ -44,12 +51,11 @@ class Special:
         return np.ones(len(rows)) if self.weights is None else rows.weights(self.weights)
 
     def profile(self, batches: Iterable[Batch], names: Sequence[str], counted: Collection[str]) -> Profile:
-        total = Profile.empty(names)
-        for batch in batches:
-            rows = self.targets(batch)[0]
-            total = total.extended(rows, counted, self.weights)
-            total = replace(total, dropped=total.dropped + len(batch) - len(rows))
-        return total
+        return reduce(lambda total, batch: self.extended(total, batch, counted), batches, Profile.empty(names))
+
+    def extended(self, profile: Profile, batch: Batch, counted: Collection[str]) -> Profile:
+        rows = self.targets(batch)[0]
+        return replace(profile.extended(rows, counted, self.weights), dropped=profile.dropped + len(batch) - len(rows))
 
     def encoded(self, batches: Iterable[Batch], encoding: Encoding, start: int = 0) -> Iterator[tuple[Batch, Block]]:
         """The rows that have a target, as read and as numbers. The first of them is row `start` of the whole."""
@@ -70,6 +76,8 @@ class Rows:
 
     def __init__(self, table: Table, special: Special) -> None:
         self.table, self.special = table, special
+        self.folds: dict[Source, Any] = {}  # for the fit to keep each source's folds in, with their summaries
+        self._summarized: tuple[Encoding, Source] | None = None
 
     def survey(self, names: Sequence[str], counted: Collection[str]) -> Profile:
         profile = self._profile(names, counted)
@@ -79,12 +87,65 @@ class Rows:
     def _profile(self, names: Sequence[str], counted: Collection[str]) -> Profile:
         return self.special.profile(tracked(self.table, "Looking at the columns"), names, counted)
 
+    def learn(self, learner: Callable[[Survey], Encoding], summarize: Callable[[Source], None]) -> Encoding:
+        """The encoding. A long Parquet table of plain numbers is summarized in the pass that learns it.
+
+        Its first batch suggests an encoding, and every batch is profiled on its way to the summaries. If the whole
+        profile then gives another matrix, nothing is lost but those summaries.
+        """
+        if (guess := self._guess(learner)) is None:
+            return learner(self.survey)
+        encoding, names, counted = guess
+        profiles: list[Profile] = []
+
+        def watched() -> Iterator[Batch]:
+            total = Profile.empty(names)
+            for batch in self.table:
+                total = self.special.extended(total, batch, counted)
+                if total.dropped or total.counts[:, [MISSING, WORD]].any():
+                    raise _NotPlain
+                yield batch
+            profiles.append(total)
+
+        def blocks() -> Iterator[Block]:
+            return (block for _, block in self.special.encoded(self.table if profiles else watched(), encoding))
+
+        self.count, self.dropped = self.table.estimated_rows, 0
+        try:
+            summarize(source := Stream(blocks, self.shape(encoding)))
+        except _NotPlain:
+            return learner(self.survey)
+        learned = learner(lambda *asked: profiles[0] if asked == (names, counted) else self.survey(*asked))
+        if learned.plain and learned.outputs.names == encoding.outputs.names:
+            self._summarized = learned, source
+        return learned
+
+    def _guess(self, learner: Callable[[Survey], Encoding]) -> tuple[Encoding, Sequence[str], Collection[str]] | None:
+        """The first batch's encoding, and what was asked of its profile, if that encoding may hold throughout."""
+        table, width = self.table, len(self.table.columns)
+        long = table.estimated_rows * width > HELD_NUMBERS and width <= SUMMARIZED_COLUMNS
+        if table.remote or not long or not all(isinstance(source, Parquet) for source in table.sources):
+            return None
+        first, asked = next(table.read()), []
+
+        def survey(names: Sequence[str], counted: Collection[str]) -> Profile:
+            asked.append((names, counted))
+            return self.special.profile([first], names, counted)
+
+        try:
+            encoding = learner(survey)
+        except ValueError:  # The whole table will show whether it is a fault.
+            return None
+        return (encoding, *asked[0]) if encoding.plain else None
+
     def shape(self, encoding: Encoding) -> Shape:
         outputs, keyed = encoding.outputs, self.special.groups is not None
         width = len(outputs.names)
         return Shape(self.count, width, 1, encoding.sparse, keyed, names=outputs.names, scales=outputs.scales)
 
     def source(self, encoding: Encoding, *, in_memory: bool = False) -> Source:
+        if self._summarized is not None and self._summarized[0] is encoding and not in_memory:
+            return self._summarized[1]
         shape = self.shape(encoding)
 
         def blocks() -> Iterator[Block]:

@@ -16,6 +16,7 @@ from shrinkage.tables.spelling import Style
 
 BATCH_ROWS = 32_768  # with some hundreds of indicators, a dense block stays near 100 MB
 BATCH_CELLS = 8_000_000  # 64 MB of numbers
+PIECE_CELLS = 20_000_000  # what one task of a cluster reads: enough to dwarf the cost of scheduling it
 PAGE_BUFFER = 1 << 16  # per column; without it Arrow holds a whole row group
 
 
@@ -41,6 +42,8 @@ class Parquet:
     rows: int
     stored: list[str]
     partitions: dict[str, str]  # columns kept in the names of folders, as in year=2024/
+    row_groups: list[int] | None = None  # all by default
+    first_row: int = 0
 
     @classmethod
     def open(cls, path: Path, options: ReadOptions, folders: Sequence[str] = ()) -> "Parquet":
@@ -54,12 +57,24 @@ class Parquet:
         header = make_header([*stored, *partitions], repr(str(path)))
         return cls(path, options, header, rows, stored, partitions)
 
+    def split(self) -> Iterator["Parquet"]:
+        """Runs of row groups that can be read apart."""
+        import pyarrow.parquet
+
+        metadata, groups, rows, done = pyarrow.parquet.read_metadata(self.path), [], 0, 0
+        for group in range(metadata.num_row_groups):
+            groups.append(group)
+            rows += metadata.row_group(group).num_rows
+            if rows * len(self.stored) >= PIECE_CELLS or group + 1 == metadata.num_row_groups:
+                yield replace(self, rows=rows, row_groups=groups, first_row=done)
+                groups, rows, done = [], 0, done + rows
+
     def __iter__(self) -> Iterator[Batch]:
         import pyarrow.parquet
 
-        styles, done = None, 0
+        styles, done = None, self.first_row
         with pyarrow.parquet.ParquetFile(self.path, pre_buffer=False, buffer_size=PAGE_BUFFER) as file:
-            for block in file.iter_batches(batch_rows(self.header), columns=self.stored):
+            for block in file.iter_batches(batch_rows(self.header), self.row_groups, self.stored):
                 columns = [plain(column) for column in block.columns]
                 columns += [pa.repeat(value, len(block)) for value in self.partitions.values()]
                 styles = styles or settle_styles(columns, self.options)
@@ -120,7 +135,7 @@ def _array_cells(array: Any) -> Array:
     return pa.array(["" if cell is None else cell_text(cell) for cell in array.tolist()], pa.string())
 
 
-def read_frame(frame: Any, options: ReadOptions) -> Loaded:
+def read_frame(frame: Any, options: ReadOptions, source: str = "The data frame") -> Loaded:
     import narwhals as nw
 
     if isinstance(frame, np.ndarray) and frame.ndim == 2:
@@ -130,7 +145,7 @@ def read_frame(frame: Any, options: ReadOptions) -> Loaded:
         wrapped = wrapped.collect()
     if not isinstance(wrapped, nw.DataFrame):
         raise ValueError(f"A table must be a path or a data frame, not a {type(frame).__name__}.")
-    header = make_header(wrapped.columns, "The data frame")
+    header = make_header(wrapped.columns, source)
     stored = zip(header.names, wrapped.schema.dtypes(), strict=True)
     categories = frozenset(name for name, kind in stored if isinstance(kind, nw.Categorical | nw.Enum))
     columns = [_series_cells(series) for series in wrapped.iter_columns()]

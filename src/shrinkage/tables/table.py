@@ -27,11 +27,13 @@ DELIMITED = (".csv", ".tsv", ".tab")
 class Table:
     """Iterate over it for its batches. A small table is read once and kept; a large one streams."""
 
-    def __init__(self, sources: Sequence[Source], paths: Sequence[Path] = (), rows: int | None = None):
+    def __init__(
+        self, sources: Sequence[Source], paths: Sequence[Path] = (), rows: int | None = None, *, remote: bool = False
+    ):
         self.paths = tuple(paths)
         self.header = sources[0].header
         self.estimated_rows = sum(source.rows for source in sources)
-        self._sources = sources
+        self.sources, self.remote = sources, remote  # Remote rows are for a cluster to read.
         self._batch_rows = rows or batch_rows(self.header)
         self._kept: list[Batch] | None = None
         for source in sources[1:]:
@@ -39,7 +41,7 @@ class Table:
             if extra:
                 names = listed([source.header.names[j] for j in sorted(extra)])
                 raise ValueError(f"{source.header.source} has {names}, which {self.header.source} lacks.")
-        if self.estimated_rows * len(self.columns) <= KEPT_CELLS:
+        if not remote and self.estimated_rows * len(self.columns) <= KEPT_CELLS:
             self._keep()
 
     @property
@@ -47,27 +49,32 @@ class Table:
         return self.header.names
 
     def with_column(self, label: str, values: Any) -> tuple["Table", str]:
-        """This table with one more column, and that column's name: the series' own, or else `label`."""
-        name = getattr(values, "name", None)
-        name = tidy(name) if isinstance(name, str) and name.strip() else label
-        while self.header.find(name) is not None:
-            name += "'"
+        """This table with one more column, and that column's name."""
+        name = self.new_name(label, values)
         column, rows = read_values(label, values), sum(map(len, self))
         if len(column) != rows:
             raise ValueError(f"X has {rows} rows but {label} has {len(column)}: their lengths are inconsistent.")
         header = replace(self.header, names=(*self.columns, name))
         return Table([Widened(self, header, rows, column)], self.paths), name
 
+    def new_name(self, label: str, values: Any) -> str:
+        """A name that no column has: the series' own, or else `label`."""
+        name = getattr(values, "name", None) if hasattr(values, "to_frame") else None
+        name = tidy(name) if isinstance(name, str) and name.strip() else label
+        while self.header.find(name) is not None:
+            name += "'"
+        return name
+
     def resolve(self, name: str) -> str:
         """The table's own spelling of a column name that a user typed."""
         return self.columns[self.header.locate([name])[0]]
 
     def __iter__(self) -> Iterator[Batch]:
-        return _ahead(self._read()) if self._kept is None else iter(self._kept)
+        return _ahead(self.read()) if self._kept is None else iter(self._kept)
 
     def _keep(self) -> None:
         kept, rows = [], 0
-        for batch in self._read():
+        for batch in self.read():
             kept.append(batch)
             rows += len(batch)
             if rows * len(self.columns) > 2 * KEPT_CELLS:  # the first rows misled the estimate
@@ -75,8 +82,9 @@ class Table:
                 return
         self._kept, self.estimated_rows = kept, rows
 
-    def _read(self) -> Iterator[Batch]:
-        for source in self._sources:
+    def read(self) -> Iterator[Batch]:
+        """The batches, from where they are stored."""
+        for source in self.sources:
             with _naming(source.header.source):
                 for batch in source:
                     for start in range(0, len(batch), self._batch_rows):
@@ -96,7 +104,9 @@ def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
             yield batch
 
 
-def read_table(data: Any, options: ReadOptions | None = None, *, batch_rows: int | None = None) -> Table:
+def read_table(
+    data: Any, options: ReadOptions | None = None, *, batch_rows: int | None = None, remote: bool = False
+) -> Table:
     """Open a file, a folder, a pattern such as `sales/*.csv`, a list of those, or a data frame."""
     options = options or ReadOptions()
     if isinstance(data, Table):
@@ -105,7 +115,8 @@ def read_table(data: Any, options: ReadOptions | None = None, *, batch_rows: int
     if not all(isinstance(place, str | os.PathLike) for place in places):
         return Table([read_frame(data, options)], rows=batch_rows)
     files = {path: folders for place in places for path, folders in _files(Path(place).expanduser())}
-    return Table([_open(path, folders, options) for path, folders in files.items()], list(files), batch_rows)
+    sources = [_open(path, folders, options) for path, folders in files.items()]
+    return Table(sources, list(files), batch_rows, remote=remote)
 
 
 def _files(place: Path) -> list[tuple[Path, tuple[str, ...]]]:
