@@ -3,8 +3,8 @@
 import contextvars
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -18,50 +18,63 @@ U = TypeVar("U")
 
 # Below this many multiply-adds (about a millisecond), starting threads costs more than it saves.
 WORTH_THREADS = 2e7
+# LAPACK's own threads pay only on far larger jobs.
+WORTH_BLAS_THREADS = 5e8
 # Above this many cells, a single LAPACK call may outlast a user's patience with Ctrl-C.
 WORTH_WATCHING = 2e5
 
 _inside_pool = contextvars.ContextVar("inside_pool", default=False)
+_fitting = contextvars.ContextVar("fitting", default=False)
 _stop = contextvars.ContextVar("stop", default=np.zeros(1, np.bool_))  # noqa: B039  (this one is never set)
 
 
 class _BlasLimit:
-    """One BLAS thread while any pool runs. Counted, so that overlapping fits restore what the first one found."""
+    """BLAS runs on one thread during a fit, since its idle threads spin and would starve ours, except where a lone
+    fit lifts the limit for a large factorization. Counted, so that overlapping fits restore what the first found."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._users = 0
+        self._holders = self._lifters = 0
         self._found: list[int] = []
+        self._limited = False
 
-    @staticmethod
-    @cache
-    def _libraries() -> list[Any]:
+    @cached_property
+    def _libraries(self) -> list[Any]:
         return list(ThreadpoolController().select(user_api="blas").lib_controllers)
 
     def allowed(self) -> int:
         with self._lock:
-            return min(self._found if self._users else [b.num_threads for b in self._libraries()], default=1)
+            return min(self._found if self._holders else [b.num_threads for b in self._libraries], default=1)
 
     @contextmanager
-    def held(self) -> Iterator[None]:
-        with self._lock:
-            if not self._users:
-                self._found = [library.num_threads for library in self._libraries()]
-                for library in self._libraries():
-                    library.set_num_threads(1)
-            self._users += 1
+    def changed(self, holders: int, lifters: int) -> Iterator[None]:
+        self._change(holders, lifters)
         try:
             yield
         finally:
-            with self._lock:
-                self._users -= 1
-                if not self._users:
-                    for library, count in zip(self._libraries(), self._found, strict=True):
-                        library.set_num_threads(count)
+            self._change(-holders, -lifters)
+
+    def _change(self, holders: int, lifters: int) -> None:
+        with self._lock:
+            if not self._holders:
+                self._found = [library.num_threads for library in self._libraries]
+            self._holders, self._lifters = self._holders + holders, self._lifters + lifters
+            if (limited := self._holders > min(self._lifters, 1)) != self._limited:
+                self._limited = limited
+                for library, count in zip(self._libraries, self._found, strict=True):
+                    library.set_num_threads(1 if limited else count)
 
 
 _blas = _BlasLimit()
-one_blas_thread = _blas.held
+
+
+def one_blas_thread() -> AbstractContextManager[None]:
+    return _blas.changed(1, 0)
+
+
+def all_blas_threads(work: float) -> AbstractContextManager[None]:
+    """For a few large LAPACK calls of `work` multiply-adds in all."""
+    return _blas.changed(0, 1) if work > WORTH_BLAS_THREADS and not _inside_pool.get() else nullcontext()
 
 
 def thread_count(work: float) -> int:
@@ -116,9 +129,14 @@ def parallel_map(function: Callable[[T], U], items: Sequence[T], work: float) ->
 
 
 def interruptible(function: Callable[[], U], cells: float) -> U:
-    """Run a large job off the main thread, which stays free to take Ctrl-C in the middle of compiled code."""
+    """Run a fit. A large one runs off the main thread, which stays free to take Ctrl-C during compiled code."""
     if cells < WORTH_WATCHING or threading.current_thread() is not threading.main_thread():
-        return function()
+        with nullcontext() if _fitting.get() else one_blas_thread():
+            token = _fitting.set(True)
+            try:
+                return function()
+            finally:
+                _fitting.reset(token)
     flag = np.zeros(1, np.bool_)
     results: list[U] = []
     errors: list[BaseException] = []
@@ -127,7 +145,7 @@ def interruptible(function: Callable[[], U], cells: float) -> U:
     def run() -> None:
         _stop.set(flag)
         try:
-            results.append(function())
+            results.append(interruptible(function, 0))
         except BaseException as error:
             errors.append(error)
         done.set()

@@ -138,7 +138,7 @@ class _ColumnStore:
     def __init__(self, strided: tuple[Matrix, int, int], n_rows: int, n_columns: int) -> None:
         self._strided = strided
         self._slots = np.full(n_columns, -1)
-        self._values = np.empty((min(n_columns, 16 * CHUNK // max(n_rows, 1)), n_rows))
+        self._values = np.empty((0, n_rows))
         self._used = 0
         self._lock = threading.Lock()
 
@@ -150,7 +150,8 @@ class _ColumnStore:
             missing = np.sort(columns[self._slots[columns] < 0])
             end = self._used + len(missing)
             if end > len(self._values):
-                grown = np.empty((min(2 * end, len(self._slots)), self._values.shape[1]))
+                n = self._values.shape[1]
+                grown = np.empty((min(max(2 * end, 16 * CHUNK // n), len(self._slots)), n))
                 grown[: self._used] = self._values[: self._used]
                 self._values = grown
             kernels.take_transposed(*self._strided, missing, self._values[self._used : end])

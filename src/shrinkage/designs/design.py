@@ -22,6 +22,8 @@ from shrinkage.threads import checkpoint, parallel_map
 # for what centring and factorizing add.
 STORED_ROUNDING = 1.5
 COMPUTED_ROUNDING = 50
+# Shorter columns count as constant: their squares are about to underflow.
+UNDERFLOW = 1e-140
 # With every mean within this many standard deviations of zero, products may skip centring.
 TAME_OFFSET = 100
 
@@ -60,13 +62,23 @@ class Design:
                         lambda block: block.summarize(block.labels(partition), cells, cross=cross),
                         CellSummaries.merged,
                     )
-                if not np.isfinite(summaries.squares).all():
-                    found = self.source.reduce(Block.first_non_finite, lambda first, second: first or second)
-                    raise ValueError(describe_non_finite(found, shape.names))
-                if not summaries.totals[:, 0].any():
-                    raise ValueError("sample_weight is zero for every row, so there is nothing to fit.")
+                self._require_sound(summaries)
                 self._summaries, self.has_cross = summaries, cross
             return self._summaries
+
+    def _require_sound(self, summaries: CellSummaries) -> None:
+        shape, squares = self.source.shape, summaries.squares.sum(axis=0)
+        if not squares.max() < np.inf:
+            found = self.source.reduce(Block.first_non_finite, lambda first, second: first or second)
+            raise ValueError(describe_non_finite(found, shape.names))
+        if squares.min() > UNDERFLOW**2:
+            return
+        if not summaries.totals[:, 0].any():
+            raise ValueError("sample_weight is zero for every row, so there is nothing to fit.")
+        sizes = np.sqrt(squares) + np.abs(summaries.means[:, 0]).max(axis=0)
+        for name, part in ("X", sizes[: shape.columns]), ("y", sizes[shape.columns :]):
+            if 0 < part.max() < UNDERFLOW:
+                raise ValueError(f"{name} holds values so small (below 1e-140) that their products underflow.")
 
     def factors(self, columns: Indices | None) -> list[Floats]:
         """For each cell, a short matrix with the cross-products of its centred [X[:, columns] Y], by QR."""
@@ -138,7 +150,7 @@ class Sample:
 
     @cached_property
     def varies(self) -> Mask:
-        return self.norms > self.noise
+        return self.norms > self.noise + UNDERFLOW
 
     @cached_property
     def centre_for_products(self) -> Floats | None:

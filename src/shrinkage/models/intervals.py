@@ -69,25 +69,34 @@ class GaussianSpread:
         """Departures from the coefficients for unit noise: (size, d)."""
         draws = generator.standard_normal((size, len(self.prior))) * np.sqrt(self.prior)
         if (self.variances >= 0).all():
-            return (
-                draws
-                + (generator.standard_normal((size, len(self.variances))) * np.sqrt(self.variances)) @ self.basis.T
-            )
-        # The basis is orthogonal in the prior's metric, so draws from the prior are contracted along each direction.
+            return draws + self._draw_seen(self.variances, size, generator)
+        dual, variances = self._split()
+        return draws - draws @ dual @ self.basis.T + self._draw_seen(variances, size, generator)
+
+    def _draw_seen(self, variances: Floats, size: int, generator: np.random.Generator) -> Floats:
+        return np.asarray((generator.standard_normal((size, len(variances))) * np.sqrt(variances)) @ self.basis.T)
+
+    def _split(self) -> tuple[Floats, Floats]:
+        """Where the variances are negative: the basis dual to B in the prior's metric, and B's own variances.
+
+        The covariance is then a sum of two positive parts, B's and the prior's outside B, and nothing cancels.
+        """
         dual = self.basis / np.where(self.prior > 0, self.prior, np.inf)[:, None]
         lengths = np.einsum("jk,jk->k", dual, self.basis)
-        contraction = (np.sqrt(np.maximum(1 + self.variances * lengths, 0)) - 1) / lengths
-        return np.asarray(draws + (draws @ dual * contraction) @ self.basis.T)
+        return dual / lengths, -self.variances * lengths
 
     def mean_variances(self, X: Matrix) -> Floats:
         """Of the fitted mean at each row: (rows, targets)."""
         n, d = X.shape
         block, columns = make_block(X, np.empty((n, 0)), np.ones(n), np.arange(n)), np.arange(d)
+        dual, own = (None, self.variances) if (self.variances >= 0).all() else self._split()
         variances = np.empty(n)
         for rows in chunks(np.arange(n), d):
             centred = block.take(rows, columns, self.centre)
-            variances[rows] = (centred @ self.basis) ** 2 @ self.variances + centred**2 @ self.prior
-        return np.outer(np.maximum(variances, 0) + self.level, self.noise)
+            seen = centred @ self.basis
+            unseen = centred if dual is None else centred - seen @ dual.T
+            variances[rows] = seen**2 @ own + unseen**2 @ self.prior
+        return np.outer(variances + self.level, self.noise)
 
     def deviations(self, X: Matrix) -> Floats:
         """Of a new observation at each row."""

@@ -5,7 +5,8 @@ import numpy as np
 from shrinkage.arrays import Floats
 from shrinkage.designs.block import Block
 from shrinkage.designs.design import Sample
-from shrinkage.solvers.spectrum import TRUSTED_CONDITION, Spectrum
+from shrinkage.solvers.ridge import faint_strength
+from shrinkage.solvers.spectrum import Spectrum
 
 
 def dual_coefficients(
@@ -20,7 +21,7 @@ def dual_coefficients(
         if spectrum.left is not None:
             duals[weights[:, 0] > 0] = spectrum.left @ pressed
             return duals * (np.sqrt(weights) / sample.moments.weight)
-        direct = lams * spectrum.stiffness[spectrum.stiffness > 0].min(initial=1.0e100) > 1 / TRUSTED_CONDITION
+        direct = lams > faint_strength(sample, l2)
         if not spectrum.stiffness.any():  # Found without the penalty: α = A (AᵀA)⁻¹ times its gradient.
             direct, pressed = lams > 0, spectrum.explicit_basis().T @ (moves * l2)[:, spectrum.columns].T
         if not direct.all():

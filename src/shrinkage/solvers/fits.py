@@ -15,7 +15,7 @@ class Fits:
     Ridge with many targets stays factored: strength k has coefficients (filters[k] · values[0]) @ basisᵀ.
     """
 
-    columns: Indices
+    columns: Indices  # sorted, if it holds every column
     values: Floats  # (strengths, targets, columns), or (1, targets, rank) when factored
     gaps: Floats  # (strengths, targets)
     basis: Floats | None = None  # (columns, rank)

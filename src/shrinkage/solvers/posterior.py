@@ -12,6 +12,9 @@ from shrinkage.solvers.ridge import RidgeSolver
 from shrinkage.solvers.spectrum import TRUSTED_CONDITION, Spectrum
 from shrinkage.solvers.spectrum_by_factor import from_factor
 
+# Unseen directions are listed one by one unless they outnumber those seen by more than this.
+FEW_UNSEEN = 100
+
 
 @dataclass(frozen=True)
 class Prior:
@@ -50,16 +53,14 @@ class Posterior:
     def covariance(self, sample: Sample, prior: Prior) -> tuple[Floats, Floats, Floats]:
         """B, v and p such that the covariance over the noise variance is B·diag(v)·Bᵀ + diag(p).
 
-        Directions that the data has not seen keep their prior: all of the prior, less its part in those seen.
+        Directions that the data has not seen keep their prior. They are listed where they are few; on wide data
+        they are all of the prior less its part in the directions seen.
         """
         spectrum, d, total = self.spectrum, len(sample.norms), self.lam * sample.moments.weight
         basis, variances = np.zeros((d, len(spectrum.stiffness))), spectrum.filters(self.lam)
         basis[spectrum.columns] = spectrum.explicit_basis()
         if prior.root is not None:
-            unseen = prior.root
-            if len(variances):
-                seen = np.linalg.qr(np.linalg.lstsq(prior.root, basis, rcond=0)[0], mode="complete")[0]
-                unseen = prior.root @ seen[:, len(variances) :]
+            unseen = prior.root @ _complement(np.linalg.lstsq(prior.root, basis, rcond=0)[0])
             return (
                 np.hstack([basis, unseen]),
                 np.append(variances, np.full(unseen.shape[1], 1 / total)),
@@ -70,10 +71,18 @@ class Posterior:
         precisions = scales**2 if penalty.weights is None else scales**2 * penalty.weights
         diagonal = np.zeros(d)
         np.divide(1 / total, precisions, out=diagonal, where=scales > 0)
-        if len(variances) == len(spectrum.columns):
-            diagonal[spectrum.columns] = 0
-            return basis, variances, diagonal
-        return basis, -variances / (self.lam * spectrum.stiffness), diagonal
+        columns, rank = spectrum.columns, len(variances)
+        if len(columns) > 2 * rank + FEW_UNSEEN:
+            return basis, -variances / (self.lam * spectrum.stiffness), diagonal
+        roots, unseen = np.sqrt(diagonal[columns, None]), np.zeros((d, len(columns) - rank))
+        unseen[columns], diagonal[columns] = roots * _complement(basis[columns] / roots), 0
+        return np.hstack([basis, unseen]), np.append(variances, np.ones(unseen.shape[1])), diagonal
+
+
+def _complement(vectors: Floats) -> Floats:
+    """An orthonormal basis of what the columns of `vectors` do not span."""
+    size, rank = vectors.shape
+    return np.empty((size, 0)) if rank == size else np.linalg.qr(vectors, mode="complete")[0][:, rank:]
 
 
 def _spectrum(sample: Sample, prior: Prior, *, from_rows: bool) -> Spectrum:

@@ -30,7 +30,8 @@ class Problem:
         self.start[columns] = solved.values[-1]
         values, refits = solved.values, solved.refits
         used = values.any(axis=0) if refits is None else values.any(axis=0) | refits.any(axis=0)
-        if not used.all():
+        if not used.all() or (columns[1:] < columns[:-1]).any():
+            used = np.flatnonzero(used)[np.argsort(columns[used])]
             columns, values, refits = (
                 columns[used],
                 values[:, used],

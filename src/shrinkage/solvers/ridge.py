@@ -17,6 +17,13 @@ from shrinkage.solvers.spectrum_by_factor import from_factor
 from shrinkage.solvers.spectrum_by_products import from_gram, from_row_products
 from shrinkage.threads import checkpoint, parallel_map
 
+# Residuals divided by a strength below this share of the largest variance are mostly rounding.
+FAINT = 1e-9
+
+
+def faint_strength(sample: Sample, l2: Floats) -> float:
+    return FAINT * float((sample.norms[l2 > 0] ** 2 / l2[l2 > 0]).max(initial=0))
+
 
 class RidgeSolver:
     def __init__(
@@ -77,7 +84,7 @@ class RidgeSolver:
         terms, d = self.penalty.terms(sample), len(sample.norms)
         columns = np.flatnonzero(terms.movable if self._kept is None else terms.movable & self._kept)
         l2, noise, block = terms.l2[columns], sample.noise[columns], sample.source.block
-        only = lam if self._one_strength and lam > 0 else None
+        only = lam if self._one_strength and lam > faint_strength(sample, terms.l2) else None
         unpenalized = self._one_strength and lam == 0
         most_rank = sample.moments.rows - sample.intercept
         change = None

@@ -10,6 +10,7 @@ from scipy.linalg import lapack, svd
 from shrinkage.arrays import Floats, Indices
 from shrinkage.native import EPSILON
 from shrinkage.solvers.spectrum import Spectrum
+from shrinkage.threads import all_blas_threads
 
 # An ordinary SVD finds small singular values only to within rounding of the largest. Where the columns' lengths
 # differ by more than this, the slower Jacobi method finds each to its own precision.
@@ -55,7 +56,8 @@ def _range(A: Floats, noise: Floats, most_rank: int) -> tuple[Floats, Floats]:
 
 def _svd(M: Floats) -> tuple[Floats, Floats, Floats]:
     try:
-        left, values, right = np.linalg.svd(M, full_matrices=False)
+        with all_blas_threads(10 * M.size * min(M.shape)):
+            left, values, right = np.linalg.svd(M, full_matrices=False)
     except np.linalg.LinAlgError:  # Divide and conquer fails on rare clusters, where QR iteration does not.
         left, values, right = svd(M, full_matrices=False, lapack_driver="gesvd")
     return left, values, right.T
@@ -70,6 +72,10 @@ def _graded_svd(M: Floats) -> tuple[Floats, Floats, Floats]:
         left, values, right = _svd(M)
     else:  # joba=2 asks for full pivoting, and jobp=0 for no perturbation of tiny values.
         values, right, left, work, *_ = lapack.dgejsv(M.T, joba=2, jobp=0)
-        values = values * (work[0] / work[1])
+        kept = values > 0
+        left, values, right = left[:, kept], values[kept] * (work[0] / work[1]), right[:, kept]
+        # V's entries for long columns are tiny, and known only to absolute rounding, until M·V = U·s is enforced.
+        inverse = right / values
+        return left, values, (inverse - inverse @ (left.T @ (M @ inverse) - np.eye(len(values)))) * values
     kept = values > 0
     return left[:, kept], values[kept], right[:, kept]

@@ -14,6 +14,7 @@ from shrinkage.designs.design import Sample
 from shrinkage.memory import require_memory
 from shrinkage.native import EPSILON
 from shrinkage.solvers.spectrum import TRUSTED_CONDITION, Spectrum
+from shrinkage.threads import all_blas_threads
 
 # LAPACK estimates the condition number in the 1-norm, which runs about this much above the 2-norm's.
 ONE_NORM_EXCESS = 10
@@ -39,7 +40,8 @@ def whiten(gram: Floats, diagonal: Floats, noise: Floats) -> tuple[Floats, float
     norms = np.sqrt(diagonal)
     scaled = gram / norms / norms[:, None]
     try:
-        upper = np.linalg.cholesky(scaled).T
+        with all_blas_threads(len(gram) ** 3 / 3):
+            upper = np.linalg.cholesky(scaled).T
     except np.linalg.LinAlgError:
         return None
     condition = 1 / max(lapack.dpocon(upper, max(1.0, np.abs(scaled).sum(axis=0).max()))[0], 1e-300)
@@ -56,7 +58,8 @@ def _resolvent(S: Floats, diagonal: Floats, noise: float, only: float | None, sk
         if (white := whiten(S, diagonal + only, np.zeros(len(S)))) is None:
             return None
         return _Resolvent(white[0] * (2 * only) ** 0.5, np.full(len(S), only), (white[1] * only, 0.0))
-    values, vectors = np.linalg.eigh(S)
+    with all_blas_threads(5 * len(S) ** 3):
+        values, vectors = np.linalg.eigh(S)
     values, vectors = values[skip:], vectors[:, skip:]
     if not len(values):
         return _Resolvent(vectors, values, (1.0, 1.0))

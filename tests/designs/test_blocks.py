@@ -1,0 +1,69 @@
+"""One contract for every kind of block, against plain NumPy on the dense rows."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose
+
+from shrinkage.designs.checks import checked_block
+
+FORMS = {
+    "C": np.ascontiguousarray,
+    "F": np.asfortranarray,
+    "reversed": lambda X: X[::-1].copy()[::-1],
+    "float32": lambda X: X.astype(np.float32),
+    "integers": lambda X: X.astype(np.int32),
+    "big-endian": lambda X: X.astype(">f8"),
+    "CSR": sp.csr_array,
+    "CSC": sp.csc_array,
+}
+
+
+@pytest.fixture(params=FORMS.values(), ids=FORMS)
+def form(request):
+    return request.param
+
+
+def rows(n, d, targets, density):
+    rng = np.random.default_rng(0)
+    X = rng.integers(1, 9, (n, d)) * (rng.random((n, d)) < density).astype(float)
+    X[:, 0] = 1e6 + rng.integers(9, size=n)
+    return X, rng.normal(size=(n, targets)), rng.integers(0, 4, n).astype(float)
+
+
+@pytest.mark.parametrize(("n", "d", "targets", "density"), [(9, 1, 1, 1), (1700, 7, 10, 0.5), (40, 600, 2, 0.05)])
+@pytest.mark.parametrize("cross", [True, False])
+def test_summaries(form, n, d, targets, density, cross):
+    X, Y, weights = rows(n, d, targets, density)
+    labels, counts = np.arange(n) % 3, np.array([2.0, 0, 1, 1])
+    cells = checked_block(form(X), Y, weights, None, 0).summarize(labels, 4, cross=cross)
+    summary, weights = cells.pooled(counts, intercept=True, cross=cross), weights * counts[labels]
+    centred = np.hstack([X, Y]) - np.average(np.hstack([X, Y]), 0, weights)
+    products = centred.T * weights @ centred
+    assert (summary.weight, summary.rows) == (weights.sum(), np.count_nonzero(weights))
+    assert_allclose(summary.mean, np.average(np.hstack([X, Y]), 0, weights), rtol=1e-14, atol=1e-15)
+    assert_allclose(summary.squares, products.diagonal(), atol=1e-10)
+    assert_allclose(summary.cross[:d], products[: d * cross], atol=1e-10)
+
+
+def test_products(form):
+    (X, Y, weights), rng = rows(30, 500, 2, 0.1), np.random.default_rng(1)
+    block = checked_block(form(X), Y, weights, None, 0)
+    centre = np.stack([np.hstack([X, Y]).mean(axis=0), 1e-3 * rng.normal(size=502)])
+    A, Z = np.hsplit(np.hstack([X, Y]) - centre[0] - centre[1], [500])
+    some, columns, coefs, residuals = (
+        np.array([3, 4, 20]),
+        np.array([7, 0, 450]),
+        rng.normal(size=(3, 2)),
+        rng.normal(size=(9, 30)),
+    )
+    assert_allclose(block.take(some, columns, centre), A[np.ix_(some, columns)])
+    assert_allclose(
+        block.cross(weights, centre, columns, 1), A[:, columns[1:]].T * weights @ np.hstack([A[:, columns], Z])
+    )
+    assert_allclose(block.project(some, columns, centre, coefs), A[np.ix_(some, columns)] @ coefs)
+    assert_allclose(block.project(np.arange(30), columns, centre, coefs), A[:, columns] @ coefs)
+    assert_allclose(block.correlate(residuals, centre), residuals @ A, atol=1e-9)
+    assert_allclose(block.correlate(residuals[:1], None), residuals[:1] @ X, atol=1e-7)
+    scales = rng.random(500)
+    assert_allclose(block.row_products(some, centre, scales), A[some] * scales**2 @ A[some].T)

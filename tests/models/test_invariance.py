@@ -1,0 +1,67 @@
+"""One table of models against one table of storages: what should change nothing, changes nothing."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from problems import STORAGES, regression
+
+import shrinkage as sh
+
+LAMS = [1.0, 0.3, 0.05]
+MODELS = {
+    "least squares": sh.LeastSquares,
+    "ridge": sh.Ridge,
+    "ridge budget": partial(sh.Ridge, budget=0.5),
+    "lasso": sh.Lasso,
+    "relaxed lasso": partial(sh.Lasso, lam=LAMS, relax=True),
+    "elastic net": partial(sh.ElasticNet, lam=LAMS, l1_ratio=[0.2, 0.8]),
+    "bayesian": partial(sh.BayesianRegression, noise_variance=1.0),
+}
+
+
+@pytest.fixture(params=[(40, 1), (45, 7), (36, 50), (33, 330)], ids=str)
+def problem(request):
+    X, y = regression(*request.param, seed=request.param[1], noise=2)
+    return X, y, np.arange(len(y)) % 3
+
+
+@pytest.fixture(params=MODELS.values(), ids=MODELS)
+def make(request):
+    return lambda folds: request.param(cv=[(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(3)])
+
+
+def assert_same(first, second, coefs=lambda coef: coef):
+    assert_allclose(coefs(second.coef_), first.coef_, rtol=0, atol=1e-7 * np.abs(first.coef_).max())
+    assert second.held_out_error_ == pytest.approx(first.held_out_error_, rel=1e-7)
+
+
+def test_storage(make, problem):
+    X, y, folds = problem
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
+    first, *others = (fit(make(folds), X, y, weights) for fit in STORAGES.values())
+    for other in others:
+        assert_same(first, other)
+
+
+def test_row_and_column_order(make, problem):
+    X, y, folds = problem
+    rows, columns = (np.random.default_rng(0).permutation(size) for size in X.shape)
+    shuffled = make(folds[rows]).fit(X[rows][:, columns], y[rows])
+    assert_same(make(folds).fit(X, y), shuffled, lambda coef: coef[np.argsort(columns)])
+
+
+def test_units_and_shifts(make, problem):
+    X, y, folds = problem
+    rng = np.random.default_rng(0)
+    units = 10.0 ** rng.uniform(-6, 6, X.shape[1]) * rng.choice([-1, 1], X.shape[1])
+    moved = make(folds).fit((X + 1e3 * rng.normal(size=X.shape[1])) * units, y + 1e4)
+    assert_same(make(folds).fit(X, y), moved, lambda coef: coef * units)
+
+
+def test_weights_equal_repeats(make, problem):
+    X, y, folds = problem
+    counts = np.random.default_rng(0).integers(0, 4, len(y))
+    rows = np.repeat(np.arange(len(y)), counts)
+    assert_same(make(folds).fit(X, y, counts), make(folds[rows]).fit(X[rows], y[rows]))
