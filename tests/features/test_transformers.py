@@ -99,3 +99,8 @@ def test_ridge_with_the_smoothness_penalty_minimizes_error_plus_squared_differen
 def test_bad_settings_are_named(basis, message):
     with pytest.raises(ValueError, match=message):
         basis.fit(FRAME)
+
+
+def test_a_flat_x_is_refused_with_the_remedy():
+    with pytest.raises(ValueError, match="Reshape your data"):
+        Legendre().fit(np.arange(5.0))

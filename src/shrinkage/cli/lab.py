@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from shrinkage.cli import arguments as shared
 from shrinkage.display.sheet import printable
 from shrinkage.lab.catalogue import EXPERIMENTS, find, listing
 
@@ -12,7 +13,7 @@ SIMULATED, TABLES = "Simulated data", "Your own table (profiles and bins)"
 
 
 def _option(panel: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, help=text, rich_help_panel=panel, show_default=False)
+    return shared.option(panel, None, text, *names)
 
 
 def lab(
@@ -26,26 +27,18 @@ def lab(
     table: Annotated[Path | None, _option(TABLES, "A CSV, Parquet or Excel file, in place of diabetes.")] = None,
     target: Annotated[str | None, _option(TABLES, "The column to predict.")] = None,
     columns: Annotated[
-        list[str] | None, _option(TABLES, "A column to predict from; repeat it for more.", "--column")
+        list[str] | None, _option(TABLES, "A column to predict from; repeat it, or use commas, for more.", "--column")
     ] = None,
     width: Annotated[float | None, _option(TABLES, "The width of a bin.")] = None,
-    encoding: Annotated[str | None, _option(TABLES, "The file's text encoding, if not UTF-8.")] = None,
-    separator: Annotated[str | None, _option(TABLES, "The character between cells.")] = None,
-    decimal: Annotated[str | None, _option(TABLES, "The decimal mark.")] = None,
-    date_format: Annotated[str | None, _option(TABLES, "How dates are written, such as %d/%m/%Y.")] = None,
-    sheet: Annotated[str | None, _option(TABLES, "The workbook's sheet.")] = None,
-    header_row: Annotated[int | None, _option(TABLES, "The row that holds the names.")] = None,
+    encoding: shared.TextEncoding = None,
+    separator: shared.Separator = None,
+    decimal: shared.Decimal = None,
+    date_format: shared.DateFormat = None,
+    sheet: shared.SheetName = None,
+    header_row: shared.HeaderRow = None,
 ) -> None:
     """See what regularization does: each experiment writes a figure and prints its numbers."""
     given = {key: value for key, value in locals().items() if value is not None and key not in ("name", "out")}
-    try:
-        _run(name, out, given)
-    except (ValueError, MemoryError, OSError) as error:
-        typer.echo(f"Error: {printable(str(error))}", err=True)
-        raise typer.Exit(1) from None
-
-
-def _run(name: str, out: Path, given: dict[str, Any]) -> None:
     if name == "list":
         typer.echo(repr(listing()))
         return
@@ -57,8 +50,13 @@ def _run(name: str, out: Path, given: dict[str, Any]) -> None:
         experiment.settings(options)
     if out.exists() and not out.is_dir():
         raise ValueError(f"--out must be a folder, but {str(out)!r} is a file.")
+
+    from shrinkage.cli.session import working
+
     for experiment, options in jobs:
-        outcome, path = experiment.run(**options), out / f"{experiment.name}.png"
+        with working(bars=False):
+            outcome = experiment.run(**options)
+        path = out / f"{experiment.name}.png"
         out.mkdir(parents=True, exist_ok=True)
         outcome.save(path)
         typer.echo(f"{outcome.sheet!r}\n\nWrote {printable(str(path))}" + "\n" * (len(jobs) > 1))

@@ -58,12 +58,13 @@ def plot_path(
     if len(others):
         lines = np.stack(np.broadcast_arrays(x, coefs[:, others].T), axis=-1)  # column × x × 2
         ax.add_collection(LineCollection(list(lines), colors="0.78", linewidths=0.6, zorder=1))
-    for rank, j in enumerate(labelled):
-        ax.plot(x, coefs[:, j], color=f"C{rank}", marker="o" if len(x) == 1 else "")
+    colours = _colours(labelled.tolist())
+    for j, colour in zip(labelled, colours, strict=True):
+        ax.plot(x, coefs[:, j], color=colour, marker="o" if len(x) == 1 else "")
     ax.set_ylabel("coefficient")
     ax.margins(x=0)
     if len(labelled):
-        _label_ends(ax, x[-1], coefs[-1, labelled], [str(names[j]) for j in labelled], spacing)
+        _label_ends(ax, x[-1], coefs[-1, labelled], [str(names[j]) for j in labelled], colours, spacing)
     return ax
 
 
@@ -155,11 +156,19 @@ def _strength_axes(ax: Axes | None, x: Floats, xlabel: str, log: bool, chosen: f
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set_xlabel(xlabel, parse_math=False)
     if chosen is not None:
-        ax.axvline(chosen, color="0.2", linestyle="--", linewidth=1, label=f"chosen: {chosen:.4g}")
+        ax.axvline(chosen, color="0.2", linestyle="--", linewidth=1, clip_on=False, label=f"chosen: {chosen:.4g}")
     return ax
 
 
-def _label_ends(ax: Axes, x: float, ends: Floats, names: list[str], spacing: float) -> None:
+def _colours(columns: list[int]) -> list[str]:
+    """All different, and by position where that is free, so that a column keeps its colour from plot to plot."""
+    taken: list[int] = []
+    for j in columns:
+        taken.append(next(k % MOST_LABELS for k in range(j, j + MOST_LABELS) if k % MOST_LABELS not in taken))
+    return [f"C{k}" for k in taken]
+
+
+def _label_ends(ax: Axes, x: float, ends: Floats, names: list[str], colours: list[str], spacing: float) -> None:
     """Put each name right of the axes, as near to its line's end as keeps the names `spacing` apart."""
     from scipy.optimize import isotonic_regression
 
@@ -170,7 +179,7 @@ def _label_ends(ax: Axes, x: float, ends: Floats, names: list[str], spacing: flo
     slack = isotonic_regression((ends[order] - bottom) / (top - bottom) - steps).x
     heights = np.clip(slack, 0, 1 - spacing * len(ends)) + steps
     for rank, height in zip(order, heights, strict=True):
-        colour = f"C{rank}"
+        colour = colours[rank]
         ax.annotate(
             _shorten(names[rank]),
             (x, ends[rank]),

@@ -159,9 +159,10 @@ def _decompose(
     excess = float(spreads.mean() + offset**2 @ weights)
     # The mean of finitely many fits still varies, which would pass for bias.
     bias = max(0.0, excess - float(variances @ weights))
-    # Where there is no bias, `pulls` vanish and this second-order term is all of the bias's uncertainty.
+    squares = np.array([pulls, spreads, pulls + spreads]).var(axis=1, ddof=1) / repeats
+    # The bias is quadratic in the fits. That adds this term to its uncertainty, which `pulls` count twice.
     curvature = 2 * np.mean(((apart[1:] * apart[:-1]) @ weights) ** 2) / repeats**2
-    squares = np.array([pulls, spreads, pulls + spreads]).var(axis=1, ddof=1) / repeats + [curvature, 0, 0]
+    squares[0] = max(squares[0] - curvature, curvature)
     if sampled:  # The test rows are random too.
         squares += np.array([offset**2, variances, offset**2 + variances]).var(axis=1, ddof=1) / len(X)
     bias_se, variance_se, error_se = np.sqrt(squares).tolist()

@@ -25,7 +25,8 @@ def open_table(path: Path | None, target: str | None, reading: dict[str, Any]) -
 
 def predictors(table: Table, columns: list[str], target: str) -> list[str]:
     """The table's own spelling of each `--column`."""
-    names = [table.resolve(name) for name in columns]
+    lists = ([text] if table.header.find(text) is not None else text.split(",") for text in columns)
+    names = [table.resolve(name) for each in lists for name in each]
     if target in names:
         raise ValueError(f"{target!r} is the target, so it cannot be a --column too.")
     return list(dict.fromkeys(names))

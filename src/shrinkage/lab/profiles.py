@@ -23,7 +23,7 @@ def run(*, table: Path | None, target: str | None, columns: list[str] | None, se
     known = reader.read(rows, target)
     encoding = reader.learn(known)
     data = known.source(encoding, in_memory=True)
-    lasso, ridge = sh.Lasso(random_state=seed).fit_source(data), sh.Ridge(random_state=seed).fit_source(data)
+    lasso, ridge = (kind(rule="1se", random_state=seed).fit_source(data) for kind in (sh.Lasso, sh.Ridge))
     names = tuple(map(printable, encoding.outputs.names))
     scales = np.where(np.isnan(encoding.outputs.scales), lasso.x_std_, encoding.outputs.scales)
 
@@ -38,7 +38,7 @@ def run(*, table: Path | None, target: str | None, columns: list[str] | None, se
     left.set_ylim(low - room, high + room)
     for ax, model, against in views:
         replace(model.path_, names=names).plot(ax, against=against, chosen=model.lam_)
-        ax.set(title=f"{type(model).__name__.lower()} (dashed: least held-out error)", ylabel="")
+        ax.set(title=f"{type(model).__name__.lower()} (dashed: one-standard-error rule)", ylabel="")
     left.set(xlabel="budget Σ |w|", ylabel="standardized coefficient")
 
     facts = [("data", f"{lasso.n_rows_:,} rows, {len(names):,} columns")] + [
