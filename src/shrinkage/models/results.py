@@ -45,7 +45,11 @@ class Path:
 
     @cached_property
     def intercepts(self) -> Floats:
-        parts = [intercepts_for(self._centre, piece.columns, piece.coefs()) for piece in self._pieces]
+        parts = [  # Factored fits are spread out one strength at a time.
+            intercepts_for(self._centre, piece.columns, slab if piece.basis is None else slab @ piece.basis.T)
+            for piece in self._pieces
+            for slab in piece.slabs()
+        ]
         return np.concatenate(parts)[self._order, self._targets]
 
     @cached_property

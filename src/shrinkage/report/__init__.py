@@ -3,12 +3,14 @@
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
+
 from shrinkage.display.sheet import number
 from shrinkage.files import FilePath, write_atomically
 from shrinkage.models.intervals import ResidualQuantiles
 from shrinkage.models.table import TableModel
 from shrinkage.report import answer, columns, figures
-from shrinkage.report.evidence import LEVEL, held_out_evidence, tested_evidence
+from shrinkage.report.evidence import LEVEL, Evidence, held_out_evidence, tested_evidence
 from shrinkage.report.wording import Scale, legible
 from shrinkage.tables import read_table
 
@@ -23,7 +25,7 @@ def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = N
     table = read_table(table, model.read_options)
     held = held_out_evidence(model, table)
     tested = None if test is None else tested_evidence(model, read_table(test, model.read_options))
-    scale = Scale(model.target_, model.log_target)
+    scale = Scale(model.target_, model.log_target, _digits(held, model.log_target))
     templates = Environment(
         loader=PackageLoader(__name__, "."),
         autoescape=True,
@@ -46,6 +48,7 @@ def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = N
         influences=columns.influences(model, held, scale),
         tuning=figures.tuning(model.model_),
         members=answer.members(model.model_),
+        tuned=len(getattr(getattr(model.model_, "cv_", None), "candidates", ())) > 1,
         calibrated=isinstance(getattr(model.model_, "spread_", None), ResidualQuantiles),
         identifier=next((column.name for column in model.encoding_.columns if column.role == "identifier"), None),
         errors=figures.errors(held, scale),
@@ -53,3 +56,11 @@ def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = N
         version=version("shrinkage"),
     )
     write_atomically(path, page)
+
+
+def _digits(held: Evidence | None, log: bool) -> int:
+    """Enough to show an error of the usual size, however far from zero the target lies."""
+    if held is None or not held.rmse:
+        return 4
+    largest = 1 if log else np.abs(held.actual).max()
+    return int(np.clip(np.log10(largest / held.rmse + 1) + 2, 4, 12))

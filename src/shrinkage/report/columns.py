@@ -68,8 +68,15 @@ def influences(model: TableModel, held: Evidence | None, scale: Scale) -> list[I
 
 def _effect(column: Numeric | Category, coefs: Floats, scale: Scale) -> str:
     if isinstance(column, Category):
-        labels = [*column.levels, *["rare levels"] * bool(column.rare), *["missing"] * column.has_missing]
-        labels, values = [*labels, *column.baseline], np.append(coefs, np.zeros(len(column.baseline)))
+        labels = [
+            *map("“{}”".format, column.levels),
+            *["rare levels"] * bool(column.rare),
+            *["missing"] * column.has_missing,
+        ]
+        labels, values = (
+            [*labels, *map("“{}”".format, column.baseline)],
+            np.append(coefs, np.zeros(len(column.baseline))),
+        )
         high, low = values.argmax(), values.argmin()
         return (
             f"{scale.change(values[high] - values[low])} for {labels[high]} over {labels[low]}" if high != low else ""
@@ -127,7 +134,7 @@ def _treatment(column: Column, logged: bool) -> str:
         text = f"{counted(len(levels), 'level')}: {joined(levels)}." if levels else ""
         text += f" {counted(len(column.rare), 'rare level')} pooled." * bool(column.rare)
         return text + " Missing is a level of its own." * column.has_missing
-    write = date_text if column.role == "date" else lambda value: f"{value:.7g}".replace("-", "−")
+    write = date_text if column.role == "date" else lambda value: f"{value:.10g}".replace("-", "−")
     text = "Taken as 1 and 0." if column.role == "boolean" else f"From {write(column.low)} to {write(column.high)}."
     match column.expansion:
         case Log():
@@ -138,5 +145,5 @@ def _treatment(column: Column, logged: bool) -> str:
             text += f" Expanded into {counted(degree, 'harmonic')} of period {period:.6g}."
         case Bins(edges=edges):
             text += f" Cut into {counted(len(edges) - 1, 'bin')}."
-    filler = write(column.mean) if column.role == "date" else amount(column.mean, 4)
-    return text + f" Missing cells filled with {filler} and flagged." * column.has_missing
+    filler = write(round(column.mean, 0 if column.role == "date" else 3 - int(np.log10(column.high - column.low or 1))))
+    return text + f" Missing cells filled with the mean, {filler}, and flagged." * column.has_missing

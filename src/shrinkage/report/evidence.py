@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from shrinkage.arrays import Floats, Matrix
+from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.source import GOLDEN_RATIO, THINNED_ROWS
 from shrinkage.models.table import HeldOut, TableModel
 from shrinkage.tables import Table
@@ -58,8 +58,8 @@ class Evidence:
     complete: bool
 
     def error_quantile(self, share: float, *, relative: bool) -> float:
-        """The size that this share of the errors stays within. A relative one is a share of the prediction."""
-        errors = self.actual - self.predicted
+        """The size that this share of the errors stays within. A relative one is a share of the actual value."""
+        errors = self.predicted - self.actual
         with np.errstate(over="ignore"):
             sizes = np.abs(np.expm1(errors) if relative else errors)
         return float(np.quantile(sizes, share, weights=self.weights, method="inverted_cdf"))
@@ -74,7 +74,7 @@ class Evidence:
     def overall(self) -> Band:
         return self._band(np.arange(len(self.actual)))
 
-    def _band(self, rows: np.ndarray) -> Band:
+    def _band(self, rows: Indices) -> Band:
         assert self.half_widths is not None
         predicted, half, weights = self.predicted[rows], self.half_widths[rows], self.weights[rows]
         covered = np.average(np.abs(self.actual[rows] - predicted) <= half, weights=weights)

@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from shrinkage.display.plots import plot_path
 from shrinkage.models.ensembles import Ensemble
+from shrinkage.models.results import CrossValidation
 from shrinkage.report.evidence import Evidence
-from shrinkage.report.wording import Scale, amount
+from shrinkage.report.wording import Scale
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,6 +24,7 @@ INCHES = 4.8, 3.5  # Two fit side by side on a desktop, and one stays legible on
 DOTS_PER_INCH = 200  # of clouds of points and lines, which are drawn as pixels to keep the page small
 MOST_PATH_COLUMNS = 100_000  # The path is spread out in memory to be drawn.
 INK, ACCENT = "#39424e", "#1f6fb2"
+_KNOBS = {"lam": "penalty (lam)", "size": "number of terms"}
 _STYLE = {
     "svg.fonttype": "none",  # The browser draws the text, in any script.
     "svg.hashsalt": "shrinkage",
@@ -29,7 +32,9 @@ _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#9aa3ad",
-    "legend.frameon": False,
+    "legend.framealpha": 1,
+    "legend.edgecolor": "white",
+    "legend.fontsize": 9,
     **dict.fromkeys(("axes.labelcolor", "xtick.color", "ytick.color"), INK),
 }
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -54,10 +59,21 @@ def tuning(model: Any) -> list[Picture]:
     pictures = []
     if hasattr(model, "path_") and model.n_features_in_ <= MOST_PATH_COLUMNS:
         caption = f"Each line is one coefficient, as {knob} from left to right. The dashed line is the model chosen."
-        draw = partial(model.path_.plot, chosen=curve.candidates[curve.chosen])
-        pictures.append(_picture("Coefficient path", caption, draw))
+        pictures.append(_picture("Coefficient path", caption, partial(_path, model)))
     caption = f"The error on held-out rows as {knob}. Too simple a model misses the pattern; too free a one fits noise."
-    return [*pictures, _picture("Tuning curve", caption, curve.plot)]
+    return [*pictures, _picture("Tuning curve", caption, partial(_curve, curve))]
+
+
+def _path(model: Any, ax: "Axes") -> None:
+    """On each column's own spread, so that a rare level's large coefficient does not crowd out what matters."""
+    curve, coefs = model.cv_, model.path_.coefs * model.x_std_
+    chosen, log = curve.candidates[curve.chosen], curve.parameter == "lam"
+    plot_path(curve.candidates, coefs, model.feature_names_in_, xlabel="", log=log, chosen=chosen, ax=ax)
+    ax.set(xlabel=_KNOBS[curve.parameter], ylabel="coefficient × standard deviation")
+
+
+def _curve(curve: CrossValidation, ax: "Axes") -> None:
+    curve.plot(ax).set_xlabel(_KNOBS[curve.parameter])
 
 
 def errors(held: Evidence | None, scale: Scale) -> list[Picture]:
@@ -91,10 +107,17 @@ def _against_predictions(held: Evidence, scale: Scale, residuals: bool, ax: "Axe
         if scale.log:
             low, high = axis.get_view_interval()
             ticks = _round_values(low, high)
-            axis.set_ticks(np.log(ticks), [amount(tick, 4) for tick in ticks])
+            axis.set_ticks(np.log(ticks), [_tick(tick) for tick in ticks])
         else:
-            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value + 0.0:,.10g}".replace("-", "−")))
+            axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+            axis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
+
+
+def _tick(value: float) -> str:
+    """Short, so that neighbours do not touch."""
+    unit, suffix = next(((u, s) for u, s in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if abs(value) >= u), (1, ""))
+    short, full = f"{value / unit:.10g}{suffix}", f"{value + 0.0:,.10g}"
+    return min(full, short, key=len).replace("-", "−")
 
 
 def _round_values(low: float, high: float) -> list[float]:

@@ -15,6 +15,7 @@ class Scale:
 
     target: str
     log: bool
+    digits: int = 4  # of the target's values
 
     @property
     def fitted(self) -> str:
@@ -25,7 +26,7 @@ class Scale:
             return np.exp(fitted) if self.log else fitted
 
     def value(self, fitted: float) -> str:
-        return amount(self.units(fitted), 4)
+        return amount(self.units(fitted), self.digits)
 
     def change(self, difference: float) -> str:
         """A signed difference on the fitted scale: a percentage where that is a log."""

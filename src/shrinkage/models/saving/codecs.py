@@ -16,7 +16,7 @@ class Place:
     """Where a part lies in the file, and what the parts read before it imply."""
 
     path: str
-    known: dict[str, Any] = field(default_factory=dict)  # the sizes of named dimensions, and the column names
+    known: dict[str, Any] = field(default_factory=dict)  # named dimensions' sizes, column names, the model's kind
 
     def at(self, key: str | int) -> "Place":
         return Place(f"{self.path}[{key}]" if isinstance(key, int) else f"{self.path}.{key}", self.known)

@@ -78,5 +78,5 @@ register(
     Stack=Kind(Stack, (*_ENSEMBLE, Field("combiner", "combiner_", MODEL)), _check_ensemble),
     SelectBest=Kind(SelectBest, _SELECTION, _finish_selection),
     Augmented=Kind(Augmented, (*COLUMNS, Field("fitted", "model_", MODEL)), _check_augmented),
-    TableModel=Kind(TableModel, TABLE, finish_table),
+    TableModel=Kind(TableModel, TABLE, finish_table, ("_fold_lines",)),
 )

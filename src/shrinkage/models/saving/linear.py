@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
+from shrinkage.models.augmented import Augmented
 from shrinkage.models.intervals import GaussianSpread
 from shrinkage.models.saving.codecs import Field, OrNone, Place, Plain
 from shrinkage.models.saving.model import PARAMETERS
@@ -115,7 +116,8 @@ def check_least_squares(model: Any, place: Place) -> None:
 
 def check_bayesian(model: Any, place: Place) -> None:
     check_one_target(model, place)
-    place.at("intervals").require(isinstance(model.spread_, GaussianSpread), "must be gaussian")
+    gaussian = isinstance(model.spread_, GaussianSpread)  # Augmented takes its intervals from held-out rows.
+    place.at("intervals").require(gaussian or place.known["within"] is Augmented, "must be gaussian")
     chosen = isinstance(model.prior_variance_, float) and model.prior_variance_ >= 0
     place.at("prior_variance").require(chosen or model.prior_variance is not None, "must be a variance")
 

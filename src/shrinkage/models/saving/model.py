@@ -28,7 +28,7 @@ class Kind:
         return {"parameters": parameters, **write_fields(self.fields, model, place)}
 
     def read(self, data: dict[str, Any], place: Place) -> Any:
-        place = Place(place.path, {"2": 2})
+        place = Place(place.path, {"2": 2, "kind": self.build, "within": place.known.get("kind")})
         place.at("parameters").require("parameters" in data, "is missing")
         model = PARAMETERS.build(self.build, data.pop("parameters"), place.at("parameters"))
         vars(model).update(read_fields(self.fields, data, place))

@@ -17,6 +17,8 @@ from shrinkage.threads import one_blas_thread
 MOST_UNFACTORED = 100_000
 # Directions below this share of a strength's largest coefficients are dropped from the factors.
 FACTOR_PRECISION = 1e-10
+# A path needs the centre only to work out its intercepts, and a loaded one has them already.
+_NO_CENTRE = np.empty((2, 0))
 
 
 def _check_stretch(stretch: Fits, place: Place) -> None:
@@ -60,7 +62,7 @@ class PathCodec:
             Field("dfs", "dfs", OrNone(Numbers("lams"))),
             Field("penalty", "penalty", _PENALTY),
             Field("scales", "scales", Numbers("d", signed=False)),
-            Field("centre", "centre", Numbers("2 d+t")),
+            Field("intercepts", "intercepts", Numbers("lams T")),
             Field("stretches", "stretches", Each(STRETCH)),
             Field("order", "order", Plain(list[Count])),
         ),
@@ -72,7 +74,7 @@ class PathCodec:
             dfs=path.dfs,
             penalty=path._penalty,
             scales=path._scales,
-            centre=path._centre,
+            intercepts=path.intercepts,
             stretches=[_compact(piece) for piece in path._pieces],
             order=np.arange(sum(len(piece.gaps) for piece in path._pieces))[path._order].tolist(),
         )
@@ -83,8 +85,10 @@ class PathCodec:
         count = sum(len(stretch.gaps) for stretch in part.stretches)
         fitting = 0 < len(part.order) == len(part.lams) and max(part.order) < count
         place.at("order").require(fitting, "must give a stored fit for each of the lams")
-        context = part.centre, part.scales, part.penalty, slice(None) if "T" in known else 0
-        return Path(part.lams, part.dfs, known.get("names"), part.stretches, np.array(part.order, np.intp), *context)
+        context = _NO_CENTRE, part.scales, part.penalty, slice(None) if "T" in known else 0
+        path = Path(part.lams, part.dfs, known.get("names"), part.stretches, np.array(part.order, np.intp), *context)
+        vars(path)["intercepts"] = part.intercepts
+        return path
 
 
 def _compact(piece: Fits) -> Fits:
@@ -121,7 +125,7 @@ class SubsetPathCodec:
             Field("held_out_error", "held_out_error", OrNone(sizes("sizes"))),
             Field("lower_bound", "lower_bound", OrNone(Numbers("sizes", finite=False))),
             Field("scales", "_scales", sizes("d")),
-            Field("centre", "_centre", Numbers("2 d+t")),
+            Field("intercepts", "intercepts", Numbers("sizes")),
             Field("fits", "_fits", STRETCH),
         ),
     )
@@ -136,4 +140,7 @@ class SubsetPathCodec:
         subsets = [np.array(subset, np.intp) for subset in parts["subsets"]]
         place.at("subsets").require(all((each < place.known["d"]).all() for each in subsets), "names an absent column")
         parts.update(sizes=np.array(parts["sizes"], np.intp), subsets=subsets, names=place.known.get("names"))
-        return SubsetPath(**parts)
+        intercepts = parts.pop("intercepts")
+        path = SubsetPath(**parts, _centre=_NO_CENTRE)
+        vars(path)["intercepts"] = intercepts
+        return path

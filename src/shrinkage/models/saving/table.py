@@ -63,7 +63,6 @@ def finish_table(model: Any, place: Place) -> None:
     _check_encoding(model.encoding_, inner, place.at("encoding"))
     if model.comparison_ is not None:
         model.comparison_ = _comparison(model.comparison_, inner, place.at("comparison"))
-    model._fold_fits = []  # They are fitted again if they are wanted.
 
 
 def _check_encoding(encoding: Encoding, model: Any, place: Place) -> None:
