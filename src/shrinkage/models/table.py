@@ -33,6 +33,7 @@ from shrinkage.tables.batch import listed
 from shrinkage.tables.columns import Numeric
 from shrinkage.tables.remote import DaskTable, RemoteRows
 from shrinkage.tables.rows import Rows, Special
+from shrinkage.tables.table import series_name
 from shrinkage.threads import interruptible
 from shrinkage.tuning.folds import Folds, make_folds, no_folds
 
@@ -105,22 +106,30 @@ class TableModel(RegressorMixin, BaseEstimator):
             raise ValueError("TableModel requires y to be passed, but the target y is None.")
         if groups is not None and time is not None:
             raise ValueError("Folds can follow the groups or the time, but not both; give only one of them.")
-        table, names = self._table(X), []
+        table, names, copied = self._table(X), [], list[str]()
         for label, value in {"y": y, "sample_weight": sample_weight, "groups": groups, "time": time}.items():
             if value is not None and not isinstance(value, str):
+                copied += [name] if (name := series_name(value)) and table.header.find(name) is not None else []
                 table, value = table.with_column(label, value)
             names.append(value and table.resolve(value))
         if names[0] in names[1:]:
             raise ValueError(f"The target {names[0]!r} cannot also give the weights, the groups or the time.")
         target, weights, groups, time = names
-        special = Special(target, weights, groups, time, options.flag("log_target", self.log_target))
+        special = Special(target, weights, groups, time, options.flag("log_target", self.log_target), tuple(copied))
         return (RemoteRows if table.remote else Rows)(table, special)
 
     def learn(self, rows: Rows) -> Encoding:
         """The second step. It never sees the target's values."""
         table, special = rows.table, rows.special
         dropped = [table.resolve(name) for name in ([self.drop] if isinstance(self.drop, str) else self.drop or ())]
-        apart = {special.target, special.weights, special.groups, special.time, *dropped}
+        apart = {
+            special.target,
+            special.weights,
+            special.groups,
+            special.time,
+            *dropped,
+            *map(table.resolve, special.copied),
+        }
         for name in (*(self.roles or {}), *(self.expand or {})):
             if table.resolve(name) == special.time:
                 apart.discard(special.time)

@@ -37,6 +37,7 @@ class Cells:
     values: Floats
     kind: int | None  # the kind of every cell that is not missing, if they share one
     mixed: NDArray[np.int8] | None = None  # otherwise, each cell's kind
+    complete: bool = False  # known to hold no NaN
 
     @property
     def binary(self) -> bool:
@@ -87,6 +88,8 @@ def read_plain(column: Array, style: Style) -> Cells | None:
         return Cells(days, NUMBER if pa.types.is_duration(kind) else DATE)
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         values = _floats(column)
+        if np.isfinite(values).all():
+            return Cells(values, NUMBER, complete=True)
         infinite = np.isinf(values)
         if not infinite.any():
             return Cells(values, NUMBER)

@@ -1,12 +1,15 @@
 """Weighted moments of many columns, which merge without losing digits."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage.arrays import Floats
+from shrinkage.arrays import Floats, Indices
+from shrinkage.native import helper, kernel, vectorized
 
 ROUNDING = 1e-9  # relative: well above the error of merged sums
+MAGNITUDE, INFINITY = 2**63 - 1, 0x7FF << 52  # a float's bits but its sign, and those of infinity
 
 
 class Moments(NamedTuple):
@@ -18,31 +21,22 @@ class Moments(NamedTuple):
     cubes: Floats
     low: Floats
     high: Floats
-    least: Floats  # above 0; meaningful only for a column with no negative value
+    least: Floats  # above 0
 
     @classmethod
     def empty(cls, columns: int) -> "Moments":
         return cls(*np.tile([[0.0], [0.0], [0.0], [0.0], [np.inf], [-np.inf], [np.inf]], columns))
 
     @classmethod
-    def of(cls, values: Floats, weights: Floats | None) -> "Moments":
-        """`values` is (columns, rows), with at least one row."""
-        low, high = values.min(axis=1), values.max(axis=1)
-        if weights is None and not np.isnan(low).any():
-            weight, mean = np.full(len(values), float(values.shape[1])), values.mean(axis=1)
-            centred = weighted = values - mean[:, None]
-        else:
-            low, high = np.fmin.reduce(values, 1, initial=np.inf), np.fmax.reduce(values, 1, initial=-np.inf)
-            present = ~np.isnan(values)
-            each = present * (1.0 if weights is None else weights)
-            values, weight = np.where(present, values, 0.0), each.sum(axis=1)
-            mean = _dot(each, values) / np.where(weight > 0, weight, 1)
-            centred = values - mean[:, None]
-            weighted = each * centred
-        least = np.where(low > 0, low, np.inf)
-        for j in np.flatnonzero(low == 0):
-            least[j] = np.where(values[j] > 0, values[j], np.inf).min()
-        return cls(weight, mean, _dot(weighted, centred), _dot(weighted * centred, centred), low, high, least)
+    def of(cls, columns: Sequence[Floats], weights: Floats | None) -> tuple["Moments", Floats]:
+        """Also returns each column's number of NaNs."""
+        found, each = (
+            np.empty((len(columns), len(cls._fields) + 1)),
+            _read_only(np.empty(0) if weights is None else weights),
+        )
+        for values, out in zip(columns, found, strict=True):
+            _scan(_read_only(values), each, out)
+        return cls(*found.T[:-1]), found[:, -1]
 
     def merge(self, other: "Moments") -> "Moments":
         weight = self.weight + other.weight
@@ -68,5 +62,53 @@ class Moments(NamedTuple):
         return bool(self.squares[j] >= (1 - ROUNDING) * widest)
 
 
-def _dot(left: Floats, right: Floats) -> Floats:
-    return np.asarray(np.einsum("ij,ij->i", left, right))
+def _read_only(values: Floats) -> Floats:
+    """As Arrow's arrays are, so that the kernel is compiled once."""
+    view = np.ascontiguousarray(values).view()
+    view.flags.writeable = False
+    return view
+
+
+@kernel
+def _scan(values: Floats, weights: Floats, out: Floats) -> None:
+    low, high, least, missing = _extremes(values.view(np.int64))
+    extremes = np.array([_ordered(low), _ordered(high), least]).view(np.float64)
+    out[4], out[5], out[6], out[7] = extremes[0], extremes[1], extremes[2], missing
+    # Sums about a value within the range cost a large offset no digits.
+    near = extremes[0] if missing < len(values) else 0.0
+    weight, first, _, _ = _powers(values, weights, near)
+    mean = near + first / weight if weight else 0.0
+    out[0], _, out[2], out[3] = _powers(values, weights, mean)
+    out[1] = mean
+
+
+@helper
+def _ordered(bits: int) -> int:
+    """Between a float's bits and an integer of the same rank. Integers' extremes, unlike floats', vectorize."""
+    return bits ^ ((bits >> 63) & MAGNITUDE)
+
+
+@helper
+def _extremes(bits: Indices) -> tuple[int, int, int, int]:
+    low, high, least, missing = INFINITY, -INFINITY - 1, INFINITY, 0
+    for i in range(len(bits)):
+        rank, absent = _ordered(bits[i]), bits[i] & MAGNITUDE > INFINITY
+        low, high = min(low, INFINITY if absent else rank), max(high, -INFINITY - 1 if absent else rank)
+        least, missing = min(least, rank if rank > 0 else INFINITY), missing + absent
+    return low, high, least, missing
+
+
+@vectorized
+def _powers(values: Floats, weights: Floats, centre: float) -> tuple[float, float, float, float]:
+    """Σ ω (x − centre)ᵏ for k from 0 to 3. No weights stand for ones."""
+    total = first = second = third = 0.0
+    weighted = len(weights) > 0
+    for i in range(len(values)):
+        present = values[i] == values[i]
+        weight = (weights[i] if weighted else 1.0) if present else 0.0
+        step = values[i] - centre if present else 0.0
+        total += weight
+        first += weight * step
+        second += weight * step * step
+        third += weight * step * step * step
+    return total, first, second, third

@@ -15,7 +15,6 @@ from shrinkage.tables.spelling import ABSENCES, AMBIGUOUS, DATE, MISSING, NUMBER
 
 ABSENT = AMBIGUOUS + 1  # words such as None, which mean a missing cell unless the column is a category
 KINDS = ABSENT + 1
-CACHED_CELLS = 32_768  # summarized at once, so that the temporaries stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -67,14 +66,9 @@ class Profile:
         part = Profile.empty(self.names)
         active = np.array([j for j, name in enumerate(self.names) if name not in self.crowded], np.intp)
         cells = batch.cells([self.names[j] for j in active])
-        step = max(1, CACHED_CELLS // len(batch))
-        for start in range(0, len(active), step):
-            where = active[start : start + step]
-            values = np.array([column.values for column in cells[start : start + step]])
-            moments = Moments.of(values, weights)
-            _put(part.values, where, moments)
-            complete = weights is None and (moments.weight == len(batch)).all()
-            part.counts[where, MISSING] = 0 if complete else np.isnan(values).sum(axis=1)
+        moments, part.counts[active, MISSING] = Moments.of([column.values for column in cells], weights)
+        for entries, found in zip(part.values, moments, strict=True):
+            entries[active] = found
         for j, column in zip(active, cells, strict=True):
             name = self.names[j]
             if column.kind is None:
@@ -105,8 +99,3 @@ class Profile:
         for kind in (NUMBER, DATE, WORD, AMBIGUOUS):
             if self.counts[j, kind]:
                 self.examples[name, kind] = batch.cell(name, int((kinds == kind).argmax()))
-
-
-def _put(whole: Moments, where: NDArray[np.intp], part: Moments) -> None:
-    for entries, new in zip(whole, part, strict=True):
-        entries[where] = new

@@ -18,7 +18,7 @@ from shrinkage.tables.learning import Survey
 from shrinkage.tables.profile import Profile
 from shrinkage.tables.sources import Parquet
 from shrinkage.tables.spelling import MISSING, WORD
-from shrinkage.tables.table import Table
+from shrinkage.tables.table import Table, ahead
 
 # Numbers in an encoded table that is held in memory whatever its length: 240 MB, and twice that while it is joined.
 HELD_NUMBERS = 30_000_000
@@ -39,6 +39,7 @@ class Special:
     groups: str | None = None
     time: str | None = None
     log_target: bool = False
+    copied: tuple[str, ...] = ()  # columns that share a name with a series given for one of the above
 
     def targets(self, batch: Batch) -> tuple[Batch, Floats]:
         """The rows that have a target, and its values on the scale that is fitted."""
@@ -100,7 +101,7 @@ class Rows:
 
         def watched() -> Iterator[Batch]:
             total = Profile.empty(names)
-            for batch in self.table:
+            for batch in self.table.read():
                 total = self.special.extended(total, batch, counted)
                 if total.dropped or total.counts[:, [MISSING, WORD]].any():
                     raise _NotPlain
@@ -108,7 +109,8 @@ class Rows:
             profiles.append(total)
 
         def blocks() -> Iterator[Block]:
-            return (block for _, block in self.special.encoded(self.table if profiles else watched(), encoding))
+            batches = self.table if profiles else ahead(watched())
+            return (block for _, block in self.special.encoded(batches, encoding))
 
         self.count, self.dropped = self.table.estimated_rows, 0
         try:

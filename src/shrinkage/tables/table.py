@@ -59,8 +59,7 @@ class Table:
 
     def new_name(self, label: str, values: Any) -> str:
         """A name that no column has: the series' own, or else `label`."""
-        name = getattr(values, "name", None) if hasattr(values, "to_frame") else None
-        name = tidy(name) if isinstance(name, str) and name.strip() else label
+        name = series_name(values) or label
         while self.header.find(name) is not None:
             name += "'"
         return name
@@ -70,7 +69,7 @@ class Table:
         return self.columns[self.header.locate([name])[0]]
 
     def __iter__(self) -> Iterator[Batch]:
-        return _ahead(self.read()) if self._kept is None else iter(self._kept)
+        return ahead(self.read()) if self._kept is None else iter(self._kept)
 
     def _keep(self) -> None:
         kept, rows = [], 0
@@ -95,7 +94,12 @@ class Table:
         return replace(batch, columns=[c[rows] for c in batch.columns], rows=batch.rows[rows], _cells={})
 
 
-def _ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
+def series_name(values: Any) -> str:
+    name = getattr(values, "name", None) if hasattr(values, "to_frame") else None
+    return tidy(name) if isinstance(name, str) else ""
+
+
+def ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
     """Read the next batch while the caller works on this one."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, batches, None)

@@ -1,0 +1,170 @@
+"""TableModel against the plain estimators, and its held-out errors against refitting by hand."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from sales import numbers, sales
+from sklearn.base import clone
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import cross_val_score
+from sklearn.tree import DecisionTreeRegressor
+
+import shrinkage as sh
+
+MODELS = [sh.LeastSquares(), sh.Ridge(), sh.Lasso(), sh.ElasticNet(cv=4), sh.BayesianRegression(), sh.BestSubset()]
+
+
+def held_out(model, *given):
+    parts = list(model.held_out(*given))
+    return (np.concatenate([getattr(part, name) for part in parts]) for name in ("actual", "predicted", "weights"))
+
+
+@pytest.mark.parametrize("model", MODELS, ids=repr)
+@pytest.mark.parametrize("grouped", [False, True])
+def test_numbers_give_the_estimators_own_fit(model, grouped):
+    frame = numbers()
+    extra = (np.arange(120) % 3, np.arange(120) * 7 % 31) if grouped else ()
+    ours, plain = sh.TableModel(model).fit(frame, "y", *extra), clone(model).fit(frame.iloc[:, :-1], frame.y, *extra)
+    assert_allclose(ours.model_.coef_, plain.coef_, rtol=1e-9, atol=1e-13)
+    assert ours.cv_rmse_ == pytest.approx(getattr(plain, "held_out_error_", ours.cv_rmse_**2) ** 0.5)
+    assert ours.cv_rmse_ < 1.3 < ours.baseline_rmse_
+
+
+def test_any_frame_and_any_form_of_target_give_one_model(tmp_path):
+    frame = sales()
+    frame.to_parquet(tmp_path / "t.parquet")
+    X, expected = frame.drop(columns="price"), sh.TableModel(sh.Lasso()).fit(frame, "price").predict(frame)
+    for table, y in [
+        (X, frame.price),
+        (X.set_index(X.index[::-1]), frame.price.tolist()),
+        (pl.from_pandas(X), pl.Series(frame.price)),
+        (tmp_path / "t.parquet", "PRICE"),
+    ]:
+        assert_allclose(sh.TableModel(sh.Lasso()).fit(table, y).predict(frame[frame.columns[::-1]]), expected)
+
+
+def test_a_target_left_in_the_frame_is_no_predictor():
+    frame = sales()
+    assert "price" not in sh.TableModel(sh.Ridge()).fit(frame, frame.price).columns_
+
+
+def test_weights_are_repeats_and_rows_without_a_target_are_counted():
+    frame = sales()
+    frame.loc[:4, "price"] = np.nan
+    model = sh.TableModel(sh.Lasso(lam=0.05), drop=["id", "agent"])
+    weighted = clone(model).fit(frame, "price", "copies")
+    repeated = clone(model).fit(frame.loc[frame.index.repeat(frame.copies)].drop(columns="copies"), "price")
+    assert (weighted.n_rows_, weighted.n_dropped_) == (235, 5)
+    assert_allclose(weighted.predict(frame), repeated.predict(frame))
+
+
+def test_a_columns_name_stands_for_all_its_levels():
+    frame = sales()
+    lasso = sh.Lasso(
+        lam=100,
+        penalty_weights={"City": 0},
+        shrink_toward={"area": 0.5},
+        bounds=({"agent": 1, "agent=agent 3": 2}, None),
+    )
+    model = sh.TableModel(lasso).fit(frame, "price")
+    coef = dict(zip(model.encoding_.outputs.names, model.model_.coef_, strict=True))
+    assert (coef["area"], coef["agent=agent 0"], coef["agent=agent 3"], coef["age"]) == (0.5, 1, 2, 0)
+    assert coef["city=Sion"] - coef["city=Chur"] == pytest.approx(7, abs=1)
+    assert len(sh.TableModel(sh.ForwardStepwise(3, forced="age")).fit(frame, "price").model_.path_.subsets[0]) == 2
+    for name, cause in ("aera", "did you mean 'area'"), ("id", "left out"):
+        with pytest.raises(ValueError, match=cause):
+            sh.TableModel(sh.Lasso(penalty_weights={name: 0})).fit(frame, "price")
+
+
+def test_a_log_target_returns_in_its_own_units():
+    frame = sales()
+    model = sh.TableModel(sh.Ridge(), log_target=True).fit(frame, "price")
+    logged = sh.TableModel(sh.Ridge()).fit(frame.assign(price=np.log(frame.price)), "price")
+    assert_allclose(model.predict(frame), np.exp(logged.predict(frame)))
+    assert_allclose(model.predict_interval(frame), np.exp(logged.predict_interval(frame)))
+    assert_allclose(model.baseline_ + model.explain(frame).sum(axis=1), logged.predict(frame))
+    with pytest.raises(ValueError, match=r"row 1, column 'price'.*not above 0"):
+        model.fit(frame.assign(price=0), "price")
+    assert model.n_rows_ == 240
+
+
+@pytest.mark.parametrize("model", [sh.Lasso(), None, DecisionTreeRegressor(random_state=0)], ids=repr)
+def test_held_out_predictions_give_the_reported_error(model):
+    frame = sales()
+    fitted = sh.TableModel(model, cv=5).fit(frame, "price", "copies", "agent")
+    actual, predicted, weights = held_out(fitted, frame)
+    assert np.average((actual - predicted) ** 2, weights=weights) ** 0.5 == pytest.approx(fitted.cv_rmse_)
+    assert next(fitted.held_out(frame)).identifiers == frame.id[frame.copies > 0].astype(str).tolist()
+
+
+def test_leave_one_out_has_held_out_predictions_too():
+    frame = sales()
+    model = sh.TableModel(sh.Ridge()).fit(frame, "price")
+    actual, predicted, _ = held_out(model, frame)
+    assert np.sqrt(np.mean((actual - predicted) ** 2)) == pytest.approx(model.cv_rmse_, rel=0.05)
+
+
+def test_ordered_folds_predict_each_period_from_the_past():
+    frame = numbers(90).assign(day=np.random.default_rng(1).permutation(90) // 2)
+    model = sh.TableModel(sh.LeastSquares(), cv=2).fit(frame, "y", time="day")
+    X, errors = frame.iloc[:, :6], []
+    for start in 15, 30:
+        past, period = frame.day < start, frame.day.between(start, start + 14)
+        errors += list(LinearRegression().fit(X[past], frame.y[past]).predict(X[period]) - frame.y[period])
+    assert model.cv_rmse_ == pytest.approx(np.sqrt(np.mean(np.square(errors))))
+    assert "day" not in model.columns_
+    assert "day" in sh.TableModel(roles={"day": "number"}, cv=3).fit(frame, "y", time="day").columns_
+
+
+@pytest.mark.parametrize(("shape", "logged"), [(np.log, ("x",)), (np.positive, ())])
+def test_logs_are_taken_where_they_help(shape, logged):
+    rng = np.random.default_rng(0)
+    x = rng.lognormal(size=200)
+    model = sh.TableModel(cv=4).fit(
+        pd.DataFrame({"x": x, "z": rng.normal(size=200)}), shape(x) + rng.normal(0, 0.1, 200)
+    )
+    assert model.logged_ == logged
+    assert model.cv_rmse_ < 0.12
+
+
+def test_a_folds_own_targets_never_decide_on_its_logs():
+    """Only the first fold's held-out rows speak for logs, so they must be predicted without them."""
+    rng = np.random.default_rng(0)
+    x, rows = np.tile(np.geomspace(0.01, 10, 40), (4, 1)).T.ravel(), np.arange(160)
+    first = rows % 4 == 0
+    frame = pd.DataFrame({"x": x, "y": np.where(first, 30 * np.log(x), x + rng.normal(0, 0.01, 160))})
+    cv = [(rows[rows % 4 != k], rows[rows % 4 == k]) for k in range(4)]
+    model = sh.TableModel(cv=cv).fit(frame, "y")
+    actual, predicted, _ = held_out(model, frame)
+    assert model.logged_ == ("x",)
+    assert_allclose(predicted[first], x[first], atol=0.1)
+    assert np.sqrt(np.mean((actual - predicted) ** 2)) == pytest.approx(model.cv_rmse_)
+
+
+def test_foreign_regressors_and_scikit_learns_tools():
+    frame = sales().drop(columns="agent")
+    X, y = frame.drop(columns="price"), frame.price
+    theirs = sh.TableModel(LinearRegression()).fit(X, y)
+    assert_allclose(theirs.predict(X), sh.TableModel(sh.LeastSquares()).fit(X, y).predict(X), atol=1e-6)
+    assert cross_val_score(sh.TableModel(sh.Lasso()), X, y, cv=2).min() > 0.9
+    mixed = sh.Average([sh.Ridge(penalty_weights={"city": 0}), DecisionTreeRegressor()])
+    assert sh.TableModel(mixed).fit(X, y).score(X, y) > 0.9
+    with pytest.raises(ValueError, match="LinearRegression has no predict_interval"):
+        theirs.predict_interval(X)
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"y": [1, 2]}, "240 rows but y has 2"),
+        ({"y": "prize"}, "did you mean 'price'"),
+        ({"y": "city"}, "row 1, column 'city'"),
+        ({"y": "price", "sample_weight": "price"}, "cannot also"),
+        ({"y": "price", "groups": "agent", "time": "sold"}, "not both"),
+    ],
+)
+def test_bad_requests_are_named(given, cause):
+    with pytest.raises(ValueError, match=cause):
+        sh.TableModel(sh.Ridge()).fit(sales(), **given)
