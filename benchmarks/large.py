@@ -130,7 +130,7 @@ def one_lasso(path):
 
 
 def peer_lasso(path, solver, tolerance):
-    """dask-ml minimizes the sum of squares plus the L1 norm over C. It would penalize an intercept, so none is fitted."""
+    """dask-ml minimizes the sum of squares plus the L1 norm over C. It would penalize an intercept too."""
     from dask_ml.linear_model import LinearRegression
 
     X, y = dask_arrays(path)

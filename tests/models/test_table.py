@@ -130,17 +130,18 @@ def test_logs_are_taken_where_they_help(shape, logged):
 
 
 def test_a_folds_own_targets_never_decide_on_its_logs():
-    """Only the first fold's held-out rows speak for logs, so they must be predicted without them."""
-    rng = np.random.default_rng(0)
-    x, rows = np.tile(np.geomspace(0.01, 10, 40), (4, 1)).T.ravel(), np.arange(160)
-    first = rows % 4 == 0
-    frame = pd.DataFrame({"x": x, "y": np.where(first, 30 * np.log(x), x + rng.normal(0, 0.01, 160))})
-    cv = [(rows[rows % 4 != k], rows[rows % 4 == k]) for k in range(4)]
-    model = sh.TableModel(cv=cv).fit(frame, "y")
-    actual, predicted, _ = held_out(model, frame)
-    assert model.logged_ == ("x",)
-    assert_allclose(predicted[first], x[first], atol=0.1)
-    assert np.sqrt(np.mean((actual - predicted) ** 2)) == pytest.approx(model.cv_rmse_)
+    """The first fold's held-out rows tip the whole table toward logs, which must not change how they are predicted."""
+    x, rows = np.repeat(np.geomspace(0.01, 10, 40), 4), np.arange(160)
+    straight, logs, first = x / x.std(), np.log(x) / np.log(x).std(), rows % 4 == 0
+    cv, found = [(rows[rows % 4 != k], rows[rows % 4 == k]) for k in range(4)], []
+    for share, logged in (0.47, ()), (np.where(first, 0.8, 0.47), ("x",)):
+        frame = pd.DataFrame({"x": x, "y": share * logs + (1 - share) * straight})
+        model = sh.TableModel(cv=cv).fit(frame, "y")
+        actual, predicted, _ = held_out(model, frame)
+        assert model.logged_ == logged
+        assert np.sqrt(np.mean((actual - predicted) ** 2)) == pytest.approx(model.cv_rmse_)
+        found.append(predicted[first])
+    assert_allclose(*found, atol=1e-3)
 
 
 def test_foreign_regressors_and_scikit_learns_tools():
