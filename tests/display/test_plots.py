@@ -86,3 +86,12 @@ def test_mismatched_shapes_are_named():
         plot_curve([1, 2, 3], [1, 2])
     with pytest.raises(ValueError, match="lower and an upper"):
         plot_curve([1, 2, 3], [1, 2, 3], band=[1, 2, 3])
+
+
+def test_a_column_keeps_its_colour_and_the_last_of_tied_fits_is_drawn():
+    def lines(coefs):
+        ax = plot_path([1, 1, 2], coefs, "ab", xlabel="df", log=False, ax=Figure().subplots())
+        return {line.get_color(): list(line.get_ydata()) for line in ax.lines[1:]}
+
+    assert lines([[1, 4], [2, 5], [3, 6]]) == {"C0": [2, 3], "C1": [5, 6]}
+    assert lines([[4, 1], [5, 2], [6, 3]]) == {"C0": [5, 6], "C1": [2, 3]}

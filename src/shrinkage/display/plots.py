@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -44,7 +44,8 @@ def plot_path(
             f"coefs must have a row per x and a column per name, {(len(x), len(names))}, not {coefs.shape}."
         )
     ax = _strength_axes(ax, x, xlabel, log, chosen)
-    order = np.argsort(-x if log else x)
+    # Where fits share an x, as the lasso's share a count of columns, the last one stands for them.
+    order = len(x) - 1 - np.unique((-x if log else x)[::-1], return_index=True)[1]
     order = order[np.isfinite(x[order])]
     x, coefs = x[order], coefs[order]
 
@@ -92,7 +93,7 @@ def plot_tuning(
         label="error ± 1 standard error",
     )
     ax.set_ylabel("held-out mean squared error")
-    _legend(ax)
+    _legend(ax, "upper center")  # The curve is high at its ends.
     return ax
 
 
@@ -202,6 +203,6 @@ def _shorten(name: str) -> str:
     return name if len(name) <= LONGEST_LABEL else f"{name[: half - 1]}…{name[-half:]}"
 
 
-def _legend(ax: Axes) -> None:
-    for text in ax.legend().get_texts():
+def _legend(ax: Axes, place: Literal["best", "upper center"] = "best") -> None:
+    for text in ax.legend(loc=place).get_texts():
         text.set_parse_math(False)
