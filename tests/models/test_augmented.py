@@ -90,12 +90,13 @@ def test_groups_stay_whole():
     assert sh.Augmented(sh.Ridge(), [same]).fit(X, y, groups=np.arange(90) // 3).held_out_error_ > 0.6 * y.var()
 
 
-def test_copies_do_not_narrow_the_uncertainty_of_least_squares():
+@pytest.mark.parametrize(
+    "model", [sh.LeastSquares(), sh.BayesianRegression(), sh.ForwardStepwise(criterion="bic", cv=5)]
+)
+def test_exact_copies_are_not_taken_for_new_observations(model):
     X, y = problem()
-    once, often = (sh.Augmented(sh.LeastSquares(cv=5), [same] * k).fit(X, y) for k in (0, 9))
-    assert_allclose(often.predict_interval(X), once.predict_interval(X))
-    assert not hasattr(often, "p_values_")
-    assert "p-value" not in often.summary()
+    often = sh.Augmented(model, [same] * 9).fit(X, y)
+    assert_allclose(often.predict_interval(X), model.fit(X, y).predict_interval(X), atol=1e-6)
 
 
 def test_a_pipeline_tunes_on_originals_and_takes_weights():

@@ -23,17 +23,16 @@ from shrinkage.designs.design import Sample, describe_non_finite
 from shrinkage.designs.source import Memory, make_block
 from shrinkage.memory import require_memory
 from shrinkage.models import options
-from shrinkage.models.base import FoldModels, LinearModel, Model
+from shrinkage.models.base import Model
 from shrinkage.models.ensembles import Ensemble
 from shrinkage.models.inputs import read_matrix, read_source, require_same_columns
-from shrinkage.models.intervals import GaussianSpread, ResidualQuantiles
 from shrinkage.models.members import is_native
-from shrinkage.tuning.folds import Folds, make_folds, no_folds
+from shrinkage.tuning.folds import make_folds, no_folds
 
 Transform: TypeAlias = Callable[[Matrix], Matrix]
 
 # Besides its fitted attributes, these are the fitted model's own.
-_DELEGATED = ("explain", "predict_interval", "save", "sensitivity", "summary")
+_DELEGATED = ("credible_interval", "explain", "predict_interval", "save", "sensitivity", "summary")
 
 
 class Augmented(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
@@ -60,23 +59,35 @@ class Augmented(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         read = model._read if isinstance(model, Model) else read_source
         originals, several = read(X, y, sample_weight, groups)
         assert isinstance(originals, Memory)
-        everything = _with_copies(originals, transforms)
+        prefix, last = "", model
+        while isinstance(last, Pipeline):
+            prefix, last = f"{prefix}{last.steps[-1][0]}__", last[-1]
+        everything = _with_copies(originals, transforms, shared=is_native(last))
         if isinstance(model, Model):
-            _fit_ours(model, originals, everything, several=several)
+            pairs = _pairs(model, originals, everything) if _holds_rows_out(model) else None
+            model.fit_folds(
+                no_folds(everything) if pairs is None else make_folds(everything, pairs, 0), several=several
+            )
         else:
-            _fit_foreign(model, originals, everything, several=several, weighted=sample_weight is not None)
+            for tuner in _tuners(model):
+                tuner.set_params(cv=_pairs(tuner, originals, everything))
+            block, extra = everything.block, {}
+            if (block.weights != 1).any():
+                _require_weights(last)
+                extra[f"{prefix}sample_weight"] = block.weights
+            model.fit(block.X, block.Y if several else block.Y[:, 0], **extra)
         self.__dict__.pop("feature_names_in_", None)
         self.model_, self.n_features_in_ = model, originals.shape.columns
         if originals.shape.names is not None:
             self.feature_names_in_ = np.array(originals.shape.names, dtype=object)
         return self
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, **asked: Any) -> Any:
         check_is_fitted(self, "model_")
         if not isinstance(self.model_, Model):  # It was given arrays, so it knows no column names.
             X, names = read_matrix(X)
             require_same_columns(self, X.shape[1], names)
-        return self.model_.predict(X)
+        return self.model_.predict(X, **asked)
 
     def __getattr__(self, name: str) -> Any:
         if name in _DELEGATED or (name.endswith("_") and not name.startswith("_")):
@@ -104,8 +115,12 @@ class Augmented(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         return list(given)
 
 
-def _with_copies(originals: Memory, transforms: list[Transform]) -> Memory:
-    """The originals and then each transform's copies. Keys tie a copy to its original, should a model make folds."""
+def _with_copies(originals: Memory, transforms: list[Transform], *, shared: bool) -> Memory:
+    """The originals and then each transform's copies. Keys tie a copy to its original, should a model make folds.
+
+    With `shared`, a row and its copies divide its weight. That changes no penalized fit, and keeps posteriors,
+    standard errors, AIC and BIC, which count the total weight, from taking copies for new observations.
+    """
     block, shape, times = originals.block, originals.shape, len(transforms) + 1
     if found := block.first_non_finite():
         raise ValueError(describe_non_finite(found, shape.names))
@@ -120,7 +135,8 @@ def _with_copies(originals: Memory, transforms: list[Transform]) -> Memory:
     X = sp.vstack(list(map(sp.csr_array, parts)), format="csr") if any(map(sp.issparse, parts)) else np.vstack(parts)
     origin = np.tile(block.positions, times)
     keys = origin if block.keys is None else block.keys[origin]
-    stacked = make_block(X, block.Y[origin], block.weights[origin], np.arange(len(origin)), keys)
+    weights = block.weights[origin] / (times if shared else 1)
+    stacked = make_block(X, block.Y[origin], weights, np.arange(len(origin)), keys)
     return Memory(stacked, replace(shape, rows=len(origin), sparse=sp.issparse(X), keyed=True))
 
 
@@ -144,35 +160,6 @@ def _holds_rows_out(model: Any) -> bool:
     if not hasattr(model, "cv"):
         return False
     return model.cv is not None or not (isinstance(model, Model) and hasattr(model, "_tunes")) or bool(model._tunes())
-
-
-def _fit_ours(model: Model, originals: Memory, everything: Memory, *, several: bool) -> None:
-    held_out = _holds_rows_out(model)
-    folds = make_folds(everything, _pairs(model, originals, everything), 0) if held_out else no_folds(everything)
-    fitted = model.fit_folds(folds, several=several)
-    if isinstance(model, LinearModel) and isinstance(getattr(model, "spread_", None), GaussianSpread):
-        _forget_independence(model, folds.usable(), fitted, everything.block)
-
-
-def _forget_independence(model: LinearModel, folds: Folds, fitted: FoldModels, block: Block) -> None:
-    """Formulas for uncertainty count every copy as a new observation, so held-out originals take their place."""
-    residuals, weights = [], []
-    for fold, test in enumerate(folds.tests):
-        rows, (coefs, intercepts) = _rows(test, block), fitted.linear(fold)
-        rows = rows[block.weights[rows] > 0]
-        residuals.append(block.Y[rows] - block.X[rows] @ coefs.T - intercepts)
-        weights.append(block.weights[rows])
-    model.spread_ = ResidualQuantiles.of(np.concatenate(residuals), np.concatenate(weights)) if weights else None
-    for name in "standard_errors_", "intercept_standard_error_", "p_values_":
-        model.__dict__.pop(name, None)
-
-
-def _fit_foreign(model: Any, originals: Memory, everything: Memory, *, several: bool, weighted: bool) -> None:
-    for tuner in _tuners(model):
-        tuner.set_params(cv=_pairs(tuner, originals, everything))
-    block = everything.block
-    weights = {_weight_keyword(model): block.weights} if weighted else {}
-    model.fit(block.X, block.Y if several else block.Y[:, 0], **weights)
 
 
 def _parts(values: Iterable[Any]) -> Iterator[Any]:
@@ -204,10 +191,7 @@ def _refuse_inner_folds(model: Any) -> None:
             )
 
 
-def _weight_keyword(model: Any) -> str:
-    if isinstance(model, Pipeline):
-        return f"{model.steps[-1][0]}__{_weight_keyword(model[-1])}"
+def _require_weights(model: Any) -> None:
     parameters = inspect.signature(model.fit).parameters.values()
     if not any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in parameters):
-        raise ValueError(f"{type(model).__name__} does not take sample_weight.")
-    return "sample_weight"
+        raise ValueError(f"{type(model).__name__} takes no sample_weight, so it cannot fit weighted rows.")
