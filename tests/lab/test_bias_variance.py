@@ -85,3 +85,15 @@ def test_the_plot_shows_the_best_approximation_and_what_it_leaves():
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(ValueError, match=message):
         sh.bias_variance(**{"model": sh.Ridge(), "target": sine} | settings)
+
+
+@pytest.mark.parametrize(("degree", "samples"), [(1, 2), (6, 3), (2, 10)])
+@pytest.mark.parametrize("lam", [0, 0.05])
+def test_data_sets_fitted_side_by_side_do_not_affect_each_other(degree, samples, lam):
+    basis = sh.Legendre(degree, constant=True, domain=(-1, 1))
+    steps = [("basis", basis), ("model", sh.Ridge(lam=lam, fit_intercept=False, standardize=False))]
+    quick, plain = (
+        sh.bias_variance(kind(steps), sine, samples=samples, noise=0.3, repeats=29)
+        for kind in (Pipeline, PlainPipeline)
+    )
+    assert_allclose(quick.fits, plain.fits, atol=1e-7)

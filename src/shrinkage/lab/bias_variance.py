@@ -9,10 +9,12 @@ Over an interval, the mean over x is a Gauss–Legendre sum, so only the data se
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.special import roots_legendre
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
@@ -38,6 +40,8 @@ NODES = 256
 MANY_ROWS = 2000
 # Training rows are drawn and expanded in batches of about this many, which spreads the cost of the calls.
 BATCH_ROWS = 10_000
+# Up to this many rows and columns, a fit costs little more than the call itself.
+SIDE_BY_SIDE = 48
 FITS_KEPT = 40
 
 
@@ -128,12 +132,30 @@ def bias_variance(
         count = min(batch, repeats - first)
         drawn = draw(count * samples)
         y, train = _values(target, drawn) + noise * generator.standard_normal(len(drawn)), expand(drawn)
-        for k in range(count):
-            rows = slice(k * samples, (k + 1) * samples)
-            fits[first + k] = _fit_and_predict(learner, train[rows], y[rows], test)
+        together = _together(learner, train, samples)
+        for k in range(0, count, together):
+            sets = min(together, count - k)
+            rows = slice(k * samples, (k + sets) * samples)
+            fit = _fit_and_predict if together == 1 else partial(_fit_side_by_side, sets)
+            fits[first + k : first + k + sets] = fit(learner, train[rows], y[rows], test)
 
     best = _fit_and_predict(_unpenalized(learner), expand(dense), _values(target, dense), test)
     return _decompose(X, weights, truth, fits, best, float(noise) ** 2, sampled=callable(domain))
+
+
+def _together(model: Any, X: Matrix, samples: int) -> int:
+    """How many data sets can share one fit: several if they are tiny and the model is plain weight decay."""
+    if type(model) is not Ridge or not isinstance(model.lam, Real) or not isinstance(X, np.ndarray):
+        return 1
+    plain, given = Ridge(lam=model.lam, fit_intercept=False, standardize=False).get_params(), model.get_params()
+    same = all(np.array_equal(given[name], value) for name, value in plain.items())
+    return max(1, SIDE_BY_SIDE // max(samples, X.shape[1])) if same else 1
+
+
+def _fit_side_by_side(sets: int, model: Ridge, X: Floats, y: Floats, test: Floats) -> Floats:
+    """With columns of its own for each data set, the objective is the sum of theirs, over their number."""
+    coefs = model.path(block_diag(*np.split(X, sets)), y, model.lam / sets).coefs
+    return np.asarray(coefs.reshape(sets, -1) @ test.T)
 
 
 def _fit_and_predict(model: Any, X: Matrix, y: Floats, test: Matrix) -> Floats:
