@@ -141,6 +141,16 @@ def test_the_manual_names_every_key():
     assert used - set(re.findall(r"`(\w+)`", manual)) == set()
 
 
+@pytest.mark.parametrize("kind", [sh.Average, sh.Stack, sh.SelectBest])
+def test_ensembles_of_wrapped_models(kind, path):
+    frame = houses()
+    tables = [sh.TableModel(sh.Ridge(), log_target=True), sh.TableModel(sh.LeastSquares())]
+    copies = [sh.Augmented(sh.Ridge(), Noise(0.1)), sh.Lasso()]
+    for members, (X, y) in (tables, (frame.drop(columns="price"), frame["price"])), (copies, numbers()):
+        model = kind(members, cv=2).fit(X, y)
+        assert np.array_equal(reloaded(model, path).predict(X), model.predict(X))
+
+
 def test_a_comparison_keeps_its_table_and_its_model(path):
     model = fitted("TableModel-compared")[0]
     loaded = reloaded(model, path)

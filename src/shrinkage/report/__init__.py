@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.display.sheet import number
 from shrinkage.files import FilePath, write_atomically
 from shrinkage.models.intervals import ResidualQuantiles
 from shrinkage.models.table import TableModel
 from shrinkage.report import answer, columns, figures
 from shrinkage.report.evidence import LEVEL, Evidence, held_out_evidence, tested_evidence
-from shrinkage.report.wording import Scale, legible
+from shrinkage.report.wording import Scale, aligned, legible
 from shrinkage.tables import read_table
 
 __all__ = ["write_report"]
@@ -34,7 +33,7 @@ def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = N
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(number=number, count="{:,}".format, percent="{:.0%}".format)
+    templates.filters.update(number=aligned, count="{:,}".format, percent="{:.0%}".format)
     page = templates.get_template("page.html").render(
         model=model,
         scale=scale,

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.display.sheet import number
 from shrinkage.models.ensembles import Ensemble
 from shrinkage.models.table import TableModel
 from shrinkage.report import columns
 from shrinkage.report.evidence import LEVEL, Band, Evidence
-from shrinkage.report.wording import Scale, counted, joined
+from shrinkage.report.wording import Scale, aligned, counted, joined
 
 # Removing less than this share of the mean's squared error is within what chance gives on modest data.
 LEAST_SKILL = 0.02
@@ -59,9 +58,9 @@ def of(model: TableModel, held: Evidence | None, tested: Evidence | None, scale:
             sentences.append(f"Its predictions depend most on {joined(leaders)}.")
         cautions += _coverage_cautions(held, scale)
     if model.cv_rmse_ is not None:
-        figures.append((number(model.cv_rmse_), "held-out RMSE" + " of the log" * scale.log + f", {model.cv_method_}"))
+        figures.append((aligned(model.cv_rmse_), "held-out RMSE" + " of the log" * scale.log + f", {model.cv_method_}"))
     if tested is not None:
-        figures.append((number(tested.rmse), f"test RMSE, {counted(tested.read, 'row')}"))
+        figures.append((aligned(tested.rmse), f"test RMSE, {counted(tested.read, 'row')}"))
         typical = scale.size(tested.error_quantile(0.5, relative=scale.log))
         sentences.append(f"In the test file, half of its errors were within {typical}.")
     return Answer(headline, [*sentences, *_method(model)], cautions, figures)
@@ -81,7 +80,8 @@ def _share(skill: float) -> str:
 def _method(model: TableModel) -> list[str]:
     text = f"The model is {_name(model.model_)}, fitted to {counted(model.n_rows_, 'row')}"
     if coefs := columns.coefficients(model):
-        text += f", and it uses {sum(each.any() for each in coefs.values()):,} of {counted(len(coefs), 'column')}"
+        used = sum(each.any() for each in coefs.values())
+        text += f", and it uses {'all' if 1 < used == len(coefs) else f'{used:,} of'} {counted(len(coefs), 'column')}"
     logs = f"It takes logs of {counted(len(model.logged_), 'skewed column')}, which lowered the held-out error."
     return [text + "."] + [logs] * bool(model.logged_)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -134,7 +135,7 @@ def _treatment(column: Column, logged: bool) -> str:
         text = f"{counted(len(levels), 'level')}: {joined(levels)}." if levels else ""
         text += f" {counted(len(column.rare), 'rare level')} pooled." * bool(column.rare)
         return text + " Missing is a level of its own." * column.has_missing
-    write = date_text if column.role == "date" else lambda value: f"{value:.10g}".replace("-", "−")
+    write = date_text if column.role == "date" else partial(_within, column.high - column.low)
     text = "Taken as 1 and 0." if column.role == "boolean" else f"From {write(column.low)} to {write(column.high)}."
     match column.expansion:
         case Log():
@@ -145,5 +146,10 @@ def _treatment(column: Column, logged: bool) -> str:
             text += f" Expanded into {counted(degree, 'harmonic')} of period {period:.6g}."
         case Bins(edges=edges):
             text += f" Cut into {counted(len(edges) - 1, 'bin')}."
-    filler = write(round(column.mean, 0 if column.role == "date" else 3 - int(np.log10(column.high - column.low or 1))))
+    filler = write(round(column.mean) if column.role == "date" else column.mean)
     return text + f" Missing cells filled with the mean, {filler}, and flagged." * column.has_missing
+
+
+def _within(span: float, value: float) -> str:
+    """To a thousandth of the column's range or finer. There are no commas, since it may be a year."""
+    return f"{round(value, max(0, 3 - int(np.floor(np.log10(span or 1))))) + 0.0:.12g}".replace("-", "−")

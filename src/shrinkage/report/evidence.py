@@ -67,7 +67,7 @@ class Evidence:
     @cached_property
     def bands(self) -> list[Band]:
         """Equally many rows each, from the lowest predictions to the highest."""
-        count = int(np.clip(len(self.actual) // BAND_ROWS, 1, MOST_BANDS))
+        count = int(np.clip(len(self.actual) // BAND_ROWS, 1, min(MOST_BANDS, len(np.unique(self.predicted)))))
         return [self._band(rows) for rows in np.array_split(np.argsort(self.predicted, kind="stable"), count)]
 
     @cached_property

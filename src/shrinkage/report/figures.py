@@ -32,7 +32,7 @@ _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#9aa3ad",
-    "legend.framealpha": 1,
+    "legend.framealpha": 0.85,
     "legend.edgecolor": "white",
     "legend.fontsize": 9,
     **dict.fromkeys(("axes.labelcolor", "xtick.color", "ytick.color"), INK),
@@ -117,7 +117,7 @@ def _tick(value: float) -> str:
     """Short, so that neighbours do not touch."""
     unit, suffix = next(((u, s) for u, s in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if abs(value) >= u), (1, ""))
     short, full = f"{value / unit:.10g}{suffix}", f"{value + 0.0:,.10g}"
-    return min(full, short, key=len).replace("-", "−")
+    return (short if len(short.lstrip("-")) <= 5 else full).replace("-", "−")
 
 
 def _round_values(low: float, high: float) -> list[float]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.display.sheet import number, printable
+from shrinkage.display.sheet import printable
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,13 @@ class Scale:
 
 def amount(value: float, digits: int) -> str:
     """About `digits` digits, with no exponent for sizes that people write in full."""
-    return (f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else number(value, digits)).replace("-", "−")
+    whole = 10 ** (digits - 1) <= abs(value) < 1e12
+    return format(value + 0.0, ",.0f" if whole else f",.{digits}g").replace("-", "−")
+
+
+def aligned(value: float, digits: int = 4) -> str:
+    """With its trailing zeros, for a column of like numbers."""
+    return f"{value:#.{digits}g}" if 0 < abs(value) < 10 ** (digits - 1) else amount(value, digits)
 
 
 def counted(count: int, noun: str) -> str:

@@ -27,7 +27,8 @@ def _check_subset(model: Any, place: Place) -> None:
 
 
 def _check_ensemble(model: Any, place: Place) -> None:
-    check_one_target(model, place)
+    linear.check_perhaps_linear(model, place)
+    place.at("members").require(model.models_, "is empty")
     for k, member in enumerate(model.models_):
         _require_columns(member, model, place.at("members").at(k))
 
@@ -43,7 +44,8 @@ def _check_augmented(model: Any, place: Place) -> None:
 
 def _require_columns(part: Any, whole: Any, place: Place) -> None:
     d = whole.n_features_in_
-    place.require(vars(part).get("n_features_in_") == d, f"must be a model of the same {d} columns")
+    agrees = isinstance(part, TableModel) or part.n_features_in_ == d  # A table's columns are found by name.
+    place.require(agrees, f"must be a model of the same {d} columns")
 
 
 _BY_ROW = ("dual_coef_",)
@@ -52,7 +54,7 @@ _LASSO = (*PENALIZED, BUDGET, Field("blend", "blend_", sizes(), optional=True))
 _GREEDY = (*SUBSET, Field("order", "order_", Positions("selected", "d")))
 _EXACT = (*SUBSET, Field("proven", "proven_", Plain(bool)), Field("lower_bound", "lower_bound_", sizes()))
 _ENSEMBLE = (
-    *LINEAR,
+    *linear.PERHAPS_LINEAR,
     Field("weights", "weights_", Numbers("members")),
     Field("offset", "offset_", Numbers()),
     Field("members", "models_", Each(MODEL, "members")),

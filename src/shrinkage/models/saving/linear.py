@@ -1,5 +1,6 @@
 """The fields of linear models."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 import msgspec
@@ -55,9 +56,8 @@ COLUMNS = (
     Field("columns", "n_features_in_", _Columns(Positive)),
     Field("column_names", "feature_names_in_", _Names(tuple[str, ...]), optional=True),
 )
-LINEAR = (
-    *COLUMNS,
-    Field("targets", "target_shape_", _Targets(Positive | None)),
+_SHAPE = (*COLUMNS, Field("targets", "target_shape_", _Targets(Positive | None)))
+_FIT = (
     Field("rows", "n_rows_", Plain(Count)),
     Field("intercept", "intercept_", Numbers("T", listed=True)),
     Field("coefficients", "coef_", Numbers("T d", listed=True)),
@@ -68,6 +68,9 @@ LINEAR = (
     Field("intervals", "spread_", OrNone(INTERVALS)),
     Field("tuning", "cv_", TUNING, optional=True),
 )
+LINEAR = (*_SHAPE, *_FIT)
+# An ensemble is one linear model only if its members are linear in X, which a TableModel is not.
+PERHAPS_LINEAR = (*_SHAPE, *(replace(f, optional=True) for f in _FIT))
 PENALIZED = (
     *LINEAR,
     Field("lam", "lam_", sizes("| T")),
@@ -100,6 +103,11 @@ SUBSET = (
 
 def check_linear(model: Any, place: Place) -> None:
     _together(model, place, "tuning", "held_out_error")
+
+
+def check_perhaps_linear(model: Any, place: Place) -> None:
+    check_one_target(model, place)
+    _together(model, place, *(f.key for f in _FIT if not f.optional))
 
 
 def check_one_target(model: Any, place: Place) -> None:
