@@ -171,15 +171,16 @@ class _Contest:
     """Fits every model to all rows, and again within each fold's training rows."""
 
     def __init__(self, folds: Folds, shared: dict[str, Any]) -> None:
-        self.folds, self.seed, self.intercept = folds, shared["random_state"], shared.get("fit_intercept", True)
+        self.folds, self.seed = folds, shared["random_state"]
         self.models, self.left_out, self.mean_is_allowed = _candidates(folds.whole.source.shape, shared)
-        self.combiner = default_combiner().set_params(fit_intercept=self.intercept)
+        self.combiner = default_combiner().set_params(fit_intercept=shared.get("fit_intercept", True))
         self.times: list[tuple[str, float]] = []
+        self.untuned: dict[str, Any] = {}  # the folds' lines, which are honest as they are
 
     def run(self) -> Comparison:
         folds, source = self.folds, self.folds.whole.source
         # Threads would read a stream at the same time; and small fits spend their time in Python.
-        work = 0 if source.block is None else 1e3 * source.shape.columns**2 * len(folds.trains)
+        work = 0 if source.block is None else source.shape.columns**3 * len(folds.trains)
         with task("Comparing models", (len(folds.trains) + 2) * len(self.models)) as advance:
             fitted = self._fit_all_rows(advance)
             lines = parallel_map(lambda fold: self._fit_fold(fold, advance), range(len(folds.trains)), work)
@@ -204,6 +205,7 @@ class _Contest:
                 self.left_out[name] = str(error)
                 del self.models[name]
             advance(2)
+        self.untuned = {name: members[name].fold_lines for name in UNTUNED if name in members}
         fitted = {name: member.model for name, member in members.items()}
         tuned = [name for name in members if name not in UNTUNED]
         models = [self.models[name] for name in tuned]
@@ -217,23 +219,27 @@ class _Contest:
         return fitted
 
     def _fit_fold(self, fold: int, advance: Callable[[float], None]) -> dict[str, Floats]:
-        """Each model's line. Training rows too few to tune on leave every model at the mean."""
-        inner, alone = inner_folds(self.folds, fold, self.seed), Folds(self.folds.trains[fold])
-        nothing = mean_line(alone.adapted(intercept=self.intercept, shift=None).whole)
-        lines = dict.fromkeys([*self.models, "average", "stack"], nothing)
+        """Each model's line. Training rows too few to tune on leave the tuned ones at the mean."""
+        inner, lines = (
+            inner_folds(self.folds, fold, self.seed),
+            {name: each[fold] for name, each in self.untuned.items()},
+        )
+        lines = dict.fromkeys([*self.models, "average", "stack"], lines["mean"]) | lines
         if inner is None:
             return lines
         members = []
         for name, model in self.models.items():
+            advance(1)
+            if name in UNTUNED:
+                continue
             try:
-                member = self._timed(name, fit_native, model, alone if name in UNTUNED else inner)
+                member = self._timed(name, fit_native, model, inner)
             except ValueError:
                 if name != "Bayesian":  # which refuses rows too few to show any noise
                     raise
                 continue
             lines[name] = member.line
-            members += [member] * (name not in UNTUNED)
-            advance(1)
+            members.append(member)
         tuned = np.array([member.line for member in members])
         lines["average"] = tuned.mean(axis=0)
         lines["stack"] = blend(self._timed("stack", self._stack_weights, inner, members), tuned)
@@ -250,7 +256,9 @@ class _Contest:
         errors = line_errors(lines, self.folds.trains, self.folds.tests)  # (models, folds); the mean is first
         weights = np.array([test.weight for test in self.folds.tests])
         error, spread = (part[:, 0] for part in scores_from_folds(errors.T[..., None], weights))
-        eligible = np.where((np.arange(len(error)) > 0) | self.mean_is_allowed, error, np.inf)
+        # The mean, and a stack that gives every member no weight, ignore options that call for some column.
+        empty = [isinstance(model, Mean | Stack) and not model.coef_.any() for model in fitted.values()]
+        eligible = error if self.mean_is_allowed else np.where(empty, np.inf, error)
         tied = eligible.min() * (1 + TIED) + PERFECT * error[0]
         best = int(np.argmax(eligible <= tied))
         paired = scores_from_folds((errors - errors[best]).T[..., None], weights).standard_error[:, 0]

@@ -97,8 +97,9 @@ class Ensemble(LinearModel):
         self._require_fitted()
         if hasattr(self, "coef_"):
             return super().predict(X)
-        used = np.flatnonzero(self.weights_) if self.weights_.any() else [0]
-        return self.offset_ + sum(self.weights_[k] * predict(self.models_[k], X) for k in used)
+        if hasattr(self, "best_model_"):
+            return predict(self.best_model_, X)
+        return self.offset_ + np.column_stack([predict(model, X) for model in self.models_]) @ self.weights_
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Any:
         self._require_linear("predict_interval")

@@ -14,11 +14,13 @@ from shrinkage.models import options
 from shrinkage.models.base import LISTED
 from shrinkage.models.inputs import read_source
 from shrinkage.models.lasso import ElasticNet, Lasso
-from shrinkage.models.members import Foreign, is_native
+from shrinkage.models.members import Foreign, is_native, lines_of
 from shrinkage.models.subsets import SubsetModel, count
 from shrinkage.solvers.gram_rows import gram_rows
+from shrinkage.solvers.piecewise import PiecewiseSolver
 from shrinkage.threads import interruptible
 from shrinkage.tuning.folds import MOST_CELLS, Folds, make_folds
+from shrinkage.tuning.grids import l1_grid
 from shrinkage.tuning.nesting import count_units, prepared
 
 # Rows (or groups) are dealt into cells, and a half-sample is half of the cells, so that one pass serves them all.
@@ -26,6 +28,8 @@ from shrinkage.tuning.nesting import count_units, prepared
 SINGLE_UNITS = 100
 # Stand-ins that the table names for one column.
 LISTED_STAND_INS = 3
+# Half-samples' paths are looked at on every so many strengths of the default grid.
+PATH_STRIDE = 2
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,6 +97,7 @@ def selection_stability(
 ) -> Stability:
     """Fit a copy of `model` to all rows, then refit it at that strength or size to random halves of them.
 
+    For the lasso and the elastic net, a half chooses a column if it uses it at that strength or a greater one.
     A column is stable if at least `threshold` of the halves choose it. With q chosen on average out of d, the expected
     number of stable noise columns is at most q² / ((2·threshold − 1)·d), if noise columns are exchangeable
     (Meinshausen and Bühlmann, 2010). Stand-ins are the columns with at least `correlation` to a chosen one.
@@ -129,7 +134,10 @@ def stability_of_source(
 
     def measure() -> Stability:
         halves = _halves(source, half_samples, seed)
-        selected, chosen = (_select_native if is_native(model) else _select_foreign)(model, halves)
+        if isinstance(model, SubsetModel):
+            selected, chosen = _select_subsets(model, halves)
+        else:
+            selected, chosen = (_select_along_paths if is_native(model) else _select_foreign)(model, halves)
         frequencies, d = chosen.mean(axis=0), source.shape.columns
         ranked = np.argsort(-frequencies, kind="stable")
         stable, size = ranked[frequencies[ranked] >= threshold], float(frequencies.sum())
@@ -153,26 +161,26 @@ def _halves(source: Source, number: int, seed: int) -> Folds:
     return prepared(Folds(whole, trains, tests))
 
 
-def _select_native(model: Any, halves: Folds) -> tuple[Indices, Floats]:
+def _select_subsets(model: SubsetModel, halves: Folds) -> tuple[Indices, Floats]:
     """The columns chosen from all rows, and for each half-sample a row of zeros and ones."""
-    source = halves.whole.source
-    fitted = clone(model).fit_source(source)
-    always = np.empty(0, np.intp)
-    if isinstance(fitted, SubsetModel):
-        fixed: dict[str, Any] = {"size": fitted.size_, "max_size": None}
-        selected, always = fitted.selected_, fitted.path_.subsets[0]
-    else:
-        fixed = {"lam": fitted.lam_}
-        fixed |= {"budget": None, "relax": False} if isinstance(fitted, Lasso) else {"l1_ratio": fitted.l1_ratio_}
-        selected = np.flatnonzero(
-            fitted.coef_ != options.per_column("shrink_toward", model.shrink_toward, source.shape, 0)
-        )
-    fold_models = clone(model).set_params(**fixed).fit_folds(halves)
-    chosen = np.zeros((len(fold_models.fits), source.shape.columns))
-    for row, fits in zip(chosen, fold_models.fits, strict=True):
-        row[fits.columns] = fits.values[0, 0] != 0
-    chosen[:, always] = 1
-    return selected, chosen
+    fitted = clone(model).fit_source(halves.whole.source)
+    fold_models = clone(model).set_params(size=fitted.size_, max_size=None).fit_folds(halves)
+    chosen = (lines_of(fold_models)[:, :-1] != 0).astype(float)
+    chosen[:, fitted.path_.subsets[0]] = 1
+    return fitted.selected_, chosen
+
+
+def _select_along_paths(model: Lasso | ElasticNet, halves: Folds) -> tuple[Indices, Floats]:
+    """Half the rows rarely keep all of a group of correlated columns, so one counts if it enters on the way."""
+    shape, fitted = halves.whole.source.shape, clone(model).fit_source(halves.whole.source)
+    penalty = next(p for p in fitted._penalties(shape) if p.l1_ratio == getattr(fitted, "l1_ratio_", 1))
+    samples = halves.adapted(intercept=model.fit_intercept, shift=penalty.rest).samples
+    solver = PiecewiseSolver(samples, penalty, model.tol)
+    lams = l1_grid(solver, per_target=False).lams[::PATH_STRIDE]
+    chosen = np.zeros((len(halves.trains), shape.columns))
+    for row, fits in zip(chosen, solver.solve(np.append(lams[lams > fitted.lam_], fitted.lam_))[1:], strict=True):
+        row[fits.columns] = fits.values.any(axis=(0, 1))
+    return np.flatnonzero(fitted.coef_ != penalty.coefs(np.zeros(shape.columns))), chosen
 
 
 def _select_foreign(model: Any, halves: Folds) -> tuple[Indices, Floats]:

@@ -24,14 +24,6 @@ from shrinkage.tuning.judges import FoldJudge, Scores
 from shrinkage.tuning.search import choose
 from shrinkage.tuning.sizes import at_sizes, information, least
 
-# Every size is tried up to this many columns. With more, the search starts small and doubles
-# for as long as the best size lies in the last third of those tried.
-ALL_GREEDY_SIZES = 100
-ALL_EXACT_SIZES = 60
-FIRST_GREEDY_SIZES = 20
-# An exact search among many columns starts with the sizes that have no more subsets than this.
-QUICKLY_SCANNED = 1e7
-
 
 def count(name: str, value: Any, least: int = 0) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
@@ -78,9 +70,6 @@ class SubsetModel(LinearModel):
     def _solver(self, samples: Sequence[Sample], forced: Indices) -> GreedySolver | ExactSolver:
         raise NotImplementedError
 
-    def _first_sizes(self, free: int) -> int:
-        raise NotImplementedError
-
     def _keep_search(self, found: list[Subsets], chosen: int) -> None:
         """Keep what is particular to the search."""
         raise NotImplementedError
@@ -120,8 +109,8 @@ class SubsetModel(LinearModel):
             raise ValueError("Tuning needs at least one fold.")
 
         solver, judge = self._solver(folds.samples, forced), FoldJudge(folds) if folds.trains else None
-        most = self._first_sizes(free) if limit is None else limit
-        while True:
+        most = solver.first_sizes() if limit is None else limit
+        while True:  # The search doubles for as long as the best size is in the last third of those tried.
             found = solver.solve(most)
             tried = range(len(found[0].rss))
             scores = judge.scores(np.array(tried, float), [at_sizes(f.fits, tried) for f in found]) if judge else None
@@ -187,9 +176,6 @@ class GreedyModel(SubsetModel):
     def _solver(self, samples: Sequence[Sample], forced: Indices) -> GreedySolver:
         return GreedySolver(samples, forced, pursuit=self._pursuit)
 
-    def _first_sizes(self, free: int) -> int:
-        return free if free <= ALL_GREEDY_SIZES else FIRST_GREEDY_SIZES
-
     def _keep_search(self, found: list[Subsets], chosen: int) -> None:
         self.order_ = found[0].columns[chosen].copy()
 
@@ -252,25 +238,20 @@ class BestSubset(SubsetModel):
         unlimited = self.time_limit is None or self.time_limit == math.inf
         return ExactSolver(samples, forced, None if unlimited else options.positive("time_limit", self.time_limit))
 
-    def _first_sizes(self, free: int) -> int:
-        if free <= ALL_EXACT_SIZES:
-            return free
-        return next(size for size in range(2, free) if math.comb(free, size + 1) > QUICKLY_SCANNED)
-
     def _keep_search(self, found: list[Subsets], chosen: int) -> None:
         assert self.path_.lower_bound is not None
         self.proven_, self.lower_bound_ = bool(self.path_.proven[chosen]), float(self.path_.lower_bound[chosen])
         if not self.proven_:
             warnings.warn(f"This subset is {self._verdict()}.", stacklevel=2)
-        elif self.size is None and not all(np.array_equal(each.lower_bound, each.rss) for each in found):  # type: ignore[arg-type]
-            message = "The time limit ran out, so the size was chosen among subsets that are not all proven best."
+        elif self.size is None and any(np.any(each.lower_bound != each.rss) for each in found):
+            message = "The search was cut short, so the size was chosen among subsets that are not all proven best."
             warnings.warn(message, stacklevel=2)
 
     def _verdict(self) -> str:
         if self.proven_:
             return "proven best of its size"
         return (
-            f"not proven best: the time limit ran out at a training RMSE of {number(self.training_error_**0.5, 6)}, "
+            f"not proven best: the search was cut short at a training RMSE of {number(self.training_error_**0.5, 6)}, "
             f"and no subset of its size is below {number(self.lower_bound_**0.5, 6)}"
         )
 

@@ -17,7 +17,7 @@ from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.solvers.best_subset_records import Records, record
 from shrinkage.solvers.best_subset_scan import scan, scan_work
 from shrinkage.solvers.best_subset_tree import Tree
-from shrinkage.solvers.projection import LEAST_NOISE, Projection, unit_rows
+from shrinkage.solvers.projection import LEAST_NOISE, TIED_GAINS, Projection, unit_rows
 from shrinkage.threads import checkpoint
 
 SLICE = 30_000_000  # arithmetic steps between looks at the clock: some tens of milliseconds
@@ -34,6 +34,15 @@ class BestSubsets:
     lower_bound: Floats  # no subset of that size does better; equal to `rss` where proven
     proven: Mask
 
+    def improved_by(self, earlier: "BestSubsets") -> "BestSubsets":
+        """With what an earlier search of fewer sizes, which may have had more time, found or proved."""
+        columns, rss, bound = list(self.columns), self.rss.copy(), self.lower_bound.copy()
+        for size in np.flatnonzero(~self.proven[: len(earlier.rss)]):
+            if earlier.proven[size] or earlier.rss[size] < rss[size]:
+                columns[size], rss[size] = earlier.columns[size], earlier.rss[size]
+            bound[size] = min(rss[size], max(bound[size], earlier.lower_bound[size]))
+        return BestSubsets(tuple(columns), rss, bound, bound >= rss)
+
 
 def best_subsets(
     factor: Floats,
@@ -42,13 +51,14 @@ def best_subsets(
     forced: Sequence[int] | Indices,
     noise: Floats,
     time_limit: float | None,
+    most_proven: int | None = None,
 ) -> BestSubsets:
     """The best subsets that add 0 … `max_size` columns to the `forced` ones, or as many as there are.
 
     `factor` is any m × (d + 1) array with the cross-products of [X y]. What is left of column j after a
     projection counts as zero up to the norm `noise[j]`. Sizes beyond the rank are filled up with columns
     that add nothing. After `time_limit` seconds the result is the best found, never worse than forward
-    selection, which always finishes.
+    selection, which always finishes. Sizes beyond `most_proven` get only forward selection and exchanges of columns.
     """
     deadline = math.inf if time_limit is None else time.monotonic() + time_limit
     always = np.unique(np.asarray(forced, dtype=np.intp))
@@ -66,11 +76,10 @@ def best_subsets(
     kept = _distinct(vectors, noise, free)
     records = _select_forward(vectors[np.append(kept, -1)], noise[kept], min(max_size, len(kept)))
 
-    search = _Search(records)
+    search = _Search(records, most_proven)
     steps = search.steps()
-    while records.bar.any() and time.monotonic() < deadline:
+    while time.monotonic() < deadline and next(steps, True) is None:
         checkpoint()
-        next(steps, None)
     records.extend_to_larger_sizes()
     bounds = search.lower_bounds()
 
@@ -92,8 +101,8 @@ def best_subsets(
 class _Search:
     """The schedule of the searches."""
 
-    def __init__(self, records: Records) -> None:
-        self.records = records
+    def __init__(self, records: Records, most_proven: int | None) -> None:
+        self.records, self.most_proven = records, most_proven
         self.tree: Tree | None = None
 
     def steps(self) -> Iterator[None]:
@@ -102,15 +111,19 @@ class _Search:
         d, m = len(records.noise), records.vectors.shape[1]
         # With far more columns than rows, nearly every node fits exactly and bounds nothing.
         use_tree = d <= min(2 * m, MOST_TREE_COLUMNS) and len(records.bar) * d * d <= MOST_TREE_ENTRIES
+        use_tree &= self.most_proven is None
         spent = d**3 // 4 if use_tree else math.inf  # the tree's root costs about that much
         swapped = False
         while records.bar.any():
             size = int(np.flatnonzero(records.bar)[0])
-            work = scan_work(records, size)
-            if not swapped and (self.tree is not None if use_tree else work > SLICE):
+            work = scan_work(d, m, size)
+            beyond = self.most_proven is not None and size > self.most_proven
+            if not swapped and (self.tree is not None if use_tree else work > SLICE or beyond):
                 swapped = True  # the search may be cut short, so cheap gains come first
                 for each in range(size, len(records.bar)):
                     yield from records.swap_columns(each)
+            elif beyond:
+                return
             elif work <= spent:
                 yield from scan(records, size, SLICE)
             else:
@@ -162,7 +175,7 @@ def _select_forward(vectors: Floats, noise: Floats, max_size: int) -> Records:
             break
         if size < max_size:
             gains = (projection.left @ residual)[usable] ** 2 / projection.squares()[usable]
-            chosen[size] = usable[gains.argmax()]
+            chosen[size] = usable[np.argmax(gains >= gains.max() * (1 - TIED_GAINS))]
             projection.add(chosen[size])
     bar[:2] = 0
     return records

@@ -10,7 +10,8 @@ from scipy.linalg.lapack import dgels
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.design import Sample
 from shrinkage.display.progress import task
-from shrinkage.solvers.best_subset import best_subsets
+from shrinkage.solvers.best_subset import BestSubsets, best_subsets
+from shrinkage.solvers.best_subset_scan import scan_work
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.greedy import CarefulSteps, Subsets
 from shrinkage.threads import interruptible, parallel_map, thread_count
@@ -19,12 +20,34 @@ from shrinkage.threads import interruptible, parallel_map, thread_count
 WHOLE_SHARE = 1 / 3
 # Columns are plainly independent while each keeps this many times the largest relative noise among them.
 CLEAR_OF_NOISE = 1e6
+# Every size is tried among up to this many columns. Among more, a search starts with the sizes that are quick to scan.
+ALL_SIZES = 60
+QUICKLY_SCANNED = 2e8  # arithmetic steps
 
 
 class ExactSolver:
     def __init__(self, samples: Sequence[Sample], forced: Indices, time_limit: float | None) -> None:
         self._samples, self._forced = samples, forced
         self._deadline = math.inf if time_limit is None else time.monotonic() + time_limit
+        self._most_proven: int | None = None
+        self._found: dict[Sample, BestSubsets] = {}
+
+    def first_sizes(self) -> int:
+        """How many columns to add before looking at the errors."""
+        whole, everything = self._samples[0], np.arange(len(self._samples[0].norms))
+        free = len(everything) - len(self._forced)
+        rows = min(len(everything), int(whole.weight) + 1)
+        few = next((size for size in range(2, free) if scan_work(free, rows, size + 1) > QUICKLY_SCANNED), free)
+        if few == free:
+            return free
+        if free > ALL_SIZES:
+            saturated = whole.moments.rows <= len(everything)
+        else:
+            steps = CarefulSteps(whole, self._forced, whole.factor(), everything, pursuit=False).advance(free)
+            saturated = len(steps.order) < len(everything) and steps.rss[-1] <= steps.floor[-1]
+        # Where fewer columns than all fit y exactly, large subsets bound nothing, so only scans can prove.
+        self._most_proven = few if saturated else None
+        return few if saturated or free > ALL_SIZES else free
 
     def solve(self, most: int) -> list[Subsets]:
         """Each sample's best subsets with up to `most` columns beyond the forced ones."""
@@ -40,12 +63,23 @@ class ExactSolver:
                 return found
 
             # A search may be long however small the data, so it is always watched for Ctrl-C.
-            return interruptible(lambda: parallel_map(of_sample, range(count), work), work)
+            found = interruptible(lambda: parallel_map(of_sample, range(count), work), work)
+        if self._most_proven is not None:
+            self._most_proven = 0  # The scans are done, and a wider search need not repeat them.
+        return found
 
     def _search(self, sample: Sample, most: int, share: float) -> Subsets:
         factor = sample.factor()
         limit = share * (self._deadline - time.monotonic())
-        found = best_subsets(factor, max_size=most, forced=self._forced, noise=sample.noise, time_limit=limit)
+        found = best_subsets(
+            factor,
+            max_size=most,
+            forced=self._forced,
+            noise=sample.noise,
+            time_limit=limit,
+            most_proven=self._most_proven,
+        )
+        found = self._found[sample] = found.improved_by(self._found[sample]) if sample in self._found else found
         used = np.unique(np.concatenate(found.columns))
         values = np.zeros((len(found.columns), 1, len(used)))
         for row, columns in zip(values, found.columns, strict=True):

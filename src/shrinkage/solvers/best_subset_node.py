@@ -13,17 +13,16 @@ zᵢ² / rᵢ is called the candidate's share. Taking v = z keeps weak columns f
 import math
 
 import numpy as np
-from numba import njit
 
 from shrinkage.arrays import Floats, Indices
-from shrinkage.solvers.best_subset_records import REORDER_SUMS
+from shrinkage.native import helper, vectorized
 
 # The rows of `rises`: each candidate's z² where it is a true bound, its share, the sum of the t least shares,
 # and the key to sort by.
 ALONE, SHARE, LEAST_SHARES, KEY = range(4)
 
 
-@njit(cache=True, nogil=True, fastmath=REORDER_SUMS, error_model="numpy")
+@vectorized
 def _rotate(factor: Floats, keep: int, clear: int, first: int, last: int) -> None:
     """The Givens rotation of two rows, over columns first … last, that zeroes factor[clear, first]."""
     a, b = factor[keep, first], factor[clear, first]
@@ -36,7 +35,7 @@ def _rotate(factor: Floats, keep: int, clear: int, first: int, last: int) -> Non
     factor[clear, first] = 0.0
 
 
-@njit(cache=True, nogil=True)
+@helper
 def drop(parent: Floats, child: Floats, j: int, n: int) -> None:
     """Write the factor of the candidates after j. For j = 0, the child may be the parent."""
     last = n - j - 1
@@ -47,7 +46,7 @@ def drop(parent: Floats, child: Floats, j: int, n: int) -> None:
         _rotate(child, row, row + 1, row, last)
 
 
-@njit(cache=True, nogil=True)
+@helper
 def clear_dependent(factor: Floats, candidates: Indices, noise: Floats) -> int:
     """Empty the row of each dependent candidate, so that rounding explains none of y. Returns their count."""
     n, count = len(candidates), 0
@@ -61,7 +60,7 @@ def clear_dependent(factor: Floats, candidates: Indices, noise: Floats) -> int:
     return count
 
 
-@njit(cache=True, nogil=True, fastmath=REORDER_SUMS, error_model="numpy")
+@vectorized
 def invert(factor: Floats, candidates: Indices, noise: Floats, inverse: Floats, needed: Floats, rows: Floats) -> float:
     """Fill `inverse`, leaving out dependent candidates, and return the largest entry of its diagonal.
 
@@ -97,7 +96,7 @@ def invert(factor: Floats, candidates: Indices, noise: Floats, inverse: Floats, 
     return largest
 
 
-@njit(cache=True, nogil=True, fastmath=REORDER_SUMS, error_model="numpy")
+@vectorized
 def downdate(parent: Floats, child: Floats, dropped: int, candidates: Indices) -> None:
     """Write the child's `inverse` from its parent's, which may be the same array."""
     for i in candidates:
@@ -108,7 +107,7 @@ def downdate(parent: Floats, child: Floats, dropped: int, candidates: Indices) -
             child[i, k] -= ratio * parent[dropped, k]
 
 
-@njit(cache=True, nogil=True, fastmath=REORDER_SUMS, error_model="numpy")
+@vectorized
 def measure_rises(inverse: Floats, candidates: Indices, rises: Floats, weights: Floats) -> None:
     """Fill `rises`, whose row ALONE comes as 1 for candidates that give a bound and 0 for the others."""
     n, d = len(candidates), len(inverse)
@@ -137,7 +136,7 @@ def measure_rises(inverse: Floats, candidates: Indices, rises: Floats, weights: 
         rises[LEAST_SHARES, i + 1] += rises[LEAST_SHARES, i]
 
 
-@njit(cache=True, nogil=True)
+@helper
 def bring_forward(factor: Floats, candidates: Indices, count: int, rises: Floats) -> int:
     """Put the `count` candidates of largest key first, in order. Returns the exchanges of neighbours made."""
     n, exchanges = len(candidates), 0

@@ -5,16 +5,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy.linalg import solve_triangular
 
 from shrinkage.arrays import Floats, Indices
+from shrinkage.native import dot, kernel
 
 # Residual norms this close, relative to the target's norm, differ by rounding alone and count as tied.
 # Otherwise an exact fit would send the search through every one of its supersets.
 TIE = 1e-13
-# Lets sums vectorize, and keeps the meaning of infinities and NaN.
-REORDER_SUMS = {"reassoc", "contract"}
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,7 @@ class Records:
                 return
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def record(subset: Indices, size: int, value: float, best: Indices, rss: Floats, bar: Floats) -> None:
     """Keep subset[:size], whose residual sum of squares is `value`. Larger subsets must beat it too."""
     for i in range(size):
@@ -76,7 +74,7 @@ def record(subset: Indices, size: int, value: float, best: Indices, rss: Floats,
         bar[larger] = min(bar[larger], lowered)
 
 
-@njit(cache=True, nogil=True, fastmath=REORDER_SUMS, error_model="numpy")
+@kernel
 def offer(subset: Indices, size: int, vectors: Floats, noise: Floats, best: Indices, rss: Floats, bar: Floats) -> int:
     """Refit subset[:size] by modified Gram–Schmidt, and record it if it beats the bar. Returns the work done.
 
@@ -95,19 +93,14 @@ def offer(subset: Indices, size: int, vectors: Floats, noise: Floats, best: Indi
 
     square = 0.0
     for i in range(size + 1):
-        square = 0.0
-        for row in range(m):
-            square += left[i, row] * left[i, row]
+        square = dot(left[i], left[i], m)
         if i == size:
             break
         for k in range(i + 1):
             if square <= left[i, m + k] ** 2:
                 return work
         for later in range(i + 1, size + 1):
-            product = 0.0
-            for row in range(m):
-                product += left[i, row] * left[later, row]
-            product /= square
+            product = dot(left[i], left[later], m) / square
             for row in range(m + i + 1):
                 left[later, row] -= product * left[i, row]
     if square < bar[size]:

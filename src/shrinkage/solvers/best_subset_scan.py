@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
-from numba import njit
 
 from shrinkage.arrays import Floats, Indices
-from shrinkage.solvers.best_subset_records import REORDER_SUMS, Records, offer
+from shrinkage.native import kernel, vectorized
+from shrinkage.solvers.best_subset_records import Records, offer
 
 BLOCK = 128  # rows of inner products held at once: enough for a matrix product to run at full speed
 BLOCK_WORK = 1e9  # fewer rows where their product would take more steps than this, to keep Ctrl-C prompt
@@ -21,11 +21,10 @@ MARGIN = 2e-13
 PYTHON_WORK = 100_000  # arithmetic steps that take as long as setting up one projection
 
 
-def scan_work(records: Records, size: int) -> int:
+def scan_work(d: int, rows: int, size: int) -> int:
     """Roughly how many arithmetic steps `scan` takes."""
-    d = len(records.noise)
     projections = math.comb(d, max(size - 3, 0))
-    return math.comb(d, size) + projections * (PYTHON_WORK + records.vectors.size * size)
+    return math.comb(d, size) + projections * (PYTHON_WORK + d * rows * size)
 
 
 def scan(records: Records, size: int, work: int) -> Iterator[None]:
@@ -50,7 +49,8 @@ def _scan_completions(records: Records, prefix: list[int], size: int, work: int)
     norms = np.sqrt(np.einsum("ij,ij->i", left, left))
     usable = np.flatnonzero(norms[:-1] > records.noise[start:])
     X = left[usable] / norms[usable, None]
-    with_y, n = X @ left[-1], len(usable)
+    with_y, n, columns = X @ left[-1], len(usable), usable + start
+    total = norms[-1] ** 2
     subset = np.array(prefix + [0] * (size - len(prefix)), dtype=np.intp)
     arrays = records.vectors, records.noise, records.best, records.rss, records.bar
 
@@ -64,12 +64,11 @@ def _scan_completions(records: Records, prefix: list[int], size: int, work: int)
                 firsts = seconds if first == second else X[first : first + block] @ X[second:].T
             done = 0
             while done < len(firsts) * len(seconds) and records.bar[size] > 0:
-                blocks = firsts, first, seconds, second
-                done = _screen(done, work, *blocks, with_y, norms[-1] ** 2, usable + start, subset, *arrays)
+                done = _screen(done, work, firsts, first, seconds, second, with_y, total, columns, subset, *arrays)
                 yield
 
 
-@njit(cache=True, nogil=True, fastmath=REORDER_SUMS, error_model="numpy")
+@kernel
 def _screen(
     done: int,
     work: int,
@@ -126,7 +125,7 @@ def _screen(
     return done
 
 
-@njit(cache=True, nogil=True, fastmath=REORDER_SUMS)
+@vectorized
 def _may_gain(
     a_c: float,
     b_c: float,

@@ -9,12 +9,12 @@ columns. A child is skipped when, at every size, its bound is no lower than the 
 """
 
 import numpy as np
-from numba import njit
 
 from shrinkage.arrays import Floats, Indices
+from shrinkage.native import helper, kernel, vectorized
 from shrinkage.solvers import best_subset_node as node
 from shrinkage.solvers.best_subset_node import ALONE, LEAST_SHARES, SHARE
-from shrinkage.solvers.best_subset_records import REORDER_SUMS, Records, offer
+from shrinkage.solvers.best_subset_records import Records, offer
 
 # With more columns than this, an inverse costs more than it saves. Nodes then keep their parent's order, and
 # only their own residual bounds their children.
@@ -69,7 +69,7 @@ class Tree:
         return bounds
 
 
-@njit(cache=True, nogil=True, fastmath=REORDER_SUMS, error_model="numpy")
+@kernel
 def _search(
     level: int,
     work: int,
@@ -117,7 +117,7 @@ def _search(
     return level
 
 
-@njit(cache=True, nogil=True)
+@helper
 def _open(
     factor: Floats,
     inverse: Floats,
@@ -160,7 +160,7 @@ def _open(
     return int(work)
 
 
-@njit(cache=True, nogil=True, fastmath=REORDER_SUMS, error_model="numpy")
+@vectorized
 def _try_runs(
     work: int,
     factor: Floats,
@@ -200,7 +200,7 @@ def _try_runs(
     return work
 
 
-@njit(cache=True, nogil=True)
+@helper
 def _may_improve(j: int, fixed: int, n: int, rss: float, rises: Floats, bar: Floats) -> bool:
     """Whether child j's bound is below the bar at any size."""
     for size in range(fixed + j + 2, min(fixed + n, len(bar))):

@@ -22,7 +22,7 @@ from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.gram_rows import gram_rows
 from shrinkage.solvers.penalty import Penalty
 from shrinkage.solvers.piecewise import uses_summaries
-from shrinkage.solvers.projection import LEAST_NOISE, Projection
+from shrinkage.solvers.projection import LEAST_NOISE, TIED_GAINS, Projection
 from shrinkage.solvers.spectrum import TRUSTED_CONDITION
 from shrinkage.threads import checkpoint, parallel_map
 
@@ -30,14 +30,16 @@ from shrinkage.threads import checkpoint, parallel_map
 GRAM_FLOOR = 1e-12
 # Below this share of y's squares, a residual found from cross-products has under six digits.
 TRUSTED_RESIDUAL = 1e-10
-# Gains this close are tied, and the earlier column wins, so that rounding never decides.
-TIED_GAINS = 1e-9
 # A root factor that costs fewer multiply-adds is worth making just to check that a column is dependent.
 CHEAP_FACTOR = 2e6
 # Wide data is copied into a root factor only up to this many numbers.
 LARGEST_WIDE_FACTOR = 2e7
+LARGEST_SPARSE_FACTOR = 2e5
 # One step's pass costs as much for each entry of X as this many columns of a Gram matrix do.
 COLUMNS_PER_PASS = 60
+# Every size is tried among up to this many columns. Among more, a search starts with few sizes.
+ALL_SIZES = 100
+FIRST_SIZES = 20
 
 
 @dataclass(frozen=True)
@@ -176,6 +178,11 @@ class GreedySolver:
         prepare(samples, cross=self._summarized)
         self._steps = [Steps(sample, forced, pursuit=pursuit) for sample in samples]
 
+    def first_sizes(self) -> int:
+        """How many columns to add before looking at the errors."""
+        free = len(self._samples[0].norms) - len(self._steps[0].forced)
+        return free if free <= ALL_SIZES else FIRST_SIZES
+
     def solve(self, most: int) -> list[Subsets]:
         """Each sample's subsets with up to `most` columns beyond the forced ones."""
         source, count = self._samples[0].source, len(self._samples)
@@ -208,7 +215,8 @@ class GreedySolver:
             if not steps.lost_digits():
                 return steps.subsets()
             shape = sample.source.shape
-            if not self._summarized and (shape.sparse or shape.rows * shape.columns > LARGEST_WIDE_FACTOR):
+            largest = LARGEST_SPARSE_FACTOR if shape.sparse else LARGEST_WIDE_FACTOR
+            if not self._summarized and shape.rows * shape.columns > largest:
                 return self._refitted(steps)
             everything = np.arange(shape.columns)
             steps = CarefulSteps(sample, steps.forced, sample.factor(), everything, pursuit=steps.pursuit)

@@ -5,6 +5,8 @@ import numpy as np
 from shrinkage.arrays import Floats, Mask
 
 LEAST_NOISE = 2e-14  # what rotations and projections can leave of a dependent unit column
+# Gains this close are tied, and the earlier column wins, so that rounding never decides.
+TIED_GAINS = 1e-9
 
 
 class Projection:
