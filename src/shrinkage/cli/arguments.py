@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def option(panel: str | None, metavar: str | None, text: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel, show_default=False, **more)
+    return typer.Option(*names, help=text, metavar=metavar or " ", rich_help_panel=panel, show_default=False, **more)
 
 
 READING = "Reading, where the file does not speak for itself"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import scipy.sparse as sp
@@ -21,7 +21,7 @@ from shrinkage.models.members import Foreign, Member, block_of, fit_native, held
 from shrinkage.models.table_options import by_encoded_names, encoded_options
 from shrinkage.tables.encoding import Encoding
 from shrinkage.tuning.folds import DEFAULT_FOLDS, ByKey, Folds, of_cells
-from shrinkage.tuning.judges import FoldJudge
+from shrinkage.tuning.judges import FoldJudge, scores_from_folds
 from shrinkage.tuning.lines import line_errors
 from shrinkage.tuning.nesting import inner_folds, prepared
 
@@ -130,17 +130,25 @@ def choose(folds_of: Callable[[Encoding], Folds], encoding: Encoding, shared: Ma
 
 
 def _votes(sides: list[Folds], settings: list[dict[str, Any]], seed: int) -> list[int]:
-    """Which side gives a tuned lasso the lower held-out error: on all rows, and then inside each fold."""
-    votes, count = [], len(sides[0].tests)
+    """1 where the logs win: on all rows, and then inside each fold."""
+    count = len(sides[0].tests)
+
+    def vote(fold: int | None) -> int:
+        pair = [side if fold is None else inner_folds(side, fold, seed) for side in sides]
+        advance(1)
+        return int(None not in pair and _logs_win(cast(list[Folds], pair), settings))
+
     with task("Trying logs of skewed columns", 1 + count) as advance:
-        for fold in (None, *range(count)):
-            errors = []
-            for side, given in zip(sides, settings, strict=True):
-                folds = side if fold is None else inner_folds(side, fold, seed)
-                errors.append(0.0 if folds is None else fit_native(Lasso(**given), folds).model.held_out_error_)
-            votes.append(int(errors[1] < errors[0]))
-            advance(1)
-    return votes
+        return [vote(fold) for fold in (None, *range(count))]
+
+
+def _logs_win(pair: list[Folds], settings: list[dict[str, Any]]) -> bool:
+    """Whether they lower a tuned lasso's held-out error by more than the standard error of the difference."""
+    plain, logged = (
+        fit_native(Lasso(**given), folds).errors(folds) for folds, given in zip(pair, settings, strict=True)
+    )
+    gain = scores_from_folds((plain - logged)[:, None, None], np.array([test.weight for test in pair[0].tests]))
+    return bool(gain.error[0, 0] > gain.standard_error[0, 0])
 
 
 def _renamed(model: Any, old: Encoding, new: Encoding) -> Any:

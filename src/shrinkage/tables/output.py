@@ -27,7 +27,7 @@ class CsvWriter:
     def write(self, columns: Sequence[Floats | Sequence[str]]) -> None:
         """Arrays are written with every digit, and NaN as an empty cell."""
         cells = [
-            np.where(np.isnan(column), "", column.astype(object)).tolist()
+            np.where(np.isnan(column), "", (column + 0.0).astype(object)).tolist()
             if isinstance(column, np.ndarray)
             else map(self._text, column)
             for column in columns
