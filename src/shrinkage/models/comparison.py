@@ -15,9 +15,9 @@ from shrinkage.display.sheet import Sheet, number
 from shrinkage.models import options
 from shrinkage.models.base import FoldModels, LinearModel
 from shrinkage.models.bayesian import BayesianRegression
-from shrinkage.models.ensembles import Average, Ensemble, Stack, blend, default_combiner, keep_line, out_of_fold
+from shrinkage.models.ensembles import Average, Ensemble, Stack, blend, default_combiner, keep_line
 from shrinkage.models.lasso import ElasticNet, Lasso
-from shrinkage.models.members import Member, fit_native, line_of, mean_line
+from shrinkage.models.members import Member, fit_native, line_of, mean_line, out_of_fold
 from shrinkage.models.ridge import LeastSquares, Ridge
 from shrinkage.models.subsets import ForwardStepwise
 from shrinkage.threads import checkpoint, interruptible, parallel_map

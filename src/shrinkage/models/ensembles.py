@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
@@ -17,17 +16,18 @@ from shrinkage.designs.source import Memory, Source
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.models import options
 from shrinkage.models.base import LISTED, FoldModels, LinearModel
-from shrinkage.models.inputs import read_source
 from shrinkage.models.intervals import ResidualQuantiles
 from shrinkage.models.members import (
     Foreign,
     Member,
+    blank,
     fit_native,
     fit_nested,
-    held_out,
+    is_finite_matrix,
     is_native,
     line_of,
     lines_of,
+    out_of_fold,
     predict,
 )
 from shrinkage.models.results import CrossValidation
@@ -37,7 +37,6 @@ from shrinkage.tuning.judges import FoldJudge, scores_from_folds
 from shrinkage.tuning.lines import as_trial, line_errors
 from shrinkage.tuning.nesting import hold_out, prepared
 from shrinkage.tuning.search import choose
-from shrinkage.tuning.stacking import products_of_lines, products_of_rows, stand_in_folds
 
 
 def keep_line(model: LinearModel, folds: Folds, line: Floats, fold_lines: Floats | None) -> FoldModels:
@@ -78,8 +77,8 @@ class Ensemble(LinearModel):
         models = self._models()
         if self._members_are_native() or is_dask(X):
             return super().fit(X, y, sample_weight, groups)
-        numeric = any(map(is_native, models)) or _is_finite_matrix(X)
-        source = self._read(X if numeric else _blank(X), y, sample_weight, groups)[0]
+        numeric = any(map(is_native, models)) or is_finite_matrix(X)
+        source = self._read(X if numeric else blank(X), y, sample_weight, groups)[0]
         frame = nw.from_native(X, eager_only=True, pass_through=True)
         if not numeric and isinstance(frame, nw.DataFrame) and all(isinstance(name, str) for name in frame.columns):
             assert source.block is not None
@@ -194,19 +193,6 @@ class Ensemble(LinearModel):
         return tags
 
 
-def _is_finite_matrix(X: Any) -> bool:
-    try:
-        block = read_source(X, np.zeros(np.shape(X)[0]))[0].block
-    except (ValueError, TypeError, IndexError):
-        return False
-    return block is not None and bool(np.isfinite(block.X.data if sp.issparse(block.X) else block.X).all())
-
-
-def _blank(X: Any) -> Any:
-    """Zeros in the shape of rows that only the members can read. They carry the folds."""
-    return sp.csr_array((*np.shape(X), 1)[:2]) if np.ndim(X) else X
-
-
 @dataclass(frozen=True)
 class Risk:
     """Mean squared errors on some rows. Exactly, `risk` is `member_risk` minus `disagreement`."""
@@ -273,18 +259,6 @@ class Stack(Ensemble):
 
 def default_combiner() -> LeastSquares:
     return LeastSquares(bounds=(0, np.inf))
-
-
-def out_of_fold(folds: Folds, members: Sequence[Member]) -> Folds:
-    """The data that a combiner is fitted to: a column for each member."""
-    if all(member.fold_lines is not None for member in members):
-        return stand_in_folds(products_of_lines(np.array([member.fold_lines for member in members]), folds), folds)
-    products = []
-    for fold, train in enumerate(folds.trains):
-        (_, y, weights), centre = held_out(folds, fold), train.moments.centre[:, -1]
-        values = np.column_stack([*(member.predictions(folds, fold) for member in members), y])
-        products.append(products_of_rows(values - centre[0] - centre[1], weights))
-    return stand_in_folds(products, folds)
 
 
 class SelectBest(Ensemble):

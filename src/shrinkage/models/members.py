@@ -1,6 +1,6 @@
 """Any regressor fitted on shared folds: ours from the folds' summaries, and others on copies of the rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,11 +17,12 @@ from shrinkage.designs.design import Sample
 from shrinkage.designs.source import Source
 from shrinkage.display.progress import task
 from shrinkage.models.base import FoldModels, LinearModel, Model
-from shrinkage.models.inputs import read_matrix
+from shrinkage.models.inputs import read_matrix, read_source
 from shrinkage.threads import checkpoint
 from shrinkage.tuning.folds import Folds, no_folds
 from shrinkage.tuning.lines import line_errors
 from shrinkage.tuning.nesting import inner_folds
+from shrinkage.tuning.stacking import products_of_lines, products_of_rows, stand_in_folds
 
 # A foreign model counts as linear if its coefficients give its predictions for this many rows,
 # to within what single precision allows.
@@ -179,3 +180,28 @@ def predict(model: Any, X: Any) -> Floats:
     if not np.isfinite(predictions).all():
         raise ValueError(f"The member {type(model).__name__} predicted NaN or infinity.")
     return predictions
+
+
+def out_of_fold(folds: Folds, members: Sequence[Member]) -> Folds:
+    """The data that a combiner is fitted to: a column for each member."""
+    if all(member.fold_lines is not None for member in members):
+        return stand_in_folds(products_of_lines(np.array([member.fold_lines for member in members]), folds), folds)
+    products = []
+    for fold, train in enumerate(folds.trains):
+        (_, y, weights), centre = held_out(folds, fold), train.moments.centre[:, -1]
+        values = np.column_stack([*(member.predictions(folds, fold) for member in members), y])
+        products.append(products_of_rows(values - centre[0] - centre[1], weights))
+    return stand_in_folds(products, folds)
+
+
+def is_finite_matrix(X: Any) -> bool:
+    try:
+        block = read_source(X, np.zeros(np.shape(X)[0]))[0].block
+    except (ValueError, TypeError, IndexError):
+        return False
+    return block is not None and bool(np.isfinite(block.X.data if sp.issparse(block.X) else block.X).all())
+
+
+def blank(X: Any) -> Any:
+    """Zeros in the shape of rows that only the members can read. They carry the folds."""
+    return sp.csr_array((*np.shape(X), 1)[:2]) if np.ndim(X) else X
