@@ -19,7 +19,7 @@ LENGTHS = 2_000_000, 20_000_000
 MAPPED_SHAPE, MAPPED_TRUE_COLUMNS = (5_000, 200_000), 20
 PEER_LAM = 0.01
 # dask-ml's solvers that take an L1 penalty, and the tolerances to try, from the loosest.
-PEER_SOLVERS, PEER_TOLERANCES = ("admm", "proximal_grad"), (1e-4, 1e-6, 1e-8)
+PEER_SOLVERS, PEER_TOLERANCES = ("admm", "proximal_grad"), (1e-2, 1e-3, 1e-4, 1e-6, 1e-8)
 ACCURACY = 1e-6  # of the objective, relative to that of the null model
 PEER_SECONDS = 600
 REPEATS = 2
@@ -134,13 +134,13 @@ def peer_lasso(path, solver, tolerance):
     from dask_ml.linear_model import LinearRegression
 
     X, y = dask_arrays(path)
-    tolerances = (
-        {"solver_kwargs": {"abstol": tolerance, "reltol": tolerance}} if solver == "admm" else {"tol": tolerance}
-    )
+    rho = 2 * X.chunksize[0]  # the curvature of a block's loss; at its default of 1, ADMM stays at zero
+    admm = {"solver_kwargs": {"abstol": tolerance, "reltol": tolerance, "rho": rho}}
+    tolerances = admm if solver == "admm" else {"tol": tolerance}
     model = LinearRegression(
         penalty="l1", C=1 / (2 * len(y) * PEER_LAM), solver=solver, fit_intercept=False, **tolerances
     )
-    model.fit(X[:1000], y[:1000])
+    LinearRegression(**model.get_params() | {"max_iter": 1}).fit(X[:1000], y[:1000])
     seconds = timed(lambda: model.fit(X, y))[0]
     return {"seconds": seconds, "objective": objective(X, y, np.asarray(model.coef_))}
 

@@ -12,6 +12,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.tree import DecisionTreeRegressor
 
 import shrinkage as sh
+from shrinkage.tables import read_table
 
 MODELS = [sh.LeastSquares(), sh.Ridge(), sh.Lasso(), sh.ElasticNet(cv=4), sh.BayesianRegression(), sh.BestSubset()]
 
@@ -99,6 +100,18 @@ def test_held_out_predictions_give_the_reported_error(model):
     assert next(fitted.held_out(frame)).identifiers == frame.id[frame.copies > 0].astype(str).tolist()
 
 
+def test_many_levels_stay_sparse_and_are_explained():
+    frame = sales(1500).assign(street=[f"street {k % 500}" for k in range(1500)])
+    model = sh.TableModel(sh.Lasso(lam=0.005), cv=2).fit(frame, "price")
+    assert model.encoding_.sparse
+    parts, sources = (
+        model.model_.explain(model.encoding_.transform(*read_table(frame))),
+        model.encoding_.outputs.sources,
+    )
+    expected = pd.DataFrame(parts.T).groupby(np.array(sources), sort=False).sum().T
+    assert_allclose(model.explain(frame), expected, atol=1e-10)
+
+
 def test_leave_one_out_has_held_out_predictions_too():
     frame = sales()
     model = sh.TableModel(sh.Ridge()).fit(frame, "price")
@@ -130,11 +143,11 @@ def test_logs_are_taken_where_they_help(shape, logged):
 
 
 def test_a_folds_own_targets_never_decide_on_its_logs():
-    """The first fold's held-out rows tip the whole table toward logs, which must not change how they are predicted."""
+    """The first fold's held-out rows tip the whole table against logs, which must not change how they are predicted."""
     x, rows = np.repeat(np.geomspace(0.01, 10, 40), 4), np.arange(160)
     straight, logs, first = x / x.std(), np.log(x) / np.log(x).std(), rows % 4 == 0
     cv, found = [(rows[rows % 4 != k], rows[rows % 4 == k]) for k in range(4)], []
-    for share, logged in (0.47, ()), (np.where(first, 0.8, 0.47), ("x",)):
+    for share, logged in (0.8, ("x",)), (np.where(first, -1.0, 0.8), ()):
         frame = pd.DataFrame({"x": x, "y": share * logs + (1 - share) * straight})
         model = sh.TableModel(cv=cv).fit(frame, "y")
         actual, predicted, _ = held_out(model, frame)

@@ -15,7 +15,8 @@ BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
 def main() -> None:
     sys.unraisablehook = _stop_if_interrupted
     for stream in sys.stdout, sys.stderr:
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+        encoding = None if stream.isatty() else "utf-8"  # as for every file that is written
+        stream.reconfigure(encoding=encoding, errors="backslashreplace")  # type: ignore[union-attr]
     code = run(sys.argv[1:])
     if code in (INTERRUPTED, PIPE_CLOSED):
         _leave(code)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.exceptions import NotFittedError
 
@@ -138,7 +139,7 @@ class TableModel(RegressorMixin, BaseEstimator):
         predictors = replace(table.header, names=tuple(name for name in table.columns if name not in apart))
 
         def summarize(source: Source) -> None:
-            self._folds(rows, source).whole.design.summaries(cross=True)
+            interruptible(lambda: self._folds(rows, source).whole.design.summaries(cross=True), np.inf)
 
         learner = partial(encoding_from, predictors, roles=self.roles, expansions=self.expand)
         return rows.learn(learner, summarize) if self._is_native() else learner(rows.survey)
@@ -314,7 +315,12 @@ class TableModel(RegressorMixin, BaseEstimator):
     def _explain(self, batch: Batch) -> Floats:
         sources = np.array(self.encoding_.outputs.sources, object)
         starts = np.flatnonzero(np.append(True, sources[1:] != sources[:-1]))
-        return np.add.reduceat(self._ability("explain")(self.encoding_.transform(batch)), starts, axis=1)
+        explain, X = self._ability("explain"), self.encoding_.transform(batch)
+        if not sp.issparse(X):
+            return np.add.reduceat(explain(X), starts, axis=1)
+        d = len(sources)  # One part for each level would be too many to hold.
+        sums = sp.csc_array((self.model_.coef_, np.arange(d), np.append(starts, d)))
+        return np.asarray((X @ sums).toarray() - self.model_.x_mean_ @ sums)
 
     def _in_units(self, fitted: Floats) -> Floats:
         with np.errstate(over="ignore"):
