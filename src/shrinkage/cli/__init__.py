@@ -1,5 +1,6 @@
 """Arguments in, text and exit codes out. The commands import NumPy and the rest only once they run."""
 
+import gc
 import os
 import sys
 import warnings
@@ -10,9 +11,12 @@ from typing import Any, NoReturn
 from shrinkage.display.sheet import printable
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
+# New objects between garbage collections. Imports make a great many that all live on; Python's default is 700.
+COLLECTED_AFTER = 100_000
 
 
 def main() -> None:
+    gc.set_threshold(COLLECTED_AFTER)
     sys.unraisablehook = _stop_if_interrupted
     for stream in sys.stdout, sys.stderr:
         encoding = None if stream.isatty() else "utf-8"  # as for every file that is written
@@ -20,6 +24,7 @@ def main() -> None:
     code = run(sys.argv[1:])
     if code in (INTERRUPTED, PIPE_CLOSED):
         _leave(code)
+    gc.freeze()  # spares the exit a last walk over every imported object
     sys.exit(code)
 
 
