@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: benchmark demo test
+.PHONY: benchmark demo sweep test
 
 demo: .venv/.product
 	$(BIN)/python examples/diabetes.py build/diabetes.csv
@@ -13,6 +13,9 @@ test: .venv/.tests
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n 2
+
+sweep: .venv/.tests
+	$(BIN)/python tests/sweep.py 100000
 
 benchmark: .venv/.tests
 	$(BIN)/python -m benchmarks $(ROWS)

@@ -1,6 +1,10 @@
-"""NIST's linear regression reference sets, and the digits that a fit gets right."""
+"""NIST's linear regression reference sets. `python tests/nist.py FOLDER` prints the digits that each library gets."""
 
 import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 
@@ -31,3 +35,33 @@ def read(folder, name):
 
 def digits(estimates, certified):
     return -np.log10(max(np.abs(np.asarray(estimates) / certified - 1).max(), 1e-15))
+
+
+def _by_r(X, y, intercept):
+    fit = f"lm.fit(cbind({'1, ' * intercept}d[, -1]), d[, 1])"
+    script = f"d = as.matrix(read.table('stdin')); cat(sprintf('%.17g', {fit}$coef))"
+    table = "\n".join(" ".join(map(float.hex, row)) for row in np.column_stack([y, X]).tolist())
+    printed = subprocess.run(["Rscript", "-e", script], input=table, text=True, capture_output=True, check=True).stdout
+    return np.array(printed.replace("NA", "0").split(), float)
+
+
+def _by_estimator(kind):
+    def fit(X, y, intercept):
+        model = kind(fit_intercept=intercept).fit(X, y)
+        return [model.intercept_] * intercept + list(model.coef_)
+
+    return fit
+
+
+if __name__ == "__main__":
+    from sklearn.linear_model import LinearRegression
+
+    import shrinkage as sh
+
+    fitters = {"shrinkage": _by_estimator(sh.LeastSquares), "scikit-learn": _by_estimator(LinearRegression)}
+    fitters |= {"R `lm.fit`": _by_r} if shutil.which("Rscript") else {}
+    print("| set | limit |", " | ".join(fitters), "|\n" + "|---" * (2 + len(fitters)) + "|")
+    for name, limit in LIMITS.items():
+        *problem, certified = read(Path(sys.argv[1]), name)
+        cells = (f"{max(0.0, digits(fit(*problem), certified[:, 0])):.1f}" for fit in fitters.values())
+        print(f"| {name} | {limit:.1f} |", " | ".join(cells), "|")

@@ -11,37 +11,50 @@ if TYPE_CHECKING:
     from shrinkage.features.transformers import Bins as Bins
     from shrinkage.features.transformers import Legendre as Legendre
     from shrinkage.features.transformers import Trigonometric as Trigonometric
+    from shrinkage.lab.bias_variance import bias_variance as bias_variance
+    from shrinkage.models.augmented import Augmented as Augmented
     from shrinkage.models.bayesian import BayesianRegression as BayesianRegression
+    from shrinkage.models.comparison import compare as compare
+    from shrinkage.models.ensembles import Average as Average
+    from shrinkage.models.ensembles import SelectBest as SelectBest
+    from shrinkage.models.ensembles import Stack as Stack
     from shrinkage.models.lasso import ElasticNet as ElasticNet
     from shrinkage.models.lasso import Lasso as Lasso
     from shrinkage.models.results import Path as Path
     from shrinkage.models.ridge import LeastSquares as LeastSquares
     from shrinkage.models.ridge import Ridge as Ridge
+    from shrinkage.models.saving import load as load
+    from shrinkage.models.stability import selection_stability as selection_stability
+    from shrinkage.models.subsets import BestSubset as BestSubset
+    from shrinkage.models.subsets import ForwardStepwise as ForwardStepwise
+    from shrinkage.models.subsets import OrthogonalMatchingPursuit as OrthogonalMatchingPursuit
+    from shrinkage.models.table import TableModel as TableModel
+    from shrinkage.solvers.sparsify import sparsify as sparsify
 
 _MODULES = {
     "Augmented": "models.augmented",
     "Average": "models.ensembles",
     "BayesianRegression": "models.bayesian",
     "BestSubset": "models.subsets",
-    "ForwardStepwise": "models.subsets",
-    "OrthogonalMatchingPursuit": "models.subsets",
-    "SelectBest": "models.ensembles",
-    "Stack": "models.ensembles",
-    "TableModel": "models.table",
-    "bias_variance": "lab.bias_variance",
-    "compare": "models.comparison",
-    "load": "models.saving",
-    "selection_stability": "models.stability",
-    "sparsify": "solvers.sparsify",
     "Bins": "features.transformers",
     "ElasticNet": "models.lasso",
+    "ForwardStepwise": "models.subsets",
     "Lasso": "models.lasso",
     "LeastSquares": "models.ridge",
     "Legendre": "features.transformers",
+    "OrthogonalMatchingPursuit": "models.subsets",
     "Path": "models.results",
     "Ridge": "models.ridge",
+    "SelectBest": "models.ensembles",
+    "Stack": "models.ensembles",
+    "TableModel": "models.table",
     "Trigonometric": "features.transformers",
+    "bias_variance": "lab.bias_variance",
+    "compare": "models.comparison",
+    "load": "models.saving",
     "ridge_rows": "features.rows",
+    "selection_stability": "models.stability",
+    "sparsify": "solvers.sparsify",
 }
 __all__ = sorted(_MODULES)
 

@@ -19,7 +19,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 EPSILON = float(np.finfo(np.float64).eps)
 # A literal 0 has a type of its own in Numba, and each helper that received it would be compiled twice.
 ZERO = cast(int, np.intp(0))
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# The last two are spelled out because a function would otherwise inherit them from its first caller.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": False, "_nrt": True}
+_HELPER = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
 
 for _name in ("dgemm", "dgemv", "dsyrk", "dtrsm", "dtrsv"):
     binding.add_symbol(f"shrinkage_{_name}", get_cython_function_address("scipy.linalg.cython_blas", _name))
@@ -37,13 +39,16 @@ def kernel(function: F) -> F:
 
 
 def helper(function: F) -> F:
-    """Compile a function that only kernels call. It is cached inside them."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    """Compile a function that only kernels call. It is cached inside them.
+
+    It may not allocate or return an array, and in return its many views need no reference counts.
+    """
+    return cast(F, numba.njit(**_HELPER)(function))
 
 
 def vectorized(function: F) -> F:
     """A helper whose sums may be reordered, which lets them fill vector registers."""
-    return cast(F, numba.njit(no_cpython_wrapper=True, fastmath={"reassoc", "contract"}, **_OPTIONS)(function))
+    return cast(F, numba.njit(**_HELPER | {"fastmath": {"reassoc", "contract"}})(function))
 
 
 @intrinsic(prefer_literal=True)
@@ -71,6 +76,34 @@ def blas(_typing: Any, name: Any, arguments: Any) -> Any:
 def fused(_typing: Any, a: Any, b: Any, c: Any) -> Any:
     """a·b + c with one rounding."""
     return types.float64(a, b, c), lambda _context, builder, _signature, values: builder.fma(*values)
+
+
+@intrinsic
+def weighted_rows(_typing: Any, table: Any, rows: Any, weights: Any, first: Any, end: Any, out: Any) -> Any:
+    """out ← Σ weights[k]·table[rows[k]] over k in first..end, for a table whose rows are one cache line each.
+
+    The sum lives in a vector register, which the compiler does not arrange by itself.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        kinds = signature.args
+        table_data, row_data, weight_data, out_data = (
+            context.make_array(kinds[k])(context, builder, values[k]).data for k in (0, 1, 2, 5)
+        )
+        start, stop = (context.cast(builder, values[k], kinds[k], types.intp) for k in (3, 4))
+        line = ir.VectorType(context.get_value_type(table.dtype), 512 // table.dtype.bitwidth)
+        total = cgutils.alloca_once_value(builder, ir.Constant(line, None))
+        lines, everywhere = builder.bitcast(table_data, line.as_pointer()), ir.VectorType(ir.IntType(32), line.count)
+        with cgutils.for_range(builder, stop, start=start) as loop:
+            weight = builder.load(builder.gep(weight_data, [loop.index]))
+            weight = context.cast(builder, weight, weights.dtype, table.dtype)
+            spread = builder.insert_element(ir.Constant(line, None), weight, ir.IntType(32)(0))
+            spread = builder.shuffle_vector(spread, spread, ir.Constant(everywhere, None))
+            row = builder.load(builder.gep(lines, [builder.load(builder.gep(row_data, [loop.index]))]), align=4)
+            builder.store(builder.fadd(builder.load(total), builder.fmul(spread, row)), total)
+        builder.store(builder.load(total), builder.bitcast(out_data, line.as_pointer()), align=4)
+
+    return types.void(table, rows, weights, first, end, out), generate
 
 
 @helper

@@ -63,6 +63,8 @@ class _BlasLimit:
                 self._limited = limited
                 for library, count in zip(self._libraries, self._found, strict=True):
                     library.set_num_threads(1 if limited else count)
+                    # From threadpoolctl 3.8 on, other threads cannot change the limit until this one lets go.
+                    getattr(library, "clear_controlling_thread", bool)()
 
 
 _blas = _BlasLimit()
@@ -130,13 +132,16 @@ def parallel_map(function: Callable[[T], U], items: Sequence[T], work: float) ->
 
 def interruptible(function: Callable[[], U], cells: float) -> U:
     """Run a fit. A large one runs off the main thread, which stays free to take Ctrl-C during compiled code."""
-    if cells < WORTH_WATCHING or threading.current_thread() is not threading.main_thread():
-        with nullcontext() if _fitting.get() else one_blas_thread():
-            token = _fitting.set(True)
-            try:
-                return function()
-            finally:
-                _fitting.reset(token)
+    with nullcontext() if _fitting.get() else one_blas_thread():
+        token = _fitting.set(True)
+        try:
+            watched = cells >= WORTH_WATCHING and threading.current_thread() is threading.main_thread()
+            return _watch(function) if watched else function()
+        finally:
+            _fitting.reset(token)
+
+
+def _watch(function: Callable[[], U]) -> U:
     flag = np.zeros(1, np.bool_)
     results: list[U] = []
     errors: list[BaseException] = []
@@ -145,7 +150,7 @@ def interruptible(function: Callable[[], U], cells: float) -> U:
     def run() -> None:
         _stop.set(flag)
         try:
-            results.append(interruptible(function, 0))
+            results.append(function())
         except BaseException as error:
             errors.append(error)
         done.set()

@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,14 @@ def shrunk(X):
     return X * 0.9
 
 
+@dataclass
+class Shrink:
+    """`shrunk` with a name that is the same in every process."""
+
+    def __call__(self, X):
+        return shrunk(X)
+
+
 def problem(rows=40, columns=9, targets=()):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(rows, columns))
@@ -35,7 +44,7 @@ def pure_noise():
     return rng.normal(size=(30, 100)), rng.normal(size=30)
 
 
-@parametrize_with_checks([sh.Augmented(sh.Ridge(lam=0.1), [shrunk]), sh.Augmented(linear_model.Ridge(), [shrunk])])
+@parametrize_with_checks([sh.Augmented(model, [Shrink()]) for model in (sh.Ridge(lam=0.1), linear_model.Ridge())])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 

@@ -93,25 +93,6 @@ def test_partial_fits_equal_one_fit(shape, given, cuts):
     assert_allclose(pieces.coef_covariance_, whole.coef_covariance_, atol=1e-8)
 
 
-@pytest.mark.parametrize("shape", [(60, 8), (40, 120)])
-@pytest.mark.parametrize("known", [True, False])
-def test_intervals_cover(shape, known):
-    (n, d), predictions, coefficients = shape, [], []
-    for seed in range(100):
-        rng = np.random.default_rng(seed)
-        X, w = rng.normal(size=(n + 100, d)), rng.normal(size=d) * np.sqrt(2 / d)
-        y = X @ w + 3 + rng.normal(size=n + 100)
-        model = sh.BayesianRegression(*((0, 2 / d, 1) if known else ())).fit(X[:n], y[:n])
-        for bounds, truth, into in (
-            (model.predict_interval(X[n:]), y[n:], predictions),
-            (model.credible_interval(), w, coefficients),
-        ):
-            into.append(np.mean((bounds[:, 0] <= truth) & (truth <= bounds[:, 1])))
-    assert np.mean(predictions) == pytest.approx(0.9, abs=0.015 if known else 0.03)
-    if known:
-        assert np.mean(coefficients) == pytest.approx(0.9, abs=0.025)
-
-
 def test_wide_data_needs_no_square_matrix():
     X, y = regression(10, 200_000)
     model = sh.BayesianRegression().fit(X, y)

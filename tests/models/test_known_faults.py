@@ -151,3 +151,16 @@ def test_an_empty_bin_keeps_its_prior(standardize, convert):
     assert (
         sh.Ridge(lam=1, fit_intercept=False, standardize=standardize, shrink_toward=2.46).fit(bins, y).coef_[2] == 2.46
     )
+
+
+@pytest.mark.parametrize(("n", "levels"), [(300_000, 3), (20_000, 300)])
+@pytest.mark.parametrize(
+    "model", [sh.LeastSquares(cv=3), sh.Lasso(lam=0, cv=3), sh.Lasso(lam=1, penalty_weights=0, cv=3)], ids=repr
+)
+def test_rounding_in_a_full_one_hot_block_is_not_a_direction(n, levels, model):
+    rng = np.random.default_rng(0)
+    X = np.eye(levels)[np.sort(rng.integers(levels, size=n))]
+    model.fit(X / X.std(axis=0), rng.normal(size=n))
+    assert getattr(model, "rank_", levels - 1) == levels - 1
+    assert np.abs(model.coef_).max() < 1
+    assert model.held_out_error_ < 1.1

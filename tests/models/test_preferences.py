@@ -1,5 +1,6 @@
 """Budgets, degrees of freedom, dual coefficients, several targets, and what a fitted model can tell."""
 
+import coverage_study
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -110,16 +111,13 @@ def test_undetermined_coefficients_have_no_standard_error():
     assert_allclose(model.standard_errors_[2:4], sh.LeastSquares().fit(X, y).standard_errors_[2:])
 
 
-@pytest.mark.parametrize(
-    ("model", "d"), [(sh.LeastSquares, 10), (sh.Ridge, 10), (sh.Ridge, 200), (sh.Lasso, 10), (sh.Lasso, 200)]
-)
-def test_intervals_cover(model, d):
-    covered = []
-    for seed in range(40):
-        X, y = regression(300, d, seed)
-        lower, upper = model().fit(X[:80], y[:80]).predict_interval(X[80:]).T
-        covered.append(np.mean((lower <= y[80:]) & (y[80:] <= upper)))
-    assert np.mean(covered) == pytest.approx(0.9, abs=0.025)
+@pytest.mark.parametrize("name", coverage_study.MODELS)
+@pytest.mark.parametrize("shape", coverage_study.SHAPES)
+def test_intervals_cover(name, shape):
+    rows, coefficients = coverage_study.coverage(name, shape, repeats=100)
+    assert rows == pytest.approx(0.9, abs=0.03)
+    if "true prior" in name:
+        assert [rows, coefficients] == pytest.approx([0.9, 0.9], abs=0.02)
 
 
 def test_the_table_of_residuals_is_bounded():

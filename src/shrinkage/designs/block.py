@@ -24,6 +24,12 @@ def chunks(indices: Indices, width: int, least: int = 64) -> Iterator[Indices]:
     return (indices[start : start + size] for start in range(0, len(indices), size))
 
 
+def near_one(rows: Floats, dtype: np.dtype[Any]) -> tuple[Matrix, Floats]:
+    """Rows over their sizes, and the sizes: in float32 they then neither overflow nor underflow."""
+    sizes = np.maximum(np.maximum(rows.max(axis=1), -rows.min(axis=1)), 1e-300)
+    return np.multiply(rows, 1 / sizes[:, None], out=np.empty(rows.shape, dtype), casting="same_kind"), sizes
+
+
 class Block(ABC):
     """Rows of X (never changed) with their targets, weights, positions in the whole data, and group keys."""
 
@@ -75,7 +81,7 @@ class Block(ABC):
 
     @abstractmethod
     def correlate(self, residuals: Floats, centre: Floats | None, *, rough: bool = False) -> Floats:
-        """residuals @ (X − centre): (k, d). With `rough`, float32 data may be multiplied in float32."""
+        """residuals @ (X − centre): (k, d). With `rough` and no centre, single precision will do."""
 
     @abstractmethod
     def cross(self, weights: Floats, centre: Floats, columns: Indices, known: int) -> Floats:

@@ -8,14 +8,15 @@ from numpy.lib.stride_tricks import as_strided
 
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs import dense_kernels as kernels
-from shrinkage.designs.block import CHUNK, Block, chunks
+from shrinkage.designs.block import CHUNK, Block, chunks, near_one
 from shrinkage.designs.summary import CellSummaries
 from shrinkage.threads import checkpoint, parallel_map, spans, stop_flag, thread_count
 
 # Moving one number through memory takes about as long as this many multiply-adds in BLAS.
 MOVE = 20
-# Columns whose moments are taken together: a few hundred rows of them stay in cache.
-TILE = 256
+# For this many rough products at once, X is copied to float32, if it has at most so many entries.
+WORTH_COPYING = 64
+MOST_COPIED = 1e8
 
 
 class DenseBlock(Block):
@@ -55,7 +56,7 @@ class DenseBlock(Block):
             into = CellSummaries.empty(cells, columns.stop - columns.start, Y.shape[1], cross=False)
             return add(into, everything, columns, Y, slice(0, cells))
 
-        if not cross and d > TILE:
+        if not cross and d > kernels.TILE * threads > kernels.TILE:
             parts = parallel_map(of_columns, spans(d, threads), work)
             means, squares = (np.concatenate([p.arrays[i] for p in parts], axis=-1) for i in (1, 2))
             return CellSummaries(parts[0].totals, means, squares, np.zeros((cells, 0, d + t)))
@@ -69,7 +70,9 @@ class DenseBlock(Block):
         return total
 
     def take(self, rows: Indices, columns: Indices, centre: Floats) -> Floats:
-        return kernels.take(*self._strided, rows, columns, centre)
+        flat, down, across = self._strided
+        values = kernels.take(flat, down, across, rows, columns, centre)
+        return values.T if across > down else values
 
     def project(self, rows: Indices, columns: Indices, centre: Floats, coefs: Floats) -> Floats:
         if len(rows) == self.n_rows and self._store.holds(columns):
@@ -83,26 +86,40 @@ class DenseBlock(Block):
     def correlate(self, residuals: Floats, centre: Floats | None, *, rough: bool = False) -> Floats:
         n, d = self.X.shape
         work = n * d * (MOVE + len(residuals))
-        direct = centre is None and self.X.flags.forc and self.X.dtype in (np.float64, np.float32)[: 1 + rough]
-        if direct:
-            # Each residual is brought near 1 first, so that float32 neither overflows nor underflows.
-            sizes = np.abs(residuals).max(axis=1, keepdims=True, initial=1e-300)
-            residuals = (residuals / sizes).astype(self.X.dtype) if self.X.itemsize == 4 else residuals
-        products = np.empty((len(residuals), d))
-        rows, zero = np.arange(n), np.zeros((2, d))
+        direct = self._for_products(len(residuals), rough=rough) if centre is None else None
+        products, rows = np.empty((len(residuals), d)), np.arange(n)
+        if direct is not None and direct.dtype == np.float32:
+            single, sizes = near_one(residuals, direct.dtype)
 
         def fill(span: slice) -> None:
-            if not direct:
+            if direct is None:
                 for part in chunks(np.arange(span.start, span.stop), n, 16):
-                    values = self.take(rows, part, zero if centre is None else centre)
+                    values = self.take(rows, part, np.zeros((2, part[-1] + 1)) if centre is None else centre)
                     np.matmul(residuals, values, out=products[:, part[0] : part[-1] + 1])
-            elif self.X.itemsize == 4:
-                np.multiply(residuals @ self.X[:, span], sizes, out=products[:, span])
+            elif direct.dtype == np.float32:
+                with np.errstate(over="ignore", invalid="ignore"):  # Only constant columns can overflow.
+                    np.multiply(single @ direct[:, span], sizes[:, None], out=products[:, span])
             else:
-                np.matmul(residuals, self.X[:, span], out=products[:, span])
+                np.matmul(residuals, direct[:, span], out=products[:, span])
 
         parallel_map(fill, spans(d, thread_count(work)), work)
         return products
+
+    def _for_products(self, count: int, *, rough: bool) -> Matrix | None:
+        """X in a form that BLAS can multiply as it is. A float32 copy is made where it will pay for itself."""
+        if rough and self.X.dtype != np.float32 and count >= WORTH_COPYING and self.X.size <= MOST_COPIED:
+            return self._single
+        return self.X if self.X.flags.forc and self.X.dtype in (np.float64, np.float32)[: 1 + rough] else None
+
+    @cached_property
+    def _single(self) -> Matrix:
+        single, work = np.empty_like(self.X, np.float32), MOVE * self.X.size
+        ours, theirs = (single, self.X) if single.flags.c_contiguous else (single.T, self.X.T)
+        with np.errstate(over="ignore"):
+            parallel_map(
+                lambda span: np.copyto(ours[span], theirs[span], "unsafe"), spans(len(ours), thread_count(work)), work
+            )
+        return single
 
     def cross(self, weights: Floats, centre: Floats, columns: Indices, known: int) -> Floats:
         root = np.sqrt(weights)
@@ -154,7 +171,7 @@ class _ColumnStore:
                 grown = np.empty((min(max(2 * end, 16 * CHUNK // n), len(self._slots)), n))
                 grown[: self._used] = self._values[: self._used]
                 self._values = grown
-            kernels.take_transposed(*self._strided, missing, self._values[self._used : end])
+            kernels.copy_columns(*self._strided, missing, self._values[self._used : end])
             self._slots[missing] = np.arange(self._used, end)
             self._used = end
 

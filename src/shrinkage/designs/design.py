@@ -19,9 +19,9 @@ from shrinkage.native import EPSILON
 from shrinkage.threads import checkpoint, parallel_map
 
 # A column is trusted to this many units in its last stored place, and to so many more of its own spread
-# for what centring and factorizing add.
+# for what factorizing adds. Repeated values round alike, so one-hot columns lose up to 150.
 STORED_ROUNDING = 1.5
-COMPUTED_ROUNDING = 50
+COMPUTED_ROUNDING = 1000
 # Shorter columns count as constant: their squares are about to underflow.
 UNDERFLOW = 1e-140
 # With every mean within this many standard deviations of zero, products may skip centring.
@@ -51,6 +51,8 @@ class Design:
         return Sample(self, np.ones(self.n_cells))
 
     def summaries(self, *, cross: bool) -> CellSummaries:
+        if (self.has_cross or not cross) and self._summaries is not None:
+            return self._summaries
         with self._lock:
             if self._summaries is None or (cross and not self.has_cross):
                 shape, partition, cells = self.source.shape, self.partition, self.n_cells
@@ -120,11 +122,11 @@ class Sample:
     def source(self) -> Source:
         return self.design.source
 
-    @property
+    @cached_property
     def selection(self) -> Selection:
         return Selection(self.design.partition, self.counts)
 
-    @property
+    @cached_property
     def weight(self) -> float:
         return float(self.counts @ self.design.summaries(cross=False).totals[:, 0])
 

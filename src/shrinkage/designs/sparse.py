@@ -1,6 +1,7 @@
 """Sparse rows. Centring is implicit, so the matrix is never made dense."""
 
 from functools import cached_property, reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,14 @@ import scipy.sparse as sp
 
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs import sparse_kernels as kernels
-from shrinkage.designs.block import Block, chunks
+from shrinkage.designs.block import Block, chunks, near_one
 from shrinkage.designs.dense import MOVE, DenseBlock
 from shrinkage.designs.summary import CellSummaries
 from shrinkage.threads import parallel_map, spans, thread_count
 
 # Above this share of stored entries, BLAS on dense pieces beats a loop over pairs of entries.
 DENSE_ENOUGH = 0.2
+CACHE_LINE = 64  # bytes
 
 
 class SparseBlock(Block):
@@ -103,16 +105,28 @@ class SparseBlock(Block):
 
     def correlate(self, residuals: Floats, centre: Floats | None, *, rough: bool = False) -> Floats:
         by_column, origin = self._stored
-        products = np.empty((len(residuals), self.n_columns))
-        groups = range(0, len(residuals), kernels.LANES)
+        dtype = np.dtype(np.float32 if rough and centre is None else np.float64)
+        products, width = np.empty((len(residuals), self.n_columns)), CACHE_LINE // dtype.itemsize
+        groups = range(0, len(residuals), width)
         work = 2 * MOVE * self.X.nnz * len(groups)
-        pieces = spans(self.n_columns, -(-thread_count(work) // len(groups)))
+        cuts = np.searchsorted(by_column.indptr, np.linspace(0, self.X.nnz, -(-thread_count(work) // len(groups)) + 1))
 
-        def fill(job: tuple[int, slice]) -> None:
-            some, span = slice(job[0], job[0] + kernels.LANES), job[1]
-            kernels.correlate(*_parts(by_column), span.start, span.stop, residuals[some], products[some])
+        def fill(job: tuple[int, int, int]) -> None:
+            """A cache line's worth of residuals goes through one pass over some columns."""
+            some = slice(job[0], job[0] + width)
+            scaled, sizes = near_one(residuals[some], dtype)
+            memory = np.zeros((self.n_rows + 1) * width, dtype)
+            lanes = memory[-memory.ctypes.data % CACHE_LINE // dtype.itemsize :][: self.n_rows * width].reshape(
+                -1, width
+            )
+            lanes[:, : len(scaled)] = scaled.T
+            kernels.correlate(*_parts(by_column), *job[1:], lanes, sizes, products[some])
 
-        parallel_map(fill, [(group, span) for group in groups for span in pieces], work)
+        if len(residuals) == 1:
+            products[0] = by_column.T @ residuals[0]
+        else:
+            pieces = list(pairwise([*cuts[:-1].tolist(), self.n_columns]))
+            parallel_map(fill, [(group, *piece) for group in groups for piece in pieces], work)
         offsets = -origin if centre is None else self._offsets(slice(self.n_columns), centre)
         if offsets.any():
             products -= np.outer(residuals.sum(axis=1), offsets)

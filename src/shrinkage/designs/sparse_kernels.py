@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from shrinkage.arrays import Floats, Indices
+from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.summary import mirror
-from shrinkage.native import kernel
+from shrinkage.native import kernel, weighted_rows
 
-# Residuals carried through one pass over X: together they fill a cache line.
-LANES = 8
+# Columns whose products are turned to lie along the output's rows together.
+TILE = 64
 
 
 @kernel
@@ -87,29 +87,15 @@ def cross(
 
 @kernel
 def correlate(
-    starts: Indices, rows: Indices, values: Floats, first: int, end: int, residuals: Floats, out: Floats
+    starts: Indices, rows: Indices, values: Floats, first: int, end: int, lanes: Matrix, sizes: Floats, out: Floats
 ) -> None:
-    """out[:, first:end] = residuals @ X[:, first:end], for up to LANES residuals."""
-    count, n = residuals.shape
-    if count == 1:
-        for j in range(first, end):
-            total = 0.0
-            for k in range(starts[j], starts[j + 1]):
-                total += values[np.uint64(k)] * residuals[0, np.uint64(rows[np.uint64(k)])]
-            out[0, j] = total
-        return
-    lanes = np.zeros((n, LANES))
-    for i in range(n):
-        for lane in range(count):
-            lanes[i, lane] = residuals[lane, i]
-    for j in range(first, end):
-        a = b = c = d = e = f = g = h = 0.0  # Named sums stay in registers.
-        for k in range(starts[j], starts[j + 1]):
-            value, row = values[np.uint64(k)], np.uint64(rows[np.uint64(k)])
-            a, b = a + value * lanes[row, 0], b + value * lanes[row, 1]
-            c, d = c + value * lanes[row, 2], d + value * lanes[row, 3]
-            e, f = e + value * lanes[row, 4], f + value * lanes[row, 5]
-            g, h = g + value * lanes[row, 6], h + value * lanes[row, 7]
-        sums = a, b, c, d, e, f, g, h
-        for lane in range(count):
-            out[lane, j] = sums[lane]
+    """out[k, first:end] = sizes[k] · lanes[:, k] @ X[:, first:end]. Each row of `lanes` is one cache line."""
+    sums = np.empty((TILE, lanes.shape[1]), lanes.dtype)
+    for left in range(first, end, TILE):
+        width = min(TILE, end - left)
+        for j in range(width):
+            weighted_rows(lanes, rows, values, starts[left + j], starts[left + j + 1], sums[j])
+        for k in range(len(out)):
+            target = out[k, left:]
+            for j in range(width):
+                target[j] = sizes[k] * sums[j, k]

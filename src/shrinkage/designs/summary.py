@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkage.arrays import Floats
-from shrinkage.native import ZERO, helper, kernel, two_sum
+from shrinkage.native import helper, kernel, two_sum
 
 # Up to this many targets ride along in the symmetric product; with more, Y's own cross-products are skipped.
 FEW_TARGETS = 8
@@ -17,7 +17,7 @@ FEW_TARGETS = 8
 
 @dataclass(frozen=True, slots=True)
 class Summary:
-    """One sample's summary, about `centre`: its mean, or zero for a model with no intercept."""
+    """One sample's summary, about `centre`: its mean, or zero for a model with no intercept. Read it only."""
 
     weight: float
     rows: int  # those of positive weight
@@ -59,9 +59,14 @@ class CellSummaries:
     def pooled(self, counts: Floats, *, intercept: bool, cross: bool) -> Summary:
         """The summary of the sample that holds each cell `counts` times."""
         height, width = self.cross.shape[1:]
-        totals, centre, squares = np.zeros((1, 2)), np.zeros((1, 2, width)), np.zeros((1, width))
-        products = np.zeros((1, height if cross else 0, width))
-        _absorb(totals, centre, squares, products, *self.arrays, counts[None])
+        used = counts.nonzero()[0]
+        if len(used) == 1 and counts[used[0]] == 1 and intercept:  # A cell is its own summary.
+            totals, centre, squares, products = (array[used[0] : used[0] + 1] for array in self.arrays)
+            products = products if cross else products[:, :0]
+        else:
+            totals, centre, squares = np.zeros((1, 2)), np.zeros((1, 2, width)), np.zeros((1, width))
+            products = np.zeros((1, height if cross else 0, width))
+            _absorb(totals, centre, squares, products, *self.arrays, counts[None])
         weight, mean = float(totals[0, 0]), centre[0, 0]
         if not intercept:
             squares += weight * mean**2
@@ -71,15 +76,15 @@ class CellSummaries:
 
 
 @helper
-def move_mean(mean: Floats, left: int, weight: float, other: Floats, other_weight: float, bridge: Floats) -> None:
-    """Make `mean`, from column `left` on, that of both sets of rows.
+def move_mean(mean: Floats, weight: float, other: Floats, other_weight: float, bridge: Floats) -> None:
+    """Make `mean` that of both sets of rows.
 
     Their joint cross-products exceed the sum of their own by the outer product of `bridge`, which is filled.
     """
     share = other_weight / (weight + other_weight)
     rest = weight / (weight + other_weight)
     root = np.sqrt(weight * share)
-    high, low, other_high, other_low = mean[0, left:], mean[1, left:], other[0], other[1]
+    high, low, other_high, other_low = mean[0], mean[1], other[0], other[1]
     for j in range(len(bridge)):
         bridge[j] = (other_high[j] - high[j]) + (other_low[j] - low[j])
     # Moving from the heavier side keeps the step short.
@@ -119,7 +124,7 @@ def _absorb(
         for c in range(cells):
             weight = counts[k, c] * their_totals[c, 0]
             if weight > 0:
-                move_mean(means[k], ZERO, totals[k, 0], their_means[c], weight, bridges[c])
+                move_mean(means[k], totals[k, 0], their_means[c], weight, bridges[c])
                 totals[k, 0] += weight
                 totals[k, 1] += their_totals[c, 1]
                 for j in range(width):

@@ -32,7 +32,7 @@ from shrinkage.tuning.folds import make_folds, no_folds
 Transform: TypeAlias = Callable[[Matrix], Matrix]
 
 # Besides its fitted attributes, these are the fitted model's own.
-_DELEGATED = ("credible_interval", "explain", "predict_interval", "save", "sensitivity", "summary")
+_DELEGATED = ("credible_interval", "explain", "predict_interval", "sensitivity", "summary")
 
 
 class Augmented(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
@@ -81,6 +81,8 @@ class Augmented(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         if originals.shape.names is not None:
             self.feature_names_in_ = np.array(originals.shape.names, dtype=object)
         return self
+
+    save = Model.save
 
     def predict(self, X: Any, **asked: Any) -> Any:
         check_is_fitted(self, "model_")

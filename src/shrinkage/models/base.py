@@ -232,6 +232,10 @@ class LinearModel(Model):
         fitted += self.intercept_
         return np.asarray(fitted)
 
+    def _record_roughly(self, sample: Sample, fits: Fits, rest: Floats | None) -> None:
+        """Keep only what a rehearsal needs."""
+        self.coef_, self.intercept_ = map(self._per_target, FoldModels([fits], [sample], rest).linear(0))
+
     def _record(self, sample: Sample, coefs: Floats, intercepts: Floats, training_error: Floats) -> None:
         """Keep a fit of `sample`. The arrays have a dimension for targets."""
         moments, d = sample.moments, coefs.shape[1]

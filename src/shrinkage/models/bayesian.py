@@ -145,13 +145,17 @@ class BayesianRegression(LinearModel):
         work = 10 * len(folds.samples) * size**2 * shape.columns
         posteriors = parallel_map(partial(Posterior.of, prior=prior, from_rows=True), folds.samples, work)
         fits = [each.spectrum.fits(np.array([each.lam])) for each in posteriors]
+        models = FoldModels(fits[1:], list(folds.trains), prior.penalty.rest)
+        if folds.rehearsal:
+            self._record_roughly(folds.whole, fits[0], prior.penalty.rest)
+            return models
         self._keep(folds.whole, prior, posteriors[0], from_rows=True)
         if folds.trains:
             judge, lams = FoldJudge(folds), np.array([self.lam_])
             error, standard_error = (part[:, 0] for part in judge.scores(lams, fits))
             self.cv_ = CrossValidation("lam", lams, error, standard_error, 0, float(judge.baseline()[0]), judge.count)
             self.held_out_error_ = float(error[0])
-        return FoldModels(fits[1:], list(folds.trains), prior.penalty.rest)
+        return models
 
     def _add(self, source: Source, shape: Shape, earlier: list[Condensed]) -> None:
         prior = self._prior(shape)

@@ -24,7 +24,7 @@ from shrinkage.threads import checkpoint, interruptible, parallel_map
 from shrinkage.tuning.folds import Folds, make_folds, no_folds
 from shrinkage.tuning.judges import scores_from_folds
 from shrinkage.tuning.lines import line_errors
-from shrinkage.tuning.nesting import inner_folds, prepared
+from shrinkage.tuning.nesting import inner_folds, prepared, rehearsal
 from shrinkage.tuning.search import PERFECT, TIED
 
 # These two are the ends of ridge's own path, so they add nothing to an ensemble, and they need no inner folds.
@@ -233,7 +233,7 @@ class _Contest:
             if name in UNTUNED:
                 continue
             try:
-                member = self._timed(name, fit_native, model, inner)
+                member = self._timed(name, fit_native, model, rehearsal(inner))
             except ValueError:
                 if name != "Bayesian":  # which refuses rows too few to show any noise
                     raise
@@ -246,7 +246,7 @@ class _Contest:
         return lines
 
     def _stack_weights(self, folds: Folds, members: list[Member]) -> Floats:
-        return line_of(fit_native(clone(self.combiner), Folds(out_of_fold(folds, members).whole)).model)
+        return line_of(fit_native(clone(self.combiner), Folds(out_of_fold(folds, members).whole, rehearsal=True)).model)
 
     def _seconds(self, name: str, model: LinearModel) -> float:
         counted = {name, *(set(self.models) - set(UNTUNED) if isinstance(model, Ensemble) else ())}

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from shrinkage.arrays import Floats
 from shrinkage.designs.design import Sample
 from shrinkage.designs.source import Shape
@@ -105,7 +103,7 @@ class ElasticNet(PenalizedModel):
         )
 
     def _penalties(self, shape: Shape) -> list[Penalty]:
-        ratios = np.unique(options.candidates("l1_ratio", self.l1_ratio, 1))[::-1]  # The sparser wins a tie.
+        ratios = sorted(set(options.candidates("l1_ratio", self.l1_ratio, 1).flat), reverse=True)  # Sparser wins ties.
         return [self._penalty(shape, float(ratio), unit_free=True) for ratio in ratios]
 
     def _tunes(self) -> bool:

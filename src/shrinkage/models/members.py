@@ -21,7 +21,7 @@ from shrinkage.models.inputs import read_matrix, read_source
 from shrinkage.threads import checkpoint
 from shrinkage.tuning.folds import Folds, no_folds
 from shrinkage.tuning.lines import line_errors
-from shrinkage.tuning.nesting import inner_folds
+from shrinkage.tuning.nesting import inner_folds, rehearsal
 from shrinkage.tuning.stacking import products_of_lines, products_of_rows, stand_in_folds
 
 # A foreign model counts as linear if its coefficients give its predictions for this many rows,
@@ -107,7 +107,7 @@ def fit_nested(model: Any, folds: Folds, seed: int) -> Member:
         return member
     inners = (inner_folds(folds, fold, seed) for fold in range(len(folds.trains)))
     lines = [
-        mean_line(train) if inner is None else line_of(fit_native(model, inner).model)
+        mean_line(train) if inner is None else line_of(fit_native(model, rehearsal(inner)).model)
         for inner, train in zip(inners, folds.trains, strict=True)
     ]
     return Member(member.model, member.line, np.array(lines))

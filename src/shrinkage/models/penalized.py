@@ -177,7 +177,7 @@ class PenalizedModel(LinearModel):
                     raise ValueError("Tuning needs at least one fold.")
                 fits = solver.solve(falling)[0].pick(np.searchsorted(-falling, -pinned))
                 self._warn_unless_certified([fits])
-                self._keep(solver, folds.whole, penalty, pinned, fits, apart=name == "budget")
+                self._keep(solver, folds, penalty, pinned, fits, apart=name == "budget")
                 return FoldModels([], [])
             grid = self._grid(solver, folds.whole, penalty) if falling is None else Grid(falling)
             tried.append((search(solver, judge, grid, per_target=per_target, relax=self._relaxes()), judge, solver))
@@ -188,18 +188,24 @@ class PenalizedModel(LinearModel):
         chosen = found.chosen(rule) if pinned is None else np.searchsorted(-found.lams, -pinned)
         apart = per_target or (name == "budget" and pinned is not None)
         fitted = [found.fits(sample, chosen) for sample in range(len(folds.samples))]
-        self._keep(solver, folds.whole, penalty, found.lams[chosen], fitted[0], apart=apart)
+        self._keep(solver, folds, penalty, found.lams[chosen], fitted[0], apart=apart)
+        models = FoldModels(fitted[1:], list(folds.trains), penalty.rest)
+        if folds.rehearsal:
+            return models
         self._keep_search(found, judge, chosen, order, apart=apart, leave_one_out=not folds.trains)
         pieces = [piece[0].relaxed(found.blend) for piece in found.pieces]
         self.path_ = self._path(solver, folds.whole, penalty, found.lams, order, pieces, bool(self.target_shape_))
         if self.spread_ is None:
             self.spread_ = ResidualQuantiles.of(*judge.residuals(found.lams[chosen], fitted))
-        return FoldModels(fitted[1:], list(folds.trains), penalty.rest)
+        return models
 
-    def _keep(self, solver: Solver, sample: Sample, penalty: Penalty, lams: Floats, fits: Fits, *, apart: bool) -> None:
+    def _keep(self, solver: Solver, folds: Folds, penalty: Penalty, lams: Floats, fits: Fits, *, apart: bool) -> None:
         self.lam_ = self._per_target(lams) if apart else float(lams[0])
         self.gap_ = self._per_target(fits.gaps[0])
-        self._finish(solver, sample, penalty, lams, fits)
+        if folds.rehearsal:
+            self._record_roughly(folds.whole, fits, penalty.rest)
+        else:
+            self._finish(solver, folds.whole, penalty, lams, fits)
 
     def _keep_search(
         self,

@@ -7,12 +7,13 @@ or, where that would lose digits, from the columns themselves (Gram–Schmidt, w
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices
-from shrinkage.native import LEFT, LOWER, PLAIN, blas, dot, helper
+from shrinkage.designs.design import COMPUTED_ROUNDING
+from shrinkage.native import EPSILON, LEFT, LOWER, PLAIN, blas, dot, helper
 
 # A column depends on the active ones when less than this share of its square is left: the Gram matrix
 # cannot tell smaller remainders from its own rounding, while the columns can go down to theirs.
 GRAM_DEPENDENT = 1e-11
-COLUMNS_DEPENDENT = 1e-28
+COLUMNS_DEPENDENT = (COMPUTED_ROUNDING * EPSILON) ** 2
 
 
 @helper
@@ -58,10 +59,12 @@ def append(
     ridge: Floats,
     columns: Floats,
     panel: Floats,
+    entered: Indices,
 ) -> int:
     """Add the entrants that are independent, in order, and return the new size.
 
     panel[e] is left holding R⁻ᵀ times entrant e's products with the active columns, whether it entered or not.
+    `entered` is scratch.
     """
     before, stride = size, R.shape[1]
     if not len(columns) and size:
@@ -74,7 +77,6 @@ def append(
         else:
             for e in range(len(entrants)):
                 solve_transposed(R, size, panel[e])
-    entered = np.empty(len(entrants), np.intp)
     for e, j in enumerate(entrants):
         new = panel[e]
         if len(columns):

@@ -135,7 +135,7 @@ def trace(
     l1, l2, side, wariness = np.empty(d), np.empty(d), np.zeros(d), np.empty(d)
     gradient, earlier, guess, urgency = np.zeros(d), np.empty(d), np.empty(d), np.empty(BATCH)
     carried, step, standing = np.empty(room), np.empty(room), np.empty(d)
-    residual = np.empty(len(z))
+    residual, entered = np.empty(len(z)), np.empty(BATCH, np.intp)
     size, scale, quadratic = ZERO, 0.0, False
     for j in range(d):
         quadratic |= unit_l2[j] > 0
@@ -165,7 +165,9 @@ def trace(
                     used[count] = j
                     count += 1
             for first in range(0, count, BATCH):
-                size = append(R, Q, active, size, used[first : min(first + BATCH, count)], gram, l2, columns, panel)
+                size = append(
+                    R, Q, active, size, used[first : min(first + BATCH, count)], gram, l2, columns, panel, entered
+                )
             for i in range(size):
                 side[active[i]] = np.sign(v[active[i]])
 
@@ -192,7 +194,7 @@ def trace(
             if round_ and not count:
                 break
             before = size
-            size = append(R, Q, active, size, entrants[:count], gram, l2, columns, panel)
+            size = append(R, Q, active, size, entrants[:count], gram, l2, columns, panel, entered)
             swap = round_ > 0 and size == before
             if swap:
                 active[size] = entrants[0]
@@ -211,17 +213,8 @@ def trace(
                     wariness[j] = np.inf
                 heading, side[j] = side[j], 0.0
                 before = size = _drop_stopped(R, Q, active, size, side, carried)
-                size = append(
-                    R,
-                    Q,
-                    active,
-                    size,
-                    entrants[: int(wariness[j] < np.inf and heading != 0)],
-                    gram,
-                    l2,
-                    columns,
-                    panel,
-                )
+                again = entrants[: int(wariness[j] < np.inf and heading != 0)]
+                size = append(R, Q, active, size, again, gram, l2, columns, panel, entered)
                 side[j] = heading if size > before else 0.0
 
             # The Newton step is R⁻¹·carried.

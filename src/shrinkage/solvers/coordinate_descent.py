@@ -1,28 +1,45 @@
 """Sparse problems with thousands of non-zeros, whose Gram matrix would be too costly to factor.
 
 Cyclic coordinate descent on the sparse columns, started from the line through the last two solutions, sped up by
-Anderson extrapolation, and stopped on the duality gap. Centring stays implicit: with root weights q and offsets m,
-the centred column is aⱼ − q·mⱼ, and the kernel tracks ρ = z − A v, whose centred form is ρ + q·(m·v).
+Anderson extrapolation, and stopped on the duality gap. In counts of words and the like, a few columns hold most
+entries while the many short ones overlap and converge slowly, so the short ones are swept several times a round.
+
+Centring stays implicit: with root weights q and offsets m, the centred column is aⱼ − q·mⱼ. The kernel tracks
+ρ = z − A v and the level m·v, and the centred residual is ρ + q·level.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask, Matrix
-from shrinkage.native import dot, helper, kernel, vectorized
+from shrinkage.native import ZERO, dot, helper, kernel, vectorized
 from shrinkage.solvers.active_set import descent, minimizer
+from shrinkage.solvers.anderson import MEMORY, extrapolate
 from shrinkage.solvers.certificate import gap_at
 from shrinkage.solvers.exact import Goal, Solutions
 from shrinkage.solvers.penalty import Terms
 from shrinkage.threads import checkpoint, stop_flag
 
-# Sweeps combined by each extrapolation.
-MEMORY = 5
-# Sweeps at one strength before the exact solver is the better bet.
-MOST_SWEEPS = 5000
+# Rounds at one strength before the exact solver is the better bet.
+MOST_ROUNDS = 3000
+# Visiting a column costs about as much as this many of its entries.
+OVERHEAD = 12
+# A column is long with this many times the mean number of entries. Short ones get at most so many sweeps a round.
+LONG, MOST_SWEEPS = 4, 8
+
+
+class _Columns(NamedTuple):
+    starts: Indices
+    rows: Indices
+    entries: Floats
+    offsets: Floats
+    norms: Floats
+    total: float  # of the weights
 
 
 def solve_by_coordinate_descent(
-    columns: Matrix,
+    matrix: Matrix,
     offsets: Floats,
     z: Floats,
     root_weights: Floats,
@@ -33,82 +50,90 @@ def solve_by_coordinate_descent(
     goal: Goal,
 ) -> Solutions:
     values, gaps = np.empty((len(lams), len(start))), np.empty(len(lams))
-    matrix = columns.indptr.astype(np.intp), columns.indices.astype(np.uint32), columns.data
-    allowed = goal.tol * goal.null_squares / 2
-    _descend(
-        *matrix,
-        offsets,
-        z,
-        root_weights,
-        norms,
-        *terms,
-        lams,
-        start.copy(),
-        allowed,
-        values,
-        gaps,
-        stop_flag(),
-    )
+    starts, rows = matrix.indptr.astype(np.intp), matrix.indices.astype(np.uint32)
+    columns = _Columns(starts, rows, matrix.data, offsets, norms, float(root_weights @ root_weights))
+    _descend(columns, terms, z, lams, start.copy(), goal.tol * goal.null_squares / 2, values, gaps, stop_flag())
     checkpoint()
     return Solutions(values, gaps * (2 / goal.null_squares))
 
 
 @vectorized
-def _column_dot(rows: Indices, entries: Floats, first: int, end: int, vector: Floats) -> float:
-    total = 0.0
-    for k in range(np.uint64(first), np.uint64(end)):
-        total += entries[k] * vector[rows[k]]
-    return total
+def _pull(A: _Columns, j: int, residual: Floats, level: float) -> float:
+    total = A.total * A.offsets[j] * level
+    for k in range(np.uint64(A.starts[j]), np.uint64(A.starts[j + 1])):
+        total += A.entries[k] * residual[A.rows[k]]
+    return float(total)
 
 
 @helper
-def _column_subtract(rows: Indices, entries: Floats, first: int, end: int, weight: float, vector: Floats) -> None:
-    for k in range(np.uint64(first), np.uint64(end)):
-        vector[rows[k]] -= weight * entries[k]
+def _move(A: _Columns, j: int, change: float, residual: Floats) -> float:
+    """Update the residual for a change in coefficient j, and return the change in the level."""
+    if change != 0:
+        for k in range(np.uint64(A.starts[j]), np.uint64(A.starts[j + 1])):
+            residual[A.rows[k]] -= change * A.entries[k]
+    return float(A.offsets[j] * change)
 
 
 @helper
-def _mixture(history: Floats, count: int, weights: Floats) -> bool:
-    """Weights summing to one that make the combined step between successive rows of `history` shortest."""
-    system = np.zeros((MEMORY, MEMORY))
-    for a in range(MEMORY):
-        for b in range(a + 1):
-            total = 0.0
-            for i in range(count):
-                total += (history[a + 1, i] - history[a, i]) * (history[b + 1, i] - history[b, i])
-            system[a, b] = system[b, a] = total
-        system[a, a] *= 1 + 1e-10
-        weights[a] = 1.0
-    for a in range(MEMORY):  # Gauss–Jordan; the system is positive definite.
-        if not system[a, a] > 0:
-            return False
-        for b in range(MEMORY):
-            ratio = system[b, a] / system[a, a] if b != a else 0.0
-            weights[b] -= ratio * weights[a]
-            for c in range(MEMORY):
-                system[b, c] -= ratio * system[a, c]
-    total = 0.0
-    for a in range(MEMORY):
-        weights[a] /= system[a, a]
-        total += weights[a]
-    for a in range(MEMORY):
-        weights[a] /= total
-    return total > 0
+def _sweep(
+    A: _Columns, terms: Terms, lam: float, order: Indices, v: Floats, residual: Floats, level: float, unit: float
+) -> tuple[float, float]:
+    """The new level, and the largest violation met: over the column's penalty, or over `unit` times its norm."""
+    worst = 0.0
+    for j in order:
+        curvature, l1 = A.norms[j] ** 2, lam * terms.l1[j]
+        pull = _pull(A, j, residual, level) + curvature * v[j]
+        new = minimizer(pull, l1, curvature + lam * terms.l2[j], terms.lower[j], terms.upper[j])
+        level += _move(A, j, new - v[j], residual)
+        worst, v[j] = max(worst, abs(new - v[j]) * curvature / (l1 if l1 else A.norms[j] * unit)), new
+    return level, worst
+
+
+@helper
+def _jump(
+    A: _Columns, terms: Terms, lam: float, aim: Floats, v: Floats, residual: Floats, level: float, trial: Floats
+) -> float:
+    """Go to `aim`, short of any breakpoint, if that lowers the objective. Returns the level."""
+    n, gain, new_level = len(residual), 0.0, level
+    for i in range(n):
+        trial[i] = residual[i]
+    for j in range(len(v)):
+        aim[j] = new = min(max(aim[j] if aim[j] * v[j] > 0 else 0.0, terms.lower[j]), terms.upper[j])
+        new_level += _move(A, j, new - v[j], trial)
+        gain += lam * (terms.l1[j] * (abs(v[j]) - abs(new)) + terms.l2[j] * (v[j] ** 2 - new**2) / 2)
+    gain += (dot(residual, residual, n) - dot(trial, trial, n) - A.total * (level**2 - new_level**2)) / 2
+    if not gain > 0:
+        return level
+    for i in range(n):
+        residual[i] = trial[i]
+    for j in range(len(v)):
+        v[j] = aim[j]
+    return new_level
+
+
+@helper
+def _arrange(A: _Columns, in_play: Mask, order: Indices) -> tuple[int, int, int]:
+    """List the columns in play, long ones first. Returns both counts and the sweeps that balance their cost."""
+    count, entries = ZERO, 0
+    for j in range(len(in_play)):
+        count += in_play[j]
+        entries += in_play[j] * (A.starts[j + 1] - A.starts[j] + OVERHEAD)
+    long, place, long_entries = ZERO, count, 0
+    for j in range(len(in_play)):
+        if in_play[j] and (A.starts[j + 1] - A.starts[j]) * count > LONG * entries:
+            order[long] = j
+            long, long_entries = long + 1, long_entries + A.starts[j + 1] - A.starts[j]
+        elif in_play[j]:
+            place -= 1
+            order[place] = j
+    return long, count, min(1 + long_entries // (entries - long_entries + 1), MOST_SWEEPS)
 
 
 @kernel
 def _descend(
-    starts: Indices,
-    rows: Indices,
-    entries: Floats,
-    offsets: Floats,
+    A: _Columns,
+    terms: Terms,
     z: Floats,
-    root: Floats,
-    norms: Floats,
-    l1: Floats,
-    l2: Floats,
-    lower: Floats,
-    upper: Floats,
     lams: Floats,
     v: Floats,
     allowed: float,
@@ -117,94 +142,61 @@ def _descend(
     stop: Mask,
 ) -> None:
     d, n = len(v), len(z)
-    total, target_norm = dot(root, root, n), np.sqrt(dot(z, z, n))
-    residual, trial, gradient, proposal = np.empty(n), np.empty(n), np.empty(d), np.empty(d)
-    moving, history, weights = np.empty(d, np.intp), np.empty((MEMORY + 1, d)), np.empty(MEMORY)
-    in_play = np.zeros(d, np.bool_)
-    for i in range(n):
-        residual[i] = z[i]
+    target_norm, level = np.sqrt(dot(z, z, n)), 0.0
+    residual, trial, gradient, aim = z.copy(), np.empty(n), np.empty(d), np.empty(d)
+    order, in_play = np.empty(d, np.intp), np.empty(d, np.bool_)
+    history, system = np.empty((MEMORY + 1, d)), np.empty((MEMORY, MEMORY + 1))
     for j in range(d):
-        _column_subtract(rows, entries, starts[j], starts[j + 1] if v[j] else 0, v[j], residual)
+        level += _move(A, j, v[j], residual)
+    for j in range(d):
+        gradient[j] = _pull(A, j, residual, level)
 
+    patience = 1.0
     for index, lam in enumerate(lams):
-        count = 0
-        for j in range(d):
-            in_play[j] = v[j] != 0 or (index > 0 and abs(gradient[j]) > (2 * lam - lams[index - 1]) * l1[j])
-            if in_play[j] and lower[j] < upper[j]:
-                moving[count] = j
-                count += 1
-        propose = index > 1 and lams[index - 1] != lams[index - 2]
-        if propose:
-            reach = (lam - lams[index - 1]) / (lams[index - 1] - lams[index - 2])
-            for i in range(count):
-                proposal[i] = v[moving[i]] + reach * (v[moving[i]] - solutions[index - 2, moving[i]])
-        offset, patience, remembered = dot(offsets, v, d), 1.0, 0
+        last = lams[index - 1] if index else lam
+        for j in range(d):  # The strong rule.
+            in_play[j] = v[j] != 0 or abs(gradient[j]) >= (2 * lam - last) * terms.l1[j]
+        long, count, sweeps = _arrange(A, in_play, order)
+        if index > 1 and last != lams[index - 2]:
+            for j in range(d):
+                aim[j] = v[j] + (lam - last) / (last - lams[index - 2]) * (v[j] - solutions[index - 2, j])
+            level = _jump(A, terms, lam, aim, v, residual, level, trial)
+        remembered, patience = 0, 2 * patience
 
-        for sweep in range(MOST_SWEEPS):
+        for round_ in range(MOST_ROUNDS):
             if stop[0]:
                 return
-            if propose:  # Jump, without crossing a breakpoint, if that lowers the objective.
-                gain, new_offset = 0.0, offset
-                for i in range(n):
-                    trial[i] = residual[i]
-                for i in range(count):
-                    j = moving[i]
-                    new = min(max(proposal[i] if proposal[i] * v[j] > 0 else 0.0, lower[j]), upper[j])
-                    if new != v[j]:
-                        _column_subtract(rows, entries, starts[j], starts[j + 1], new - v[j], trial)
-                    gain += lam * (l1[j] * (abs(v[j]) - abs(new)) + l2[j] * (v[j] ** 2 - new**2) / 2)
-                    new_offset += offsets[j] * (new - v[j])
-                    proposal[i] = new
-                gain += (dot(residual, residual, n) - dot(trial, trial, n) - total * (offset**2 - new_offset**2)) / 2
-                if gain > 0:
-                    residual, trial, offset = trial, residual, new_offset
-                    for i in range(count):
-                        v[moving[i]] = proposal[i]
-                remembered = 0
-
-            worst, penalty = 0.0, 0.0
-            for i in range(count):
-                j = moving[i]
-                curvature = norms[j] ** 2
-                pull = _column_dot(rows, entries, starts[j], starts[j + 1], residual) + total * offsets[j] * offset
-                new = minimizer(pull + curvature * v[j], lam * l1[j], curvature + lam * l2[j], lower[j], upper[j])
-                if new != v[j]:
-                    _column_subtract(rows, entries, starts[j], starts[j + 1], new - v[j], residual)
-                    offset += offsets[j] * (new - v[j])
-                    worst = max(
-                        worst,
-                        abs(new - v[j]) * curvature / (lam * l1[j] if l1[j] else norms[j] * target_norm),
-                    )
-                    v[j] = new
-                history[remembered, i] = new * norms[j]
-                penalty += lam * l1[j] * abs(new)
+            level, worst = _sweep(A, terms, lam, order[:long], v, residual, level, target_norm)
+            for _ in range(sweeps):
+                level, worst_short = _sweep(A, terms, lam, order[long:count], v, residual, level, target_norm)
+            penalty, scale = 0.0, target_norm
+            for j in range(d):
+                history[remembered, j] = v[j] * A.norms[j]
+                penalty += lam * terms.l1[j] * abs(v[j])
+                scale += abs(v[j]) * A.norms[j]
             remembered += 1
 
-            # The gap is about the worst relative violation times the penalty, and a sweep lowers it further.
-            if worst * penalty <= patience * allowed or sweep % 64 == 63 or sweep == MOST_SWEEPS - 1:
-                scale, before = target_norm, count
+            # The gap is some multiple of the worst violation times the penalty; `patience` learns the multiple.
+            estimate = max(worst, worst_short) * penalty
+            if estimate <= patience * allowed or round_ % 64 == 63 or round_ == MOST_ROUNDS - 1:
+                joined = False
                 for j in range(d):
-                    product = _column_dot(rows, entries, starts[j], starts[j + 1], residual)
-                    gradient[j] = product + total * offsets[j] * offset
-                    scale += abs(v[j]) * norms[j]
-                    if not in_play[j] and descent(v[j], gradient[j], lam * l1[j], lower[j], upper[j]) != 0:
-                        in_play[j], moving[count] = True, j
-                        count += 1
-                length = np.sqrt(max(dot(residual, residual, n) - total * offset**2, 0.0))
-                gaps[index] = gap_at(v, gradient, lam, l1, l2, lower, upper, norms, scale, length, 0.0)
+                    gradient[j] = _pull(A, j, residual, level)
+                    if not in_play[j] and descent(v[j], gradient[j], lam * terms.l1[j], terms.lower[j], terms.upper[j]):
+                        in_play[j] = joined = True
+                length = np.sqrt(max(dot(residual, residual, n) - A.total * level**2, 0.0))
+                l1, l2, lower, upper = terms
+                gaps[index] = gap_at(v, gradient, lam, l1, l2, lower, upper, A.norms, scale, length, 0.0)
+                if not joined:
+                    patience = min(0.4 * estimate / gaps[index], 100.0) if estimate else patience
                 if gaps[index] <= allowed:
                     break
-                if count > before:
-                    remembered = 0
-                elif worst * penalty <= patience * allowed:
-                    patience *= max(min(allowed / gaps[index], 0.5), 0.01)
-
-            propose = remembered > MEMORY and _mixture(history, count, weights)
-            if propose:
-                for i in range(count):
-                    proposal[i] = 0.0
-                    for a in range(MEMORY):
-                        proposal[i] += weights[a] * history[a + 1, i] / norms[moving[i]]
-            remembered %= MEMORY + 1
+                long, count, sweeps = _arrange(A, in_play, order)
+            if remembered > MEMORY:
+                if extrapolate(history, system, aim):
+                    for j in range(d):
+                        aim[j] /= A.norms[j]
+                    level = _jump(A, terms, lam, aim, v, residual, level, trial)
+                remembered = 0
         for j in range(d):
             solutions[index, j] = v[j]

@@ -23,6 +23,9 @@ class Solutions(NamedTuple):
     gaps: Floats  # relative to the null loss
     refits: Floats | None = None
 
+    def head(self, count: int) -> "Solutions":
+        return Solutions(self.values[:count], self.gaps[:count], None if self.refits is None else self.refits[:count])
+
 
 @dataclass(frozen=True)
 class Goal:

@@ -17,7 +17,8 @@ from shrinkage.solvers.exact import Goal, solve_by_qr, solve_exactly
 from shrinkage.solvers.fits import Fits, joined
 from shrinkage.solvers.penalty import Penalty, null_squares
 from shrinkage.solvers.problem import Problem
-from shrinkage.solvers.working_set import SPARSE_EXACT_LIMIT, gradients, solve_on_working_sets
+from shrinkage.solvers.screening import gradients
+from shrinkage.solvers.working_set import SPARSE_EXACT_LIMIT, solve_on_working_sets
 from shrinkage.threads import parallel_map
 
 # Up to this many columns a Gram matrix costs less than the bookkeeping of working sets, however few the rows.
@@ -150,7 +151,7 @@ class PiecewiseSolver:
         for first in range(0, len(flat), together):
             if cold := [problem for problem in flat[first : first + together] if not len(problem.gradient)]:
                 nothing = [(np.empty(0, np.intp), np.empty((1, 0)))] * len(cold)
-                for problem, gradient in zip(cold, gradients(cold, nothing, rough=True), strict=True):
+                for problem, gradient in zip(cold, gradients(cold, nothing, rough=False), strict=True):
                     problem.gradient = gradient[0]
             fits += solve_on_working_sets(flat[first : first + together], lams)
         return [joined(fits[first : first + targets], axis=1) for first in range(0, len(fits), targets)]

@@ -1,5 +1,6 @@
 """The Gaussian posterior of the coefficients: ridge, read as a prior."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,6 +29,11 @@ class Prior:
     def known(self) -> bool:
         return self.root is not None or self.penalty.weights is not None
 
+    @property
+    def scale(self) -> float | None:
+        """What multiplies the covariance, if that is not left to the evidence."""
+        return 1.0 if self.known else None
+
 
 @dataclass(frozen=True)
 class Posterior:
@@ -46,8 +52,10 @@ class Posterior:
                 f"The noise variance cannot be learned from 1 sample or less (the total weight is {weight:g}); "
                 "give noise_variance, or weights that count observations."
             )
-        spectrum = _spectrum(sample, prior, from_rows=from_rows)
-        lam, noise, log_evidence = maximize_evidence(spectrum, count, weight, 1.0 if prior.known else None, prior.noise)
+        for spectrum in _spectra(sample, prior, from_rows=from_rows):
+            lam, noise, log_evidence = maximize_evidence(spectrum, count, weight, prior.scale, prior.noise)
+            if spectrum.holds_at(lam):
+                break
         return cls(spectrum, lam, noise, log_evidence - sample.intercept * float(np.log(weight)) / 2)
 
     def covariance(self, sample: Sample, prior: Prior) -> tuple[Floats, Floats, Floats]:
@@ -60,7 +68,8 @@ class Posterior:
         basis, variances = np.zeros((d, len(spectrum.stiffness))), spectrum.filters(self.lam)
         basis[spectrum.columns] = spectrum.explicit_basis()
         if prior.root is not None:
-            unseen = prior.root @ _complement(np.linalg.lstsq(prior.root, basis, rcond=0)[0])
+            seen = np.asarray(np.linalg.lstsq(prior.root, basis, rcond=0)[0], np.float64)
+            unseen: Floats = prior.root @ _complement(seen)
             return (
                 np.hstack([basis, unseen]),
                 np.append(variances, np.full(unseen.shape[1], 1 / total)),
@@ -85,14 +94,21 @@ def _complement(vectors: Floats) -> Floats:
     return np.empty((size, 0)) if rank == size else np.linalg.qr(vectors, mode="complete")[0][:, rank:]
 
 
-def _spectrum(sample: Sample, prior: Prior, *, from_rows: bool) -> Spectrum:
+def _spectra(sample: Sample, prior: Prior, *, from_rows: bool) -> Iterator[Spectrum]:
+    """The quick spectrum, if it can show every peak of the evidence, and then the careful one."""
     d = sample.source.shape.columns
     if prior.root is None:
-        solver = RidgeSolver([sample], prior.penalty)
-        spectrum = solver.spectrum(0.0, careful=not from_rows)
-        cancelled = spectrum.left is None and spectrum.leftover[0] * TRUSTED_CONDITION < sample.moments.squares[d]
-        return solver.spectrum(0.0, careful=True) if cancelled else spectrum
+        solver, l2 = RidgeSolver([sample], prior.penalty), prior.penalty.terms(sample).l2
+        held = sample.varies & (l2 > 0)
+        variances = sample.norms[held] ** 2 / l2[held]
+        if from_rows and variances.max(initial=0) < TRUSTED_CONDITION * variances.min(initial=np.inf):
+            quick = solver.spectrum(np.inf)
+            enough_left = quick.leftover[0] * TRUSTED_CONDITION >= sample.moments.squares[d]
+            if enough_left if quick.left is None else quick.holds_at(0.0):
+                yield quick
+        yield solver.spectrum(0.0, careful=True)
+        return
     factor, root, most_rank = sample.factor(), prior.root, sample.moments.rows - sample.intercept
     l2, noise = np.full(root.shape[1], sample.moments.weight), sample.noise @ np.abs(root)
     spectrum = from_factor(np.arange(d), factor[:, :d] @ root, factor[:, d:], l2, noise, most_rank, unpenalized=False)
-    return replace(spectrum, basis=root @ spectrum.explicit_basis())
+    yield replace(spectrum, basis=root @ spectrum.explicit_basis())

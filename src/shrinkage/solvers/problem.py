@@ -31,10 +31,10 @@ class Problem:
         values, refits = solved.values, solved.refits
         used = values.any(axis=0) if refits is None else values.any(axis=0) | refits.any(axis=0)
         if not used.all() or (columns[1:] < columns[:-1]).any():
-            used = np.flatnonzero(used)[np.argsort(columns[used])]
+            kept = np.flatnonzero(used)[np.argsort(columns[used])]
             columns, values, refits = (
-                columns[used],
-                values[:, used],
-                None if refits is None else refits[:, used],
+                columns[kept],
+                values[:, kept],
+                None if refits is None else refits[:, kept],
             )
         return Fits(columns, values[:, None], solved.gaps[:, None], refits=None if refits is None else refits[:, None])

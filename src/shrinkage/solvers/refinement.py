@@ -77,7 +77,12 @@ def _gradient(
     def of_rows(rows: Indices) -> Floats:
         checkpoint()
         return _doubled_gradient(
-            block.take(rows, columns, zero), block.Y[rows], weights[rows], means, coefs, intercepts
+            np.ascontiguousarray(block.take(rows, columns, zero)),
+            block.Y[rows],
+            weights[rows],
+            means,
+            coefs,
+            intercepts,
         )
 
     total = np.zeros((2, len(coefs), len(columns) + 1))

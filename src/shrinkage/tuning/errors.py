@@ -10,6 +10,7 @@ from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import Block, chunks
 from shrinkage.designs.design import Sample, Selection
 from shrinkage.designs.source import add_each
+from shrinkage.native import dot, kernel
 from shrinkage.solvers.fits import Fits
 from shrinkage.threads import checkpoint, parallel_map
 
@@ -41,23 +42,50 @@ def _from_summary(trial: Trial) -> Floats | None:
     columns, d = fits.columns, test.source.shape.columns
     if len(columns) and not test.design.has_cross:
         return None
-    cells = test.design.summaries(cross=False)
-    summary = cells.pooled(test.counts, intercept=True, cross=len(columns) > 0)
+    summary = test.design.summaries(cross=False).pooled(test.counts, intercept=True, cross=len(columns) > 0)
     if summary.rows < len(columns) and fits.basis is not None and test.source.block is not None:
         return None  # The rows are the smaller form.
-    apart = (summary.centre - train.moments.centre).sum(axis=0)
-    cross = summary.cross[:d] if len(columns) == d else summary.cross[columns]
-    gram, xy, offsets = cross[:, :d] if len(columns) == d else cross[:, columns], cross[:, d:], apart[columns]
+    apart = summary.centre - train.moments.centre
+    apart = apart[0] + apart[1]
+    cross, offsets = (summary.cross[:d], apart[:d]) if len(columns) == d else (summary.cross[columns], apart[columns])
+    gram, xy = cross[:, :d] if len(columns) == d else cross.take(columns, axis=1), cross[:, d:]
     if fits.basis is not None:
         gram, xy, offsets = fits.basis.T @ gram @ fits.basis, fits.basis.T @ xy, offsets @ fits.basis
-    errors, yy = [], summary.squares[d:]
+    errors, first = np.empty(fits.gaps.shape), 0
+    moments = xy.T.copy(), summary.squares[d:], gram.diagonal().copy(), offsets, apart[d:], summary.weight
     for slab in fits.slabs():
-        products = (slab.reshape(len(slab) * len(yy), -1) @ gram).reshape(slab.shape) - 2 * xy.T
-        squares = yy + np.einsum("ltj,ltj->lt", slab, products) + summary.weight * (apart[d:] - slab @ offsets) ** 2
-        if (squares < TRUSTED_SHARE * (yy + slab**2 @ gram.diagonal())).any():
+        rows = np.ascontiguousarray(slab).reshape(len(slab) * len(xy.T), len(gram))
+        if not _expand_squares(rows, rows @ gram, *moments, errors[first : first + len(slab)]):
             return None
-        errors.append(squares)
-    return np.asarray(np.concatenate(errors) / summary.weight)
+        first += len(slab)
+    return errors
+
+
+@kernel
+def _expand_squares(
+    coefs: Floats,
+    products: Floats,
+    xy: Floats,
+    yy: Floats,
+    diagonal: Floats,
+    offsets: Floats,
+    target_offsets: Floats,
+    weight: float,
+    errors: Floats,
+) -> bool:
+    """The spread of the residuals plus the square of their mean. False where too much of it cancels."""
+    d, targets = len(offsets), len(yy)
+    for row in range(len(coefs)):
+        w, t = coefs[row], row % targets
+        size = yy[t]
+        for j in range(d):
+            size += w[j] * w[j] * diagonal[j]
+        squares = yy[t] + dot(w, products[row], d) - 2 * dot(w, xy[t], d)
+        squares += weight * (target_offsets[t] - dot(w, offsets, d)) ** 2
+        if squares < TRUSTED_SHARE * size:
+            return False
+        errors[row // targets, t] = squares / weight
+    return True
 
 
 def _squares(queries: list[tuple[Fits, Floats, Selection]], block: Block) -> list[Floats]:
@@ -81,5 +109,5 @@ def _squares(queries: list[tuple[Fits, Floats, Selection]], block: Block) -> lis
 
 def residuals(block: Block, rows: Indices, fits: Fits, centre: Floats) -> Floats:
     """(rows, strengths, targets), for unfactored fits."""
-    fitted = block.project(rows, fits.columns, centre, fits.values.reshape(fits.gaps.size, -1).T)
+    fitted = block.project(rows, fits.columns, centre, fits.values.reshape(fits.gaps.size, len(fits.columns)).T)
     return block.targets(rows, centre)[:, None] - fitted.reshape(len(rows), *fits.gaps.shape)

@@ -1,7 +1,7 @@
 """From the user's `cv` to folds: rows are dealt into cells, and each side of a fold is a set of cells."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -26,6 +26,8 @@ class Folds:
     whole: Sample
     trains: Sequence[Sample] = ()
     tests: Sequence[Sample] = ()
+    # Only coefficients are wanted, to judge them, so models skip all that describes a fit.
+    rehearsal: bool = field(default=False, kw_only=True)
 
     @property
     def samples(self) -> list[Sample]:
@@ -34,7 +36,8 @@ class Folds:
 
     def adapted(self, *, intercept: bool, shift: Floats | None) -> "Folds":
         fitted = adapted([*self.samples, *self.tests], intercept=intercept, shift=shift)
-        return Folds(fitted[0], fitted[1 : 1 + len(self.trains)], fitted[1 + len(self.trains) :])
+        count = len(self.trains)
+        return replace(self, whole=fitted[0], trains=fitted[1 : 1 + count], tests=fitted[1 + count :])
 
     def usable(self) -> "Folds":
         """Without the folds that have no weight on one side."""
@@ -43,7 +46,7 @@ class Folds:
         pairs = [pair for pair in zip(self.trains, self.tests, strict=True) if all(s.weight > 0 for s in pair)]
         if not pairs:
             raise ValueError("No fold has weight on both sides, so nothing can be tuned; give a fixed value instead.")
-        return Folds(self.whole, *zip(*pairs, strict=True))
+        return replace(self, trains=[pair[0] for pair in pairs], tests=[pair[1] for pair in pairs])
 
     def inside(self, fold: int) -> "Folds":
         """Folds of one fold's training rows, for nested tuning: the other folds, cut down to those rows."""
@@ -148,35 +151,59 @@ def _from_pairs(source: Source, pairs: Iterable[tuple[Any, Any]]) -> Folds:
     """Rows that every fold treats alike share a cell."""
     n = source.shape.rows
     batches: list[Folds] = []
-    labels, sides = np.zeros(n, np.intp), np.empty((0, 2, 1))  # sides: (folds, train or test, cells)
+    labels, counts = np.zeros(n, np.intp), np.empty((2, n), np.intp)
+    sides = np.empty((0, 2, 1))  # (folds, train or test, cells)
     for number, pair in enumerate(pairs):
-        train, test = _counts(pair, n, number)
-        base = int(max(train.max(), test.max())) + 1
-        for _ in range(2):
-            codes = (labels * base + train) * base + test
-            present = np.flatnonzero(np.bincount(codes))
-            if len(present) <= MOST_CELLS or not len(sides):
-                break
-            batches.append(of_cells(source, ByPosition(labels), sides[:, 0], sides[:, 1]))
+        if not _count(*_row_numbers(pair, n, number), counts):
+            raise ValueError(f"Fold {number} of cv names a row outside the {n} rows of X.")
+        finer, firsts = _subdivide(labels, sides.shape[2], counts)
+        if len(firsts) > MOST_CELLS and len(sides):
+            batches.append(of_cells(source, ByPosition(labels), sides[:, 0].copy(), sides[:, 1].copy()))
             labels, sides = np.zeros(n, np.intp), np.empty((0, 2, 1))
-        renamed = np.empty(present[-1] + 1, np.intp)
-        renamed[present], new = np.arange(len(present)), [[present // base % base, present % base]]
-        labels, sides = renamed[codes], np.concatenate([sides[:, :, present // base**2], new])
+            finer, firsts = _subdivide(labels, 1, counts)
+        labels, sides = finer, np.concatenate([sides.take(labels[firsts], axis=2), counts.take(firsts, axis=1)[None]])
     if not len(sides):
         raise ValueError("cv holds no folds.")
     batches.append(of_cells(source, ByPosition(labels), sides[:, 0].copy(), sides[:, 1].copy()))
     return Folds(batches[0].whole, [s for b in batches for s in b.trains], [s for b in batches for s in b.tests])
 
 
-def _counts(pair: Any, n: int, number: int) -> list[Indices]:
-    """How often each row is on each side of one fold."""
+def _row_numbers(pair: Any, n: int, number: int) -> tuple[Indices, Indices]:
     sides = [np.asarray(side) for side in pair] if isinstance(pair, Iterable) else []
-    sides = [np.flatnonzero(side) if side.dtype == bool and len(side) == n else side for side in sides]
+    sides = [np.flatnonzero(side) if side.dtype.kind == "b" and side.shape == (n,) else side for side in sides]
     if len(sides) != 2 or any(s.ndim != 1 or not s.size or s.dtype.kind not in "iu" for s in sides):
         raise ValueError(f"Fold {number} of cv must be a (train, test) pair of non-empty lists of row numbers.")
-    if any(side.min() < 0 or side.max() >= n for side in sides):
-        raise ValueError(f"Fold {number} of cv names a row outside the {n} rows of X.")
-    return [np.bincount(side.astype(np.intp), minlength=n) for side in sides]
+    return sides[0].astype(np.intp), sides[1].astype(np.intp)
+
+
+@kernel
+def _count(train: Indices, test: Indices, counts: Indices) -> bool:
+    """How often each row is on each side of one fold. False if a row does not exist."""
+    for side, rows in enumerate((train, test)):
+        for row in range(counts.shape[1]):
+            counts[side, row] = 0
+        for row in rows:
+            if not 0 <= row < counts.shape[1]:
+                return False
+            counts[side, row] += 1
+    return True
+
+
+@kernel
+def _subdivide(labels: Indices, cells: int, counts: Indices) -> tuple[Indices, Indices]:
+    """Cells in which the counts are alike too, and the first row of each."""
+    trains = tests = 1
+    for row in range(len(labels)):
+        trains, tests = max(trains, counts[0, row] + 1), max(tests, counts[1, row] + 1)
+    names, found = np.zeros((cells, trains, tests), np.intp), 0  # from 1, so that 0 is no name yet
+    finer, firsts = np.empty(len(labels), np.intp), np.empty(min(names.size, len(labels)), np.intp)
+    for row in range(len(labels)):
+        kind = labels[row], counts[0, row], counts[1, row]
+        if not names[kind]:
+            firsts[found], found = row, found + 1
+            names[kind] = found
+        finer[row] = names[kind] - 1
+    return finer, firsts[:found]
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Folds within a fold's training rows, so that no row that judges a model helped to tune it."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -22,6 +23,10 @@ def prepared(folds: Folds) -> Folds:
     """The usable folds, after the one pass that serves every model."""
     prepare(folds.samples, cross=reads_summaries(folds.samples))
     return folds.usable()
+
+
+def rehearsal(folds: Folds) -> Folds:
+    return replace(folds, rehearsal=True)
 
 
 def count_units(source: Source) -> int:
