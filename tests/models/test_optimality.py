@@ -20,6 +20,11 @@ def test_seeded_problems_of_every_kind(first):
         sweep.check(seed)
 
 
+@pytest.mark.parametrize("seed", [17225, 20071, 22800, 24500, 31925, 34325])
+def test_problems_that_the_long_sweep_found_hard(seed):
+    sweep.check(seed)
+
+
 def everything(d, rng):
     return {
         "penalty_weights": np.r_[0, np.inf, rng.uniform(0.5, 2, d - 2)],

@@ -16,12 +16,14 @@ from shrinkage.threads import parallel_map, spans, thread_count
 
 # Above this share of stored entries, BLAS on dense pieces beats a loop over pairs of entries.
 DENSE_ENOUGH = 0.2
+# A column's origin is the median of about this many entries, so that no outlier is taken for it.
+SAMPLED = 31
 CACHE_LINE = 64  # bytes
 
 
 class SparseBlock(Block):
     """Implicit centring cancels digits in a column far from zero. Such a column has no implicit zeros, so it is
-    stored less its first entry, its `origin`, which adds no entries."""
+    stored less a typical entry, its `origin`, which adds no entries."""
 
     def __init__(self, X: Matrix, Y: Floats, weights: Floats, positions: Indices, keys: Any = None) -> None:
         X = (sp.csc_array if X.format == "csc" else sp.csr_array)(X, dtype=np.float64)
@@ -36,8 +38,10 @@ class SparseBlock(Block):
         counts = np.diff(by_column.indptr)
         full = np.flatnonzero(counts == max(self.n_rows, 1))
         origin = np.zeros(self.n_columns)
-        if len(full):
-            origin[full] = np.nan_to_num(by_column.data[by_column.indptr[full]], posinf=0, neginf=0)
+        present = np.flatnonzero(self.weights)
+        if len(full) and len(present):
+            some = by_column.data[by_column.indptr[full, None] + present[:: 1 + len(present) // SAMPLED]]
+            origin[full] = np.nan_to_num(np.sort(some, axis=1)[:, some.shape[1] // 2], posinf=0, neginf=0)
             data = by_column.data - np.repeat(origin, counts)
             by_column = sp.csc_array((data, by_column.indices, by_column.indptr), shape=by_column.shape)
         return by_column, origin

@@ -153,7 +153,7 @@ def trace(
             guess[j] = gradient[j] + reach * (gradient[j] - earlier[j]) if reach else gradient[j]
             earlier[j] = gradient[j]
             foretold += side[j] == 0 and descent(v[j], guess[j] - l2[j] * v[j], l1[j], lower[j], upper[j]) != 0
-        swept = foretold > 2 * BATCH + size // 4
+        swept = not by_qr and foretold > 2 * BATCH + size // 4
         if swept:
             for _ in range(SWEEPS):
                 _sweep(gram, v, gradient, l1, l2, lower, upper)

@@ -57,7 +57,7 @@ def solve_exactly(
     if not gaps.max() <= min(goal.tol, TRUSTED_GAP):
         weak = np.flatnonzero(~(gaps <= min(goal.tol, TRUSTED_GAP)))
         careful = solve_by_qr(factor(), terms, lams[weak], values[weak[0] - 1] if weak[0] else start, goal)
-        better = (careful.gaps <= goal.tol) | ~(gaps[weak] <= careful.gaps)
+        better = (careful.gaps <= goal.tol) | (careful.gaps < np.nan_to_num(gaps[weak], nan=np.inf))
         values[weak[better]], gaps[weak[better]] = careful.values[better], careful.gaps[better]
         if careful.refits is not None:
             refits[weak[better]] = careful.refits[better]
