@@ -26,6 +26,8 @@ _HELPER = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
 for _name in ("dgemm", "dgemv", "dsyrk", "dtrsm", "dtrsv"):
     binding.add_symbol(f"shrinkage_{_name}", get_cython_function_address("scipy.linalg.cython_blas", _name))
 
+binding.add_symbol("shrinkage_dposv", get_cython_function_address("scipy.linalg.cython_lapack", "dposv"))
+
 # BLAS's one-letter options.
 LEFT, LOWER, PLAIN, TRANSPOSED = (np.uint8(ord(letter)) for letter in "LLNT")
 

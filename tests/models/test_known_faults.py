@@ -164,3 +164,19 @@ def test_rounding_in_a_full_one_hot_block_is_not_a_direction(n, levels, model):
     assert getattr(model, "rank_", levels - 1) == levels - 1
     assert np.abs(model.coef_).max() < 1
     assert model.held_out_error_ < 1.1
+
+
+@pytest.mark.parametrize("model", [sh.Ridge, sh.Lasso, sh.ElasticNet])
+@pytest.mark.parametrize("d", [5, 400])
+@pytest.mark.parametrize("lam", [1e30, 1e308, [1e308, 1e300]])
+def test_a_huge_strength_leaves_only_the_free_columns(model, d, lam):
+    X, y = regression(30, d)
+    fitted = model(lam=lam, penalty_weights=np.arange(d)).fit(X, y)
+    assert_allclose(fitted.coef_, np.r_[np.polyfit(X[:, 0], y, 1)[0], np.zeros(d - 1)], atol=1e-20)
+
+
+@pytest.mark.parametrize("model", [sh.Ridge, sh.Lasso, sh.ElasticNet])
+@pytest.mark.parametrize("d", [5, 400])
+def test_a_vanishing_strength_is_least_squares(model, d):
+    X, y = regression(30, d)
+    assert_allclose(model(lam=1e-310).fit(X, y).predict(X), sh.LeastSquares().fit(X, y).predict(X))

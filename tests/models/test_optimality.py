@@ -105,6 +105,19 @@ def test_least_squares_has_the_least_weighted_norm(shape, standardize):
     assert model.rank_ == min(shape[0], shape[1]) - 1
 
 
+@pytest.mark.parametrize("strength", [{"lam": 1e32}, {"budget": 0}])
+def test_a_huge_difference_penalty_leaves_one_common_slope(strength):
+    X, y = regression(30, 5)
+    model = sh.Ridge(penalty_matrix=np.diff(np.eye(5), axis=0), **strength).fit(X, y)
+    assert_allclose(model.coef_, np.polyfit(X.sum(axis=1), y, 1)[0], rtol=1e-12)
+
+
+def test_bounded_least_squares_splits_duplicates_evenly():
+    X, y = regression(40, 1, seed=1)
+    slope = sh.LeastSquares().fit(X, y).coef_[0]
+    assert_allclose(sh.LeastSquares(bounds=(-9, 9)).fit(np.hstack([X, X]), y).coef_, slope / 2, rtol=1e-12)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_bounded_least_squares_has_the_least_norm(seed):
     X, y = regression(8, 30, seed)

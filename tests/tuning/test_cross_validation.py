@@ -134,3 +134,11 @@ def test_threads_change_nothing(model, shape):
         together = model().fit(X, y)
     assert together.lam_ == pytest.approx(alone.lam_, rel=1e-12)
     assert_allclose(together.coef_, alone.coef_, rtol=0, atol=1e-11)
+
+
+@pytest.mark.parametrize("cv", [None, splitters.LeaveOneOut()])
+@pytest.mark.parametrize("d", [4, 40])
+@pytest.mark.parametrize("shared", [{}, {"shrink_toward": 2.0}, {"fit_intercept": False}])
+def test_the_baseline_predicts_the_mean_whatever_the_model_does(cv, d, shared):
+    X, y = regression(20, d)
+    assert sh.Ridge(cv=cv, **shared).fit(X, y).cv_.baseline_error == pytest.approx(y.var() * (20 / 19) ** 2)

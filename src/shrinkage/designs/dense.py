@@ -1,6 +1,7 @@
 """Dense rows of any real type and memory order. X is read through small float64 copies and never copied whole."""
 
 import threading
+from collections.abc import Callable
 from functools import cached_property, reduce
 
 import numpy as np
@@ -76,7 +77,8 @@ class DenseBlock(Block):
 
     def project(self, rows: Indices, columns: Indices, centre: Floats, coefs: Floats) -> Floats:
         if len(rows) == self.n_rows and self._store.holds(columns):
-            return self._store.centred(columns, centre, np.ones(self.n_rows)).T @ coefs
+            parts = self._by_stored_rows(lambda values, _: values.T @ coefs, columns, centre, None, coefs.shape[1])
+            return parts[0] if len(parts) == 1 else np.concatenate(parts)
         pieces = list(chunks(rows, len(columns), min(256, 4 + coefs.shape[1])))
         if len(pieces) < 2:
             return self.take(rows, columns, centre) @ coefs
@@ -122,15 +124,44 @@ class DenseBlock(Block):
         return single
 
     def cross(self, weights: Floats, centre: Floats, columns: Indices, known: int) -> Floats:
-        root = np.sqrt(weights)
-        values = self.columns(columns, centre, root)
-        old, new = values[:known], values[known:]
-        return np.hstack([new @ old.T, new @ new.T, new @ (self.targets(slice(None), centre) * root[:, None])])
+        root, size = np.sqrt(weights), len(columns)
+        Y = self.targets(slice(None), centre) * root[:, None]
+
+        def of_rows(values: Floats, rows: slice) -> Floats:
+            products, old, new = np.empty((size - known, size + Y.shape[1])), values[:known], values[known:]
+            for others, into in (
+                (old.T, products[:, :known]),
+                (new.T, products[:, known:size]),
+                (Y[rows], products[:, size:]),
+            ):
+                np.matmul(new, others, out=into)
+            return products
+
+        self._store.add(columns)
+        return reduce(np.add, self._by_stored_rows(of_rows, columns, centre, root, size - known))
+
+    def _by_stored_rows(
+        self,
+        function: Callable[[Floats, slice], Floats],
+        columns: Indices,
+        centre: Floats,
+        root: Floats | None,
+        count: int,
+    ) -> list[Floats]:
+        """`function` of centred, weighted columns, for each run of rows; it makes `count` products with each entry."""
+        n, factors = self.n_rows, np.ones(self.n_rows) if root is None else root
+        work = n * len(columns) * (MOVE + count)
+        pieces = min(max(thread_count(work), n * len(columns) // (2 * CHUNK)), n // max(count // 2, 128))
+        return parallel_map(
+            lambda rows: function(self._store.centred(columns, centre, factors[rows], rows.start), rows),
+            spans(n, pieces),
+            work,
+        )
 
     def columns(self, columns: Indices, centre: Floats, root_weights: Floats) -> Floats:
         """Centred, weighted columns, one a row: (columns, n)."""
         self._store.add(columns)
-        return self._store.centred(columns, centre, root_weights)
+        return self._store.centred(columns, centre, root_weights, 0)
 
     def row_products(self, rows: Indices, centre: Floats, scales: Floats) -> Floats:
         used = np.flatnonzero(scales)
@@ -175,5 +206,6 @@ class _ColumnStore:
             self._slots[missing] = np.arange(self._used, end)
             self._used = end
 
-    def centred(self, columns: Indices, centre: Floats, root_weights: Floats) -> Floats:
-        return kernels.centre_columns(self._values, self._slots, columns, centre, root_weights)
+    def centred(self, columns: Indices, centre: Floats, root_weights: Floats, first: int) -> Floats:
+        """As many rows as there are weights, from row `first` on."""
+        return kernels.centre_columns(self._values, self._slots, columns, centre, root_weights, first)

@@ -83,10 +83,10 @@ def copy_columns(flat: Matrix, down: int, across: int, columns: Indices, out: Fl
 
 
 @kernel
-def centre_columns(store: Floats, slots: Indices, columns: Indices, centre: Floats, root: Floats) -> Floats:
+def centre_columns(store: Floats, slots: Indices, columns: Indices, centre: Floats, root: Floats, first: int) -> Floats:
     out = np.empty((len(columns), len(root)))
     for k, j in enumerate(columns):
-        source, target, high, low = store[slots[j]], out[k], centre[0, j], centre[1, j]
+        source, target, high, low = store[slots[j], first:], out[k], centre[0, j], centre[1, j]
         for i in range(len(root)):
             target[i] = ((source[i] - high) - low) * root[i]
     return out

@@ -21,7 +21,7 @@ T = TypeVar("T")
 # Rows behind a table of residual quantiles: enough to place any of them within half a percent.
 THINNED_ROWS = 20_000
 # Fewer rows are kept of wide data, to hold about this many numbers.
-THINNED_NUMBERS = 4_000_000
+THINNED_NUMBERS = 1_000_000
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 

@@ -119,10 +119,7 @@ class SparseBlock(Block):
             """A cache line's worth of residuals goes through one pass over some columns."""
             some = slice(job[0], job[0] + width)
             scaled, sizes = near_one(residuals[some], dtype)
-            memory = np.zeros((self.n_rows + 1) * width, dtype)
-            lanes = memory[-memory.ctypes.data % CACHE_LINE // dtype.itemsize :][: self.n_rows * width].reshape(
-                -1, width
-            )
+            lanes = self._lanes(dtype)
             lanes[:, : len(scaled)] = scaled.T
             kernels.correlate(*_parts(by_column), *job[1:], lanes, sizes, products[some])
 
@@ -137,14 +134,21 @@ class SparseBlock(Block):
         return products
 
     def cross(self, weights: Floats, centre: Floats, columns: Indices, known: int) -> Floats:
-        root = np.sqrt(weights)
-        values, offsets = self.columns(columns, centre, root)
-        new, Y = values[:, known:].T, self.targets(slice(None), centre) * root[:, None]
-        sums = values.T @ root
-        # (A − root·offsetsᵀ)ᵀ (A − root·offsetsᵀ), expanded.
-        among = (new @ values).toarray() - np.outer(sums[known:], offsets)
-        among -= np.outer(offsets[known:], sums - weights.sum() * offsets)
-        return np.hstack([among, new @ Y - np.outer(offsets[known:], root @ Y)])
+        parts, offsets = _parts(self._stored[0]), self._offsets(columns, centre)
+        order = np.r_[:known, known + np.argsort(parts[0][columns[known:]] - parts[0][columns[known:] + 1])]
+        among = kernels.column_products(*parts, weights, columns[order], known, self._lanes(np.dtype(np.float64)))
+        back = np.argsort(order)
+        among, sums = among[np.ix_(back[known:] - known, back)], kernels.column_sums(*parts, columns, weights)
+        # (A − 1·offsetsᵀ)ᵀ Ω (A − 1·offsetsᵀ), expanded.
+        among -= np.outer(sums[known:], offsets) + np.outer(offsets[known:], sums - weights.sum() * offsets)
+        Y = self.targets(slice(None), centre) * weights[:, None]
+        return np.hstack([among, self._stored[0][:, columns[known:]].T @ Y - np.outer(offsets[known:], Y.sum(axis=0))])
+
+    def _lanes(self, dtype: np.dtype[Any]) -> Matrix:
+        """Zeros, with exactly one cache line for each row."""
+        width = CACHE_LINE // dtype.itemsize
+        memory = np.zeros((self.n_rows + 1) * width, dtype)
+        return memory[-memory.ctypes.data % CACHE_LINE // dtype.itemsize :][: self.n_rows * width].reshape(-1, width)
 
     def columns(self, columns: Indices, centre: Floats, root_weights: Floats) -> tuple[Matrix, Floats]:
         """Weighted columns A (CSC) and offsets, such that the centred columns are A − root_weights·offsetsᵀ."""

@@ -99,3 +99,42 @@ def correlate(
             target = out[k, left:]
             for j in range(width):
                 target[j] = sizes[k] * sums[j, k]
+
+
+@kernel
+def column_products(
+    starts: Indices, rows: Indices, values: Floats, weights: Floats, columns: Indices, known: int, lanes: Floats
+) -> Floats:
+    """Weighted products of columns[known:] with all `columns`. `lanes` is zero, with a cache line for each row.
+
+    A line's worth of new columns is spread out in `lanes`, and meets the old columns and those after it. Long columns
+    should come first, since later ones are read more often.
+    """
+    size, width = len(columns), lanes.shape[1]
+    products, sums = np.empty((size - known, size)), np.empty(width)
+    for first in range(known, size, width):
+        group = columns[first : first + width]
+        for lane, j in enumerate(group):
+            for k in range(starts[j], starts[j + 1]):
+                lanes[rows[k], lane] = weights[rows[k]] * values[k]
+        for place, j in enumerate(columns):
+            if place < known or place >= first:
+                weighted_rows(lanes, rows, values, starts[j], starts[j + 1], sums)
+            for lane in range(len(group)):
+                earlier = known <= place < first
+                products[first - known + lane, place] = products[place - known, first + lane] if earlier else sums[lane]
+        for lane, j in enumerate(group):
+            for k in range(starts[j], starts[j + 1]):
+                lanes[rows[k], lane] = 0.0
+    return products
+
+
+@kernel
+def column_sums(starts: Indices, rows: Indices, values: Floats, columns: Indices, weights: Floats) -> Floats:
+    sums = np.zeros(len(columns))
+    for place, j in enumerate(columns):
+        total = 0.0
+        for k in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
+            total += values[k] * weights[np.uint64(rows[k])]
+        sums[place] = total
+    return sums

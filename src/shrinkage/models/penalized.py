@@ -19,13 +19,16 @@ from shrinkage.models.results import CrossValidation, Path
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.penalty import Penalty
 from shrinkage.solvers.piecewise import PiecewiseSolver, uses_summaries
-from shrinkage.threads import interruptible
+from shrinkage.threads import interruptible, parallel_map
 from shrinkage.tuning.errors import Trial, mean_squared_errors
 from shrinkage.tuning.folds import Folds, make_folds, no_folds
 from shrinkage.tuning.grids import Grid, l1_grid
 from shrinkage.tuning.judges import FoldJudge
 from shrinkage.tuning.matching import strength_for
 from shrinkage.tuning.search import Judge, Search, Solver, first_best, search
+
+# Any greater strength gives the same fit, and its products would overflow.
+STRONGEST = 1e200
 
 
 class PenalizedModel(LinearModel):
@@ -168,6 +171,7 @@ class PenalizedModel(LinearModel):
         elif value is not None:
             pinned, given = (None if value.ndim else np.full(shape.targets, value)), np.atleast_1d(value)
         falling, order = (None, slice(None)) if given is None else _falling(given)
+        pinned = None if pinned is None else np.minimum(pinned, STRONGEST)
 
         tried: list[tuple[Search, Judge, Solver]] = []
         for penalty in penalties:
@@ -187,7 +191,8 @@ class PenalizedModel(LinearModel):
 
         chosen = found.chosen(rule) if pinned is None else np.searchsorted(-found.lams, -pinned)
         apart = per_target or (name == "budget" and pinned is not None)
-        fitted = [found.fits(sample, chosen) for sample in range(len(folds.samples))]
+        work = len(folds.samples) * shape.columns**2 * (shape.targets - 1)
+        fitted = parallel_map(lambda sample: found.fits(sample, chosen), range(len(folds.samples)), work)
         self._keep(solver, folds, penalty, found.lams[chosen], fitted[0], apart=apart)
         models = FoldModels(fitted[1:], list(folds.trains), penalty.rest)
         if folds.rehearsal:
@@ -267,6 +272,7 @@ class PenalizedModel(LinearModel):
 
 def _falling(lams: Floats) -> tuple[Floats, Indices | slice]:
     """The distinct values from largest to smallest, and where each of `lams` is among them."""
+    lams = np.minimum(lams, STRONGEST)
     if (lams[1:] < lams[:-1]).all():
         return np.ascontiguousarray(lams), slice(None)
     negated, order = np.unique(-lams, return_inverse=True)

@@ -48,13 +48,18 @@ class BoundedRidgeSolver(PiecewiseSolver):
             squares = sample.moments.squares[d + target]
             lams = TIE_BREAKER * squares / size * np.logspace(10, 0, 11)
             moves = PiecewiseSolver([sample], self.penalty, self._tol).solve(lams)[0].dense(d)[-1, target]
-            # With those bounds held, the least correction that restores the best fit removes the ridge's bias.
+            # With those bounds held, the other columns restore the best fit by the least move: from the penalty's
+            # centre or, if that crosses a bound, from where the ridge left them.
             inside = np.flatnonzero((terms.lower < moves) & (moves < terms.upper))
-            missing = factor[:, :d] @ (best - moves)
-            problem = factor[:, inside], missing[:, None], terms.l2[inside], sample.noise[inside]
-            step = from_factor(inside, *problem, sample.moments.rows - sample.intercept, unpenalized=True)
-            moves[inside] += step.fits(np.zeros(1)).values[0, 0]
-            moves = np.clip(moves, terms.lower, terms.upper)
-            if np.linalg.norm(factor[:, :d] @ (best - moves)) <= SAME_FIT * squares**0.5:
-                best[:] = moves
+            centred = moves.copy()
+            centred[inside] = 0 if self.penalty.overhang is None else -self.penalty.overhang[inside]
+            for candidate in [centred] * (self.penalty.matrix is None) + [moves]:
+                missing = factor[:, :d] @ (best - candidate)
+                problem = factor[:, inside], missing[:, None], terms.l2[inside], sample.noise[inside]
+                step = from_factor(inside, *problem, sample.moments.rows - sample.intercept, unpenalized=True)
+                candidate[inside] += step.fits(np.zeros(1)).values[0, 0]
+                candidate = np.clip(candidate, terms.lower, terms.upper)
+                if np.linalg.norm(factor[:, :d] @ (best - candidate)) <= SAME_FIT * squares**0.5:
+                    best[:] = candidate
+                    break
         return Fits(np.arange(d), values, fits.gaps)

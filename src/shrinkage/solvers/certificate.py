@@ -35,6 +35,8 @@ def gap_at(
     """The gap, given ‖θ‖ and ‖r − θ‖. Column j's gradient has rounding EPSILON · norms[j] · scale. It is changed."""
     shrink = 1.0
     for j in range(len(v)):
+        if v[j] == 0 and abs(gradient[j]) <= lam * l1[j]:
+            continue
         a, b, slack = lam * l1[j], lam * l2[j], FORGIVEN * EPSILON * norms[j] * scale
         excess = descent(v[j], gradient[j] - b * v[j], a, lower[j], upper[j])
         gradient[j] -= min(max(excess, -slack), slack)
@@ -43,6 +45,8 @@ def gap_at(
             shrink = min(shrink, a / abs(gradient[j]))
     gap = (distance + (1 - shrink) * dual_norm) ** 2 / 2
     for j in range(len(v)):
+        if v[j] == 0 and abs(gradient[j]) <= lam * l1[j]:
+            continue
         a, b, g = lam * l1[j], lam * l2[j], shrink * gradient[j]
         if b > 0:
             best = minimizer(g, a, b, lower[j], upper[j])

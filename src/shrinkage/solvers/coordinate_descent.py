@@ -166,9 +166,9 @@ def _descend(
         for round_ in range(MOST_ROUNDS):
             if stop[0]:
                 return
-            level, worst = _sweep(A, terms, lam, order[:long], v, residual, level, target_norm)
             for _ in range(sweeps):
                 level, worst_short = _sweep(A, terms, lam, order[long:count], v, residual, level, target_norm)
+            level, worst = _sweep(A, terms, lam, order[:long], v, residual, level, target_norm)
             penalty, scale = 0.0, target_norm
             for j in range(d):
                 history[remembered, j] = v[j] * A.norms[j]

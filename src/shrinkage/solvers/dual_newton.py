@@ -6,10 +6,9 @@ over the columns between breakpoints. Half the squared error of that equation is
 """
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from shrinkage.arrays import Floats
-from shrinkage.native import kernel
+from shrinkage.native import LOWER, PLAIN, blas, kernel
 from shrinkage.solvers.active_set import minimizer
 from shrinkage.solvers.exact import Goal, Solutions
 from shrinkage.solvers.penalty import Terms
@@ -34,40 +33,56 @@ def solve_by_dual_newton(
         values[:, rest], values[:, free] = solved.values, (z - solved.values @ others) @ inverse
         return Solutions(values, solved.gaps)
 
-    dual = z - start @ columns
-    gradient, v = columns @ dual, start
-    kernel_matrix, included = np.zeros((len(z), len(z))), np.zeros(len(start), np.bool_)
+    dual, n = z - start @ columns, len(z)
+    gradient = earlier = columns @ dual
+    products, scratch, included = np.zeros((n, n)), np.empty((n, n)), np.zeros(len(start), np.bool_)
+    pieces, steepness = start.copy(), terms.l2**-0.5
     for k, lam in enumerate(lams):
-        # The first step keeps the last solution's pieces: the old residual would admit far too many columns.
-        pieces = v
+        # The first step guesses each column's piece from the last two solutions, since the old residual would
+        # admit far too many, and it is taken whole.
+        if k > 1:
+            foretold = gradient + (lam - lams[k - 1]) / (lams[k - 1] - lams[k - 2]) * (gradient - earlier)
+            _search(foretold, 0 * foretold, 0.0, 0.0, lam, *terms, True, pieces)
+        earlier, gaps[k] = gradient, np.inf
         for step in range(MOST_STEPS):
             checkpoint()
             inside = (pieces != 0) & (terms.lower < pieces) & (pieces < terms.upper)
             for changed, sign in (inside & ~included, 1.0), (included & ~inside, -1.0):
-                if changed.any():
-                    scaled = columns[changed] / np.sqrt(terms.l2[changed])[:, None]
-                    kernel_matrix += (sign * scaled.T) @ scaled
+                _add_products(columns[changed] * steepness[changed, None], sign, products)
             included = inside
-            v = np.where(inside, (gradient - lam * terms.l1 * np.sign(pieces)) / (lam * terms.l2), pieces)
-            error = z - v @ columns - dual
-            gaps[k] = error @ error / goal.null_squares
-            if step and gaps[k] < CONVERGED:
+            values[k] = np.where(inside, (gradient - lam * terms.l1 * np.sign(pieces)) / (lam * terms.l2), pieces)
+            error = z - values[k] @ columns - dual
+            if step and (gap := error @ error / goal.null_squares) < CONVERGED:
+                gaps[k] = gap
                 break
-            try:
-                lower = np.linalg.cholesky(kernel_matrix + lam * np.eye(len(z)))
-            except np.linalg.LinAlgError:
-                gaps[k] = np.inf
+            direction = lam * error
+            if not _solve_shifted(products, lam, direction, scratch):
                 break
-            half = solve_triangular(lower, lam * error, lower=True, check_finite=False)
-            direction = solve_triangular(lower, half, lower=True, trans="T", check_finite=False)
-            change, pieces = columns @ direction, np.empty(len(v))
-            slopes = direction @ (dual - z), direction @ direction
+            change, slopes = columns @ direction, (direction @ (dual - z), direction @ direction)
             length = _search(gradient, change, *slopes, lam, *terms, step == 0, pieces)
             dual, gradient = dual + length * direction, gradient + length * change
-        else:
-            gaps[k] = np.inf
-        values[k] = v
     return Solutions(values, gaps)
+
+
+@kernel
+def _add_products(columns: Floats, sign: float, products: Floats) -> None:
+    """Only the upper triangle is kept."""
+    count, n = columns.shape
+    if count:
+        blas("dsyrk", (LOWER, PLAIN, n, count, sign, columns, n, 1.0, products, n))
+
+
+@kernel
+def _solve_shifted(products: Floats, lam: float, vector: Floats, scratch: Floats) -> bool:
+    """vector ← (products + lam·I)⁻¹ vector, unless rounding has left that matrix indefinite."""
+    n, failure = len(vector), np.zeros(1, np.int32)
+    for i in range(n):
+        source, target = products[i, i:], scratch[i, i:]
+        for j in range(n - i):
+            target[j] = source[j]
+        target[0] += lam
+    blas("dposv", (LOWER, n, 1, scratch, n, vector, n, failure))
+    return bool(failure[0] == 0)
 
 
 @kernel

@@ -103,7 +103,7 @@ class PiecewiseSolver:
     def solve(self, lams: Floats) -> list[Fits]:
         """One `Fits` for each sample, at falling strengths."""
         gradual = lams
-        if not self._summarized or lams[-1] == 0 or self.samples[0].moments.rows <= len(self.samples[0].norms):
+        if lams[-1] == 0 or self.samples[0].moments.rows <= 2 * len(self.samples[0].norms):
             gradual = self._gradual(lams)
         fits = self._solve(self._problems, gradual)
         if len(gradual) == len(lams):

@@ -46,10 +46,10 @@ def refine(
         function = partial(_gradient, sample.selection, columns, centre[0, columns], coefs[:, columns], intercepts)
         sums = sample.source.reduce(function, _add).sum(axis=0)  # (targets, columns + 1)
         level = sums[:, -1] * sample.intercept
-        gradient = (
-            sums[:, :-1] - np.outer(level, centre[1, columns]) - lams[:, None] * penalty_gradient(coefs)[:, columns]
-        )
-        coordinates = gradient @ spectrum.basis * filters
+        gradient = sums[:, :-1] - np.outer(level, centre[1, columns])
+        # In a free direction the penalty's gradient is only rounding, which a large lam would magnify.
+        pressure = lams[:, None] * penalty_gradient(coefs)[:, columns] @ spectrum.basis * (spectrum.stiffness > 0)
+        coordinates = (gradient @ spectrum.basis - pressure) * filters
         size = float(np.linalg.norm(coordinates))
         if not size < 2 * previous:
             break

@@ -28,7 +28,7 @@ from shrinkage.solvers.exact import Solutions, solve_exactly
 from shrinkage.solvers.fits import Fits, joined
 from shrinkage.solvers.problem import Problem
 from shrinkage.solvers.screening import Screen, gradients
-from shrinkage.threads import checkpoint, parallel_map
+from shrinkage.threads import checkpoint, parallel_map, spans
 
 # A stride multiplies the strength by this ratio. It lengthens after each batch that passes whole, up to a limit.
 STRIDE, LENGTHENING, LONGEST_STRIDE = 0.62, 1.5, 0.1
@@ -37,9 +37,11 @@ MOST_STRENGTHS = 32
 PROMISING = 0.9
 LEAST_ADMITTED = 150
 # A resting column costs coordinate descent little, and a missed one costs it the whole batch.
-PROMISING_FOR_DESCENT = 0.55
+PROMISING_FOR_DESCENT = 0.7
 # Past this many working columns, sparse coordinate descent beats factoring their Gram matrix.
 SPARSE_EXACT_LIMIT = 1000
+# Strengths in a batch for which a second cold start costs less than it saves.
+WORTH_HALVING = 6
 # Past this many active columns for each row, the dual's n × n system is the cheaper one.
 DUAL_RATIO = 1.3
 
@@ -47,8 +49,8 @@ _CrossQuery: TypeAlias = tuple[Selection, Floats, Indices, int]
 
 
 def solve_on_working_sets(problems: Sequence[Problem], lams: Floats) -> list[Fits]:
-    """Each problem's fits at the falling strengths `lams`, which must lie close together."""
-    paths, source = [_Path(problem, lams) for problem in problems], problems[0].sample.source
+    """Each problem's fits at the falling strengths `lams`, which must lie close together on wide data."""
+    paths, source = [_Path(problem, lams, alone=len(problems) == 1) for problem in problems], problems[0].sample.source
     with task("Following the path", len(paths) * len(lams)) as advance:
         while going := [path for path in paths if path.done < len(lams)]:
             checkpoint()
@@ -81,12 +83,12 @@ def _cross(queries: list[_CrossQuery], block: Block) -> list[Floats]:
 class _Path:
     """One problem's progress. Strengths [0, done) are final and [done, end) are being solved."""
 
-    def __init__(self, problem: Problem, lams: Floats) -> None:
-        self.problem, self.lams, self.screen = problem, lams, Screen(problem)
+    def __init__(self, problem: Problem, lams: Floats, *, alone: bool) -> None:
+        self.problem, self.lams, self.screen, self.alone = problem, lams, Screen(problem), alone
         self._rising, self._movable = (-lams).tolist(), problem.terms.movable
         self._unpenalized = self._movable & (problem.terms.l1 == 0)
         self.parts: list[Fits] = []
-        self.stride = STRIDE
+        self.stride, self.progressed = STRIDE, True
         self.done, self.end = 0, self._stride_from(0, STRIDE)
         self.columns: Indices = np.empty(0, np.intp)
         self.reused, self.known = self.columns, 0  # where the leading `known` columns sit in `gram`
@@ -107,8 +109,8 @@ class _Path:
         """Pick the working set, and return how many of its columns were needed so far."""
         self.score[self.keep] = 0
         candidates, needed = np.flatnonzero(self.score > PROMISING), int(np.count_nonzero(self.keep))
-        room = max(LEAST_ADMITTED, needed)
-        if self._may_descend() and needed + min(len(candidates), 3 * room) > SPARSE_EXACT_LIMIT and self.done:
+        room = max(LEAST_ADMITTED, needed if self.progressed else 3 * needed)
+        if self._may_descend() and needed + min(len(candidates), max(room, 3 * needed)) > SPARSE_EXACT_LIMIT:
             candidates = np.flatnonzero(self.score > PROMISING_FOR_DESCENT)
             self.end = min(self.end, self._stride_from(self.done, STRIDE))
         elif len(candidates) > room:
@@ -165,9 +167,13 @@ class _Path:
         root, centre = np.sqrt(sample.selection.weights(block)), sample.moments.centre
         z = block.targets(slice(None), centre)[:, problem.target] * root
         if isinstance(block, SparseBlock):
-            matrix, offsets = block.columns(columns, centre, root)
-            norms = sample.norms[columns]
-            return solve_by_coordinate_descent(matrix, offsets, z, root, norms, terms, lams, start, problem.goal)
+            data = *block.columns(columns, centre, root), z, root, sample.norms[columns], terms
+            # A lone path is cut in two for two threads, however many there are, so that they change no result.
+            halves = [lams[half] for half in spans(len(lams), 1 + (self.alone and len(lams) >= WORTH_HALVING))]
+            parts = parallel_map(
+                lambda half: solve_by_coordinate_descent(*data, half, start, problem.goal), halves, np.inf
+            )
+            return Solutions(np.vstack([part.values for part in parts]), np.concatenate([part.gaps for part in parts]))
         free = (terms.l1 == 0) & (terms.lower == -np.inf) & (terms.upper == np.inf)
         if not (isinstance(block, DenseBlock) and terms.l2.any() and ((terms.l2 > 0) | free).all()):
             return None
@@ -183,7 +189,7 @@ class _Path:
         if passed:
             self.parts.append(problem.accept(self.columns, solved.head(passed), lams[passed - 1]))
             problem.gradient = gradients[passed - 1].copy()
-        self.done += passed
+        self.done, self.progressed = self.done + passed, passed > 0
         if self.done == len(self.lams):
             return
         self.stride = max(self.stride**LENGTHENING, LONGEST_STRIDE) if passed == len(lams) else STRIDE

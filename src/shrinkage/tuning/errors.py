@@ -7,15 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices
-from shrinkage.designs.block import Block, chunks
+from shrinkage.designs.block import CHUNK, Block
 from shrinkage.designs.design import Sample, Selection
 from shrinkage.designs.source import add_each
 from shrinkage.native import dot, kernel
 from shrinkage.solvers.fits import Fits
-from shrinkage.threads import checkpoint, parallel_map
+from shrinkage.threads import checkpoint, parallel_map, spans
 
 # An error taken from a summary is a difference of squares. Below this share of them, it has under nine digits.
 TRUSTED_SHARE = 1e-6
+# Rows in one product with many targets' coefficients, to make reading those worthwhile.
+LEAST_ROWS = 512
 
 
 class Trial(NamedTuple):
@@ -89,22 +91,32 @@ def _expand_squares(
 
 
 def _squares(queries: list[tuple[Fits, Floats, Selection]], block: Block) -> list[Floats]:
-    def of_query(query: tuple[Fits, Floats, Selection]) -> Floats:
-        fits, centre, selection = query
-        weights, total = selection.weights(block), np.zeros(fits.gaps.shape)
-        widest = max(fits.values.shape[0] * fits.values.shape[1], 0 if fits.basis is None else fits.basis.shape[1])
-        for rows in chunks(np.flatnonzero(weights), widest // 8, 2048):
-            if fits.basis is None:
-                total += np.tensordot(weights[rows], residuals(block, rows, fits, centre) ** 2, 1)
-                continue
-            directions, Y = block.project(rows, fits.columns, centre, fits.basis), block.targets(rows, centre)
-            for k, slab in enumerate(fits.slabs()):
-                checkpoint()
-                total[k] += weights[rows] @ (Y - directions @ slab[0].T) ** 2
+    def of_rows(job: tuple[int, Indices, Floats]) -> Floats:
+        (fits, centre, _), rows, weights = queries[job[0]], *job[1:]
+        if fits.basis is None or fits.filters is None:
+            return np.tensordot(weights, residuals(block, rows, fits, centre) ** 2, 1)
+        root, total = np.sqrt(weights)[:, None], np.empty(fits.gaps.shape)
+        directions, Y = block.project(rows, fits.columns, centre, fits.basis) * root, block.targets(rows, centre) * root
+        misses = np.empty(Y.shape)
+        for k, kept in enumerate(fits.filters):
+            checkpoint()
+            np.matmul(directions * kept, fits.values[0].T, out=misses)
+            misses -= Y
+            total[k] = np.einsum("it,it->t", misses, misses)
         return total
 
+    jobs: list[tuple[int, Indices, Floats]] = []
+    for index, (fits, _, selection) in enumerate(queries):
+        weights = selection.weights(block)
+        present = np.flatnonzero(weights)
+        widest = max(fits.values.shape[0] * fits.values.shape[1], 0 if fits.basis is None else fits.basis.shape[1])
+        pieces = spans(len(present), -(-len(present) // max(LEAST_ROWS, CHUNK // widest)))
+        jobs += [(index, present[piece], weights[present[piece]]) for piece in pieces if len(present)]
     work = block.n_rows * sum((fits.gaps.size + 200) * len(fits.columns) for fits, _, _ in queries) / len(queries)
-    return parallel_map(of_query, queries, work)
+    totals = [np.zeros(fits.gaps.shape) for fits, _, _ in queries]
+    for job, part in zip(jobs, parallel_map(of_rows, jobs, work), strict=True):
+        totals[job[0]] += part
+    return totals
 
 
 def residuals(block: Block, rows: Indices, fits: Fits, centre: Floats) -> Floats:

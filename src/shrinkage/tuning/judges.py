@@ -11,6 +11,7 @@ from shrinkage.designs.block import Block
 from shrinkage.designs.design import Selection
 from shrinkage.designs.source import Shape, join_each
 from shrinkage.solvers.fits import Fits
+from shrinkage.threads import parallel_map
 from shrinkage.tuning.errors import Trial, mean_squared_errors, residuals
 from shrinkage.tuning.folds import Folds
 
@@ -51,6 +52,7 @@ class FoldJudge:
         shape = self.folds.whole.source.shape
         total, d = np.zeros(shape.targets), shape.columns
         for train, test in zip(self.folds.trains, self.folds.tests, strict=True):
+            train, test = train.unshifted or train, test.unshifted or test
             cells, held = test.design.summaries(cross=False), test.counts
             apart = cells.means[:, 0, d:] - train.moments.mean[d:]
             total += held @ (cells.squares[:, d:] + cells.totals[:, :1] * apart**2)
@@ -68,9 +70,13 @@ class FoldJudge:
 
 
 def _held_out(shape: Shape, queries: list[tuple[Fits, Floats, Selection]], block: Block) -> list[Floats]:
-    thinned, values, weights = shape.thinned(block), [], []
-    for fits, centre, selection in queries:
-        weight = selection.counts[block.labels(selection.partition)[thinned]] * block.weights[thinned]
-        values.append(residuals(block, thinned[weight > 0], fits, centre)[:, 0])
-        weights.append(weight[weight > 0])
-    return [np.concatenate(values), np.concatenate(weights)]
+    thinned = shape.thinned(block)
+
+    def of_query(query: tuple[Fits, Floats, Selection]) -> tuple[Floats, Floats]:
+        fits, centre, selection = query
+        weights = selection.counts[block.labels(selection.partition)[thinned]] * block.weights[thinned]
+        present = weights.nonzero()[0]
+        return residuals(block, thinned[present], fits, centre)[:, 0], weights[present]
+
+    parts = parallel_map(of_query, queries, len(thinned) * queries[0][0].values.size)
+    return [np.concatenate(each) for each in zip(*parts, strict=True)]

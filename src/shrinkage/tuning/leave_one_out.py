@@ -22,6 +22,7 @@ from shrinkage.designs.design import Selection, triangle
 from shrinkage.designs.source import Shape, add, join_each
 from shrinkage.native import kernel
 from shrinkage.solvers.fits import Fits
+from shrinkage.solvers.penalty import Penalty
 from shrinkage.solvers.refinement import WELL_CONDITIONED
 from shrinkage.solvers.ridge import RidgeSolver
 from shrinkage.solvers.spectrum import TRUSTED_CONDITION, Spectrum
@@ -127,7 +128,12 @@ class LeaveOneOutJudge:
         return scores_from_moments(means[0, :-1], means[1, :-1] - means[0, :-1] ** 2, self.count)
 
     def baseline(self) -> Floats:
-        return self._baseline
+        """Each target's error when the other rows' mean is predicted. The scoring pass has usually found it."""
+        if self._sample.intercept and self._sample.unshifted is None:
+            return self._baseline
+        sample = replace(self._sample.unshifted or self._sample, intercept=True)
+        nothing = RidgeSolver([sample], Penalty(0.0, True), kept=np.zeros(len(sample.norms), np.bool_))
+        return LeaveOneOutJudge(nothing).scores(np.ones(1), []).error[0, :-1]
 
     def residuals(self, lams: Floats, fits: Sequence[Fits]) -> tuple[Floats, Floats]:
         """Held-out residuals (rows, targets) and weights of a bounded sample of rows, at each target's strength."""
