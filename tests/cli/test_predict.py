@@ -73,3 +73,31 @@ def test_a_bad_request_writes_nothing(shell, line, cause):
     assert (done.code, done.out, len(done.err.splitlines())) == (1, "", 1)
     assert cause in done.err
     assert before == {path: path.read_bytes() for path in Path().iterdir()}
+
+
+@pytest.fixture
+def line(shell):
+    Path("line.csv").write_text("x,y\n1,2\n2,4\n3,6\n6,12\n")
+    assert shell("fit line.csv --target y --model ols --out m.json").code == 0
+
+    def predict(text):
+        Path("new.csv").write_text(text)
+        return shell("predict m.json new.csv")
+
+    return predict
+
+
+def test_a_lone_columns_missing_cells_keep_their_rows(line):
+    found = pd.read_csv(io.StringIO(line('x\n1\n\n2\n""\n5\n\n\n').out))
+    assert_allclose(found.prediction, [2, 6, 4, 6, 10])
+    assert found.flag.notna().tolist() == [False, True, False, True, False]
+
+
+def test_blank_rows_between_others_are_told_of(line):
+    assert "'new.csv', row 3" in line("x,z\n1,1\n,\n2,1\n").err
+    assert not line("x,z\n1,1\n2,1\n,\n").err
+
+
+def test_two_columns_of_one_name_must_agree(line):
+    assert "two different columns called 'x'" in line("x,x\n1,2\n").err
+    assert line("x,x,z,z\n1,1,3,4\n").code == 0

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from sales import numbers, sales
@@ -182,3 +183,50 @@ def test_foreign_regressors_and_scikit_learns_tools():
 def test_bad_requests_are_named(given, cause):
     with pytest.raises(ValueError, match=cause):
         sh.TableModel(sh.Ridge()).fit(sales(), **given)
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+def test_a_target_given_as_a_frame_is_no_predictor(library):
+    frame = sales()[["area", "price"]]
+    assert sh.TableModel(sh.Ridge()).fit(library(frame), library(frame[["price"]])).columns_ == ("area",)
+
+
+def test_columns_named_by_numbers():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(20, 4)))
+    assert sh.TableModel(sh.Ridge(), drop=frame.columns[2:], roles={1: "number"}).fit(frame, 0).columns_ == ("1",)
+    assert sh.TableModel(sh.Ridge()).fit(frame, frame[3]).columns_ == ("0", "1", "2")
+
+
+def test_names_that_look_different_stay_different():
+    x = np.arange(10.0)
+    frame = pd.DataFrame({"x²": x**2, "x2": np.cos(x), "y": x**2})
+    model = sh.TableModel(sh.LeastSquares()).fit(frame, "y")
+    assert model.columns_ == ("x²", "x2")
+    assert_allclose(model.predict(frame[["x2", "x²"]]), x**2, atol=1e-9)
+
+
+def test_letters_that_are_codes_are_not_merged_as_no():
+    frame = pd.DataFrame({"grade": list("FNT") * 5, "y": [1, 2, 4] * 5})
+    assert_allclose(sh.TableModel(sh.LeastSquares()).fit(frame, "y").predict(frame), frame.y)
+
+
+def test_the_score_passes_over_rows_with_no_target():
+    frame = pd.DataFrame({"x": [0, 1, 2, 3], "y": [0, 2, 1, None]})
+    model = sh.TableModel(sh.LeastSquares()).fit(frame, "y")
+    assert [model.score(frame, "y"), model.score(frame, frame.y)] == pytest.approx([0.25, 0.25])
+
+
+@pytest.mark.parametrize(
+    ("options", "y", "cause"),
+    [
+        ({"roles": ["x"]}, [1, 2, 4, 3], "roles must be a dictionary"),
+        ({"expand": {"x": 3}}, [1, 2, 4, 3], "expand must be a dictionary"),
+        ({"read_options": {"decimal": ","}}, [1, 2, 4, 3], "must be a shrinkage.tables.ReadOptions"),
+        ({"cv": [([0, 1], [2])]}, [None, 2, 4, 3], "some have no target"),
+        ({}, [None] * 4, "a target in none of its rows"),
+        ({}, list("FMMF"), "a target must be numbers"),
+    ],
+)
+def test_bad_options_and_targets_are_named(options, y, cause):
+    with pytest.raises(ValueError, match=cause):
+        sh.TableModel(sh.Ridge(), **options).fit(pd.DataFrame({"x": [1, 2, 3, 5]}), y)

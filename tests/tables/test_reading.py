@@ -237,3 +237,16 @@ def test_one_column_of_decimal_commas(saved):
 
 def test_a_very_long_cell_hides_no_rows(saved):
     assert column(saved(f'x,y\n1,"{"a" * 200_000}"\n2,b\n')).tolist() == [1, 2]
+
+
+def test_another_format_is_named(tmp_path):
+    pd.DataFrame(COLUMNS).to_csv(tmp_path / "t.csv.zip")
+    with pytest.raises(ValueError, match=r"is a \.zip file"):
+        read_table(tmp_path / "t.csv.zip")
+
+
+def test_a_lone_column_keeps_missing_cells_across_blocks(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 64)
+    (tmp_path / "t.csv").write_text("x\n1\n" + "\n" * 300 + "2\n" + "\n" * 300)
+    cells = [cell for batch in read_table(tmp_path / "t.csv") for cell in batch.text("x")]
+    assert cells == ["1", *[""] * 300, "2"]

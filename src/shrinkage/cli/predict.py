@@ -60,6 +60,8 @@ def _write(
     model: "TableModel", table: "Table", stream: TextIO, given: Mapping[str, Any], *, on_screen: bool
 ) -> tuple[int, int]:
     """Returns the number of rows, and of flagged ones."""
+    import numpy as np
+
     from shrinkage.tables import CsvWriter
     from shrinkage.tables.rows import tracked
 
@@ -68,8 +70,12 @@ def _write(
     ours = ["prediction", *(["lower", "upper"] if level else []), "flag"]
     ours += ["baseline", *(f"effect of {name}" for name in model.columns_)] if given["explain"] else []
 
+    blank: list[str] = []
+
     def blocks() -> Iterator[list[Any]]:
         for batch in filter(len, tracked(table, "Predicting")):
+            if not blank and (gaps := np.flatnonzero(np.diff(batch.rows) > 1)).size:
+                blank.append(f"{batch.header.source}, row {batch.rows[gaps[0]] + 1}")
             predictions = model.predict(batch)
             columns = [*map(batch.text, kept), predictions, *(model.predict_interval(batch, level).T if level else ())]
             columns.append(model.flags(batch))
@@ -85,4 +91,6 @@ def _write(
         writer.write(columns)
         flags = columns[len(kept) + ours.index("flag")]
         rows, flagged = rows + len(flags), flagged + sum(map(bool, flags))
+    if blank:
+        tell(f"Blank rows get no prediction, so later rows move up; the first is {blank[0]}.")
     return rows, flagged

@@ -1,17 +1,15 @@
 """Any regressor on a table as people keep it: text, dates and missing cells, from files or a data frame."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.exceptions import NotFittedError
+from sklearn.metrics import r2_score
 
 from shrinkage.arrays import Floats
-from shrinkage.designs.cluster import is_dask
 from shrinkage.designs.source import Source
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.models import options
@@ -19,24 +17,17 @@ from shrinkage.models.base import LISTED
 from shrinkage.models.comparison import Comparison
 from shrinkage.models.members import is_native
 from shrinkage.models.ridge import Ridge
-from shrinkage.models.subsets import count
-from shrinkage.models.table_fitting import (
-    FoldLine,
-    as_taken_by,
-    choose,
-    fit_foreign,
-    fit_own,
-    foreign_held_out,
-    ordered_folds,
-)
-from shrinkage.tables import Batch, Encoding, ReadOptions, Table, encoding_from, read_table
+from shrinkage.models.table_fitting import FoldLine, choose, fit_foreign, fit_own, foreign_held_out
+from shrinkage.models.table_folds import table_folds
+from shrinkage.models.table_predicting import TablePredictor
+from shrinkage.tables import Batch, Encoding, ReadOptions, encoding_from
 from shrinkage.tables.batch import listed
 from shrinkage.tables.columns import Numeric
-from shrinkage.tables.remote import DaskTable, RemoteRows
+from shrinkage.tables.remote import RemoteRows
 from shrinkage.tables.rows import Rows, Special
 from shrinkage.tables.table import series_name
 from shrinkage.threads import interruptible
-from shrinkage.tuning.folds import Folds, make_folds, no_folds
+from shrinkage.tuning.folds import Folds
 
 
 @dataclass(frozen=True)
@@ -50,7 +41,7 @@ class HeldOut:
     weights: Floats
 
 
-class TableModel(RegressorMixin, BaseEstimator):
+class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
     """Learns what each column of a table is, encodes it as numbers, and fits `model` to those.
 
     Parameters
@@ -65,8 +56,6 @@ class TableModel(RegressorMixin, BaseEstimator):
     read_options : a `ReadOptions`, for files that do not speak for themselves.
     """
 
-    model_: Any  # fitted, on the encoded columns and the fitted scale
-    encoding_: Encoding
     target_: str
     weights_: str | None
     groups_: str | None
@@ -109,29 +98,25 @@ class TableModel(RegressorMixin, BaseEstimator):
             raise ValueError("Folds can follow the groups or the time, but not both; give only one of them.")
         table, names, copied = self._table(X), [], list[str]()
         for label, value in {"y": y, "sample_weight": sample_weight, "groups": groups, "time": time}.items():
-            if value is not None and not isinstance(value, str):
+            if value is not None and not isinstance(value, str | int):
                 copied += [name] if (name := series_name(value)) and table.header.find(name) is not None else []
                 table, value = table.with_column(label, value)
-            names.append(value and table.resolve(value))
+            names.append(None if value is None else table.resolve(value))
         if names[0] in names[1:]:
             raise ValueError(f"The target {names[0]!r} cannot also give the weights, the groups or the time.")
         target, weights, groups, time = names
+        assert target is not None
         special = Special(target, weights, groups, time, options.flag("log_target", self.log_target), tuple(copied))
         return (RemoteRows if table.remote else Rows)(table, special)
 
     def learn(self, rows: Rows) -> Encoding:
         """The second step. It never sees the target's values."""
         table, special = rows.table, rows.special
-        dropped = [table.resolve(name) for name in ([self.drop] if isinstance(self.drop, str) else self.drop or ())]
-        apart = {
-            special.target,
-            special.weights,
-            special.groups,
-            special.time,
-            *dropped,
-            *map(table.resolve, special.copied),
-        }
-        for name in (*(self.roles or {}), *(self.expand or {})):
+        roles, expand = _texts_by_name("roles", self.roles), _texts_by_name("expand", self.expand)
+        dropped = [self.drop] if isinstance(self.drop, str | int) else () if self.drop is None else self.drop
+        apart = {special.target, special.weights, special.groups, special.time}
+        apart.update(map(table.resolve, (*dropped, *special.copied)))
+        for name in (*roles, *expand):
             if table.resolve(name) == special.time:
                 apart.discard(special.time)
             elif table.resolve(name) in apart:
@@ -141,7 +126,7 @@ class TableModel(RegressorMixin, BaseEstimator):
         def summarize(source: Source) -> None:
             interruptible(lambda: self._folds(rows, source).whole.design.summaries(cross=True), np.inf)
 
-        learner = partial(encoding_from, predictors, roles=self.roles, expansions=self.expand)
+        learner = partial(encoding_from, predictors, roles=roles, expansions=expand)
         return rows.learn(learner, summarize) if self._is_native() else learner(rows.survey)
 
     def fit_rows(self, rows: Rows, encoding: Encoding) -> Self:
@@ -178,42 +163,25 @@ class TableModel(RegressorMixin, BaseEstimator):
     def _folds(self, rows: Rows, source: Source) -> Folds:
         """Made once for each source, so that its summaries are too."""
         if source not in rows.folds:
-            rows.folds[source] = self._new_folds(self.model, source, ordered=rows.special.time is not None)
+            cv = getattr(self.model, "cv", None) if self.cv is None else self.cv
+            if rows.dropped and (isinstance(cv, Iterable) or hasattr(cv, "test_fold")):
+                raise ValueError("cv names rows by position, but some have no target; remove those rows first.")
+            ordered = rows.special.time is not None
+            rows.folds[source] = table_folds(self.model, source, self.cv, self.random_state, ordered=ordered)
         return cast(Folds, rows.folds[source])
 
-    def _new_folds(self, model: Any, source: Source, *, ordered: bool) -> Folds:
-        """The folds that the model would make by itself, unless it would hold no rows out."""
-        own = model is not None and is_native(model)
-        cv = model.cv if own and self.cv is None else self.cv
-        seed = options.seed(model.random_state if own and self.random_state is None else self.random_state)
-        if ordered:
-            return ordered_folds(None if cv is None else count("With a time, cv", cv, 2), source)
-        if own and self.cv is None and (not isinstance(model, Ridge) or model._tunes()):
-            probe = clone(model).set_params(random_state=seed)
-            if isinstance(model, Ridge):  # whose names are not encoded yet; only its bounds bear on its folds
-                probe.set_params(penalty_weights=None, shrink_toward=0, bounds=None if model.bounds is None else (0, 1))
-            folds: Folds = probe._folds(source)
-            if folds.trains or isinstance(model, Ridge):
-                return folds
-        return make_folds(source, cv, seed) if cv is not None or source.shape.rows > 1 else no_folds(source)
-
-    def predict(self, X: Any) -> Any:
-        """One prediction for each row, in the target's own units."""
-        return self._each_batch(X, self._predict, ())
-
-    def predict_interval(self, X: Any, level: float = 0.9) -> Any:
-        """Lower and upper columns that hold a new observation with probability `level`."""
-        return self._each_batch(X, partial(self._interval, level), (2,))
-
-    def explain(self, X: Any) -> Any:
-        """Each of `columns_`'s part in each prediction's distance from the average row's, on the fitted scale."""
-        return self._each_batch(X, self._explain, (len(self.columns_),))
-
-    def flags(self, X: Any) -> list[str]:
-        """For each row, how it lies outside what the model saw; "" if it does not."""
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² in the target's own units, over the rows that have a target. The arguments are as for `fit`."""
         self._require_fitted()
-        batches = [X] if isinstance(X, Batch) else self._table(X)
-        return [flag for batch in batches for flag in self.encoding_.flags(batch)]
+        rows, parts = self.read(X, y, sample_weight), []
+        for batch in rows.table:
+            known, actual = batch.with_target(rows.special.target)
+            if len(known):
+                parts.append((actual, self.predict(known), rows.special.row_weights(known)))
+        if not parts:
+            raise ValueError(f"{rows.table.header.source} has no row with a target to score.")
+        actual, predicted, weights = map(np.concatenate, zip(*parts, strict=True))
+        return float(r2_score(actual, predicted, sample_weight=weights))
 
     def held_out(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, time: Any = None
@@ -234,7 +202,7 @@ class TableModel(RegressorMixin, BaseEstimator):
             again = clone(self.model_)
             again = again.set_params(lam=self.model_.lam_, budget=None, df=None) if isinstance(again, Ridge) else again
             source = rows.source(self.encoding_, in_memory=not native)
-            folds = self._new_folds(again, source, ordered=self.time_ is not None)
+            folds = table_folds(again, source, self.cv, self.random_state, ordered=self.time_ is not None)
             lines = fit_own(again, folds, self.encoding_).lines if native else []
         everything = None if native else foreign_held_out(again, folds)
         naming = next((column.name for column in self.encoding_.columns if column.role == "identifier"), None)
@@ -282,59 +250,9 @@ class TableModel(RegressorMixin, BaseEstimator):
         made.model_, made.encoding_ = model, Encoding(tuple(numbers))
         return made
 
-    @property
-    def baseline_(self) -> float:
-        """The prediction for the average training row, on the fitted scale: where `explain` starts from."""
-        return float(self.model_.intercept_ + self._ability("x_mean_") @ self.model_.coef_)
 
-    @property
-    def columns_(self) -> tuple[str, ...]:
-        """The table's columns that the model uses."""
-        self._require_fitted()
-        return tuple(column.name for column in self.encoding_.used)
-
-    def _table(self, X: Any) -> Table:
-        return DaskTable(X, self.read_options) if is_dask(X) else read_table(X, self.read_options)
-
-    def _each_batch(self, X: Any, function: Callable[[Batch], Floats], trailing: tuple[int, ...]) -> Any:
-        self._require_fitted()
-        if isinstance(X, Batch):
-            return function(X)
-        table = self._table(X)
-        table.header.locate(self.columns_)
-        if isinstance(table, DaskTable):
-            return table.each_batch(function, trailing)
-        return np.concatenate([np.empty((0, *trailing)), *(function(batch) for batch in table if len(batch))])
-
-    def _predict(self, batch: Batch) -> Floats:
-        return self._in_units(np.ravel(self.model_.predict(as_taken_by(self.model_, self.encoding_.transform(batch)))))
-
-    def _interval(self, level: float, batch: Batch) -> Floats:
-        return self._in_units(self._ability("predict_interval")(self.encoding_.transform(batch), level))
-
-    def _explain(self, batch: Batch) -> Floats:
-        sources = np.array(self.encoding_.outputs.sources, object)
-        starts = np.flatnonzero(np.append(True, sources[1:] != sources[:-1]))
-        explain, X = self._ability("explain"), self.encoding_.transform(batch)
-        if not sp.issparse(X):
-            return np.add.reduceat(explain(X), starts, axis=1)
-        d = len(sources)  # One part for each level would be too many to hold.
-        sums = sp.csc_array((self.model_.coef_, np.arange(d), np.append(starts, d)))
-        return np.asarray((X @ sums).toarray() - self.model_.x_mean_ @ sums)
-
-    def _in_units(self, fitted: Floats) -> Floats:
-        with np.errstate(over="ignore"):
-            return np.exp(fitted) if self.log_target else fitted
-
-    def _ability(self, name: str) -> Any:
-        self._require_fitted()
-        if not hasattr(self.model_, name):
-            raise ValueError(f"{type(self.model_).__name__} has no {name}; this package's linear models have.")
-        return getattr(self.model_, name)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
-
-    def _require_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            raise NotFittedError("This TableModel is not fitted yet; call fit first.")
+def _texts_by_name(option: str, given: Any) -> dict[str, str]:
+    given = {} if given is None else given
+    if not isinstance(given, Mapping) or not all(isinstance(text, str) for text in given.values()):
+        raise ValueError(f"{option} must be a dictionary from column names to text, not {given!r}.")
+    return {str(name): text for name, text in given.items()}

@@ -11,7 +11,6 @@ from sklearn.utils import get_tags
 
 from shrinkage.arrays import Floats
 from shrinkage.designs.design import Selection
-from shrinkage.designs.source import Source, join_each
 from shrinkage.display.progress import task
 from shrinkage.memory import require_memory
 from shrinkage.models.comparison import Comparison, compare_folds
@@ -20,7 +19,7 @@ from shrinkage.models.lasso import Lasso
 from shrinkage.models.members import Foreign, Member, block_of, fit_native, held_out, line_of, mean_line
 from shrinkage.models.table_options import by_encoded_names, encoded_options
 from shrinkage.tables.encoding import Encoding
-from shrinkage.tuning.folds import DEFAULT_FOLDS, ByKey, Folds, of_cells
+from shrinkage.tuning.folds import Folds
 from shrinkage.tuning.judges import FoldJudge, scores_from_folds
 from shrinkage.tuning.lines import line_errors
 from shrinkage.tuning.nesting import inner_folds, prepared
@@ -44,18 +43,6 @@ class Fitted:
     method: str = ""
     lines: list[FoldLine] = field(default_factory=list)
     comparison: Comparison | None = None
-
-
-def ordered_folds(count: int | None, source: Source) -> Folds:
-    """Cut the rows into periods by their keys. Each period but the first is predicted from all those before it."""
-    thinned = source.shape.thinned
-    (times,) = source.reduce_thinned(lambda block: [block.keys[thinned(block)]], join_each)
-    periods = (count or DEFAULT_FOLDS) + 1
-    ends = np.unique(np.quantile(times, np.arange(1, periods) / periods, method="lower"))
-    ends = np.append(ends[ends < times.max()], np.inf)
-    if (cells := len(ends)) < 2:
-        raise ValueError("Nearly all rows have the same time, so they cannot be cut into ordered folds.")
-    return of_cells(source, ByKey(ends, np.arange(cells)), np.tri(cells)[:-1], np.eye(cells)[1:])
 
 
 def fit_own(model: Any, folds: Folds, encoding: Encoding) -> Fitted:

@@ -1,6 +1,6 @@
 """Some rows of a table, read by column name, with errors that say where."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -24,6 +24,7 @@ from shrinkage.tables.spelling import (
     label,
     shown,
     tidy,
+    tidy_name,
 )
 
 SHORT_COLUMN = 2_000  # rows: below this, calls cost more than parsing, so columns are parsed together
@@ -38,12 +39,13 @@ class Header:
     names: tuple[str, ...]
     source: str  # how messages name the file or frame
     categories: frozenset[str] = frozenset()  # columns that a frame stores as categorical
+    repeats: tuple[tuple[str, str], ...] = ()  # a name that came again, and what that column is called instead
 
     @cached_property
     def _positions(self) -> tuple[dict[str, int], dict[str, list[int]]]:
         loose: dict[str, list[int]] = {}
         for j, name in enumerate(self.names):
-            loose.setdefault(fold(name), []).append(j)
+            loose.setdefault(fold(tidy(name)), []).append(j)
         return {name: j for j, name in enumerate(self.names)}, loose
 
     def find(self, name: str) -> int | None:
@@ -51,7 +53,7 @@ class Header:
         if name in exact:
             return exact[name]
         matches = loose.get(fold(tidy(name)), [])
-        return exact.get(tidy(name), matches[0] if len(matches) == 1 else None)
+        return exact.get(tidy_name(name), matches[0] if len(matches) == 1 else None)
 
     def locate(self, names: Sequence[str]) -> list[int]:
         """The position of each name. No column may answer to two of them."""
@@ -145,7 +147,13 @@ class Batch:
 
     def with_target(self, name: str) -> tuple["Batch", Floats]:
         """The rows that have a target, and its values."""
-        y = self.numbers(name)
+        try:
+            y = self.numbers(name)
+        except ValueError:
+            if np.isin(kinds := self.cells([name])[0].kinds, (NUMBER, AMBIGUOUS)).any():
+                raise
+            cell = self.cell(name, int((kinds != MISSING).argmax()))
+            raise ValueError(f"{cell} starts a column of text or dates, but a target must be numbers.") from None
         known = ~np.isnan(y)
         return self.filter(known), y[known]
 
@@ -172,6 +180,14 @@ class Batch:
         times = self.values(name, cells, DATE if dated else NUMBER)
         self.require(name, ~np.isnan(times), "gives no time")
         return times
+
+    def refuse_rivals(self, names: Sequence[str], known: Collection[str]) -> None:
+        """Refuse a second column under one of these names, unless it is a known one or says the same."""
+        wanted, expected = set(self.header.locate(names)), set(map(self.header.find, known))
+        for name, rival in self.header.repeats:
+            surprise = self.header.find(name) in wanted and self.header.find(rival) not in expected
+            if surprise and self.text(name) != self.text(rival):
+                raise ValueError(f"{self.header.source} has two different columns called {shown(name)}; rename one.")
 
     def cell(self, name: str, row: int) -> str:
         """How a message names a cell: its place and its text."""

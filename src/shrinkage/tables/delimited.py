@@ -18,7 +18,7 @@ import pyarrow.csv
 from shrinkage.arrays import Indices
 from shrinkage.tables.batch import Batch, Header
 from shrinkage.tables.cells import Array, settle_styles
-from shrinkage.tables.layout import SAMPLE_ROWS, filled_rows, find_header, make_header, refuse_totals
+from shrinkage.tables.layout import SAMPLE_ROWS, find_header, make_header, refuse_totals, without_blank_rows
 from shrinkage.tables.options import ReadOptions
 from shrinkage.tables.spelling import shown
 
@@ -65,18 +65,20 @@ class Delimited:
         return cls(path, options, header, estimate, separator, at + 1, ends[at], 0 if empty else block_bytes)
 
     def __iter__(self) -> Iterator[Batch]:
-        styles, last = None, None
-        for columns, rows in self._blocks() if self.block_bytes else ():
-            # Semicolons come from places where 1.234 is as likely to be a thousand and more.
-            styles = styles or settle_styles(columns, self.options, "?" if self.separator == ";" else "")
-            batch = Batch(self.header, columns, styles, rows).filter(filled_rows(columns))
-            if len(batch):
-                last = batch
-                yield batch
+        last = None
+        for last in without_blank_rows(self._batches()):
+            yield last
         if last is not None:
             refuse_totals(last)
             if last.columns[-1][-1].as_py().endswith(("\n", "\r")):  # the mark of a quote left open
                 self._diagnose()
+
+    def _batches(self) -> Iterator[Batch]:
+        styles = None
+        for columns, rows in self._blocks() if self.block_bytes else ():
+            # Semicolons come from places where 1.234 is as likely to be a thousand and more.
+            styles = styles or settle_styles(columns, self.options, "?" if self.separator == ";" else "")
+            yield Batch(self.header, columns, styles, rows)
 
     def _blocks(self) -> Iterator[tuple[list[Array], Indices]]:
         skipped: list[int] = []  # for each line of spaces, how many rows came before it

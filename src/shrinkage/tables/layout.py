@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow.compute as pc
@@ -11,7 +11,7 @@ from shrinkage.arrays import Mask
 from shrinkage.tables.batch import Batch, Header
 from shrinkage.tables.cells import Array
 from shrinkage.tables.limits import check_width
-from shrinkage.tables.spelling import WORD, Style, fold, interpret, tidy
+from shrinkage.tables.spelling import WORD, Style, fold, interpret, tidy_name
 
 SAMPLE_ROWS = 100  # enough that a title and export details are outnumbered by data
 UNNAMED = "(column {})"
@@ -48,20 +48,22 @@ def find_header(rows: Sequence[Sequence[str]], stated: int | None, source: str) 
 
 def make_header(cells: Iterable[object], source: str) -> Header:
     """Tidy names. An empty one becomes "(column 3)", and a second "price" becomes "price (2)"."""
-    typed = [tidy(str(cell)) for cell in cells]
+    typed = [tidy_name(str(cell)) for cell in cells]
     check_width(len(typed), source)
     taken, repeats, names = set(typed), Counter[str](), []
+    pairs: list[tuple[str, str]] = []
     for j, name in enumerate(typed):
         unique = name or UNNAMED.format(j + 1)
         repeats[name] += 1
         if name and repeats[name] > 1:
             while (unique := f"{name} ({repeats[name]})") in taken:
                 repeats[name] += 1
+            pairs.append((name, unique))
         names.append(unique)
-    return Header(tuple(names), source)
+    return Header(tuple(names), source, repeats=tuple(pairs))
 
 
-def filled_rows(columns: Sequence[Array]) -> Mask:
+def _filled_rows(columns: Sequence[Array]) -> Mask:
     """Which rows of text columns hold anything."""
     filled = np.zeros(len(columns[0]), dtype=bool)
     for column in columns:
@@ -69,6 +71,21 @@ def filled_rows(columns: Sequence[Array]) -> Mask:
         if filled.all():
             break
     return filled
+
+
+def without_blank_rows(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """A lone column can write a missing cell only as a blank row, so it loses just those at its end."""
+    waiting: list[Batch] = []
+    for batch in batches:
+        filled = _filled_rows(batch.columns)
+        if len(batch.columns) == 1:
+            if filled.any():
+                yield from filter(len, waiting)
+                waiting = []
+            filled = np.logical_or.accumulate(filled[::-1])[::-1]
+            waiting.append(batch.filter(~filled))
+        if filled.any():
+            yield batch.filter(filled)
 
 
 def refuse_totals(last: Batch) -> None:

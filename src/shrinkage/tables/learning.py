@@ -44,6 +44,8 @@ def encoding_from(
         raise ValueError(f"{predictors.source} has no column left to predict from.")
     counted = {n for n in names if chosen.get(n) == "category" or (n not in chosen and names_rows(n))}
     profile = survey(names, counted)
+    if profile.dropped and profile.rows < 2:
+        raise ValueError(f"{predictors.source} has a target in {profile.rows or 'none'} of its rows, too few to fit.")
     if not profile.counts.any():
         raise ValueError(f"{predictors.source} has no rows to learn from.")
     judged = [judge(profile, j, chosen.get(name)) for j, name in enumerate(names)]
@@ -56,7 +58,8 @@ def encoding_from(
             columns[name] = Omitted(name, role, "as chosen")
     encoding = Encoding(tuple(columns[name] for name in predictors.names))
     if not encoding.used:
-        raise ValueError(f"{predictors.source} has only identifiers and constants to predict from.")
+        lack = "one row, too few to fit" if profile.rows == 1 else "identifiers and constants to predict from"
+        raise ValueError(f"{predictors.source} has only {lack}.")
     if (width := len(encoding.outputs.names)) > MAX_OUTPUTS:
         raise ValueError(f"The table encodes to {width:,} columns, above the limit of {MAX_OUTPUTS:,}.")
     return encoding

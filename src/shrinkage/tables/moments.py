@@ -9,6 +9,7 @@ from shrinkage.arrays import Floats, Indices
 from shrinkage.native import helper, kernel, vectorized
 
 ROUNDING = 1e-9  # relative: well above the error of merged sums
+GLANCE = 64  # cells whose mean is nearly always close enough to sum the rest about
 MAGNITUDE, INFINITY = 2**63 - 1, 0x7FF << 52  # a float's bits but its sign, and those of infinity
 
 
@@ -75,11 +76,16 @@ def _scan(values: Floats, weights: Floats, out: Floats) -> None:
     extremes = np.array([_ordered(low), _ordered(high), least]).view(np.float64)
     out[4], out[5], out[6], out[7] = extremes[0], extremes[1], extremes[2], missing
     # Sums about a value within the range cost a large offset no digits.
-    near = extremes[0] if missing < len(values) else 0.0
-    weight, first, _, _ = _powers(values, weights, near)
-    mean = near + first / weight if weight else 0.0
-    out[0], _, out[2], out[3] = _powers(values, weights, mean)
-    out[1] = mean
+    centre = extremes[0] if missing < len(values) else 0.0
+    for end in (min(GLANCE, len(values)), len(values), len(values)):
+        weight, first, second, third = _powers(values[:end], weights, centre)
+        step = first / weight if weight else 0.0
+        centre += step
+        # Moving the sums to the mean cancels one bit at most, if it is within a standard deviation.
+        if end == len(values) and 2 * step * first <= second:
+            break
+    out[0], out[1] = weight, centre
+    out[2], out[3] = abs(second - step * first), third - step * (3 * second - 2 * step * first)
 
 
 @helper

@@ -45,7 +45,8 @@ def judge(profile: Profile, j: int, chosen: Role | None) -> tuple[Role, str]:
     low, high = profile.values.low[j], profile.values.high[j]
     values = counts[NUMBER] + counts[DATE] + counts[AMBIGUOUS]
     binary = values == counts[NUMBER] and (not values or profile.values.only(j, 0, 1))
-    if binary and counts[WORD] and words <= TRUTHS.keys() and chosen != "date":
+    codes = not chosen and words & {"t", "f"} and words & {"y", "n"}  # such as the grades F, N and T
+    if binary and counts[WORD] and words <= TRUTHS.keys() and chosen != "date" and not codes:
         if len({TRUTHS[word] for word in words}) == 1 and counts[WORD] == sum(counts) and not chosen:
             return "constant", f"always {shown(min(levels))}"
         return "boolean", "yes or no"

@@ -44,8 +44,13 @@ _DATE_FORMATS = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d
 
 
 def tidy(text: str) -> str:
-    """The text without differences that a reader cannot see."""
-    text = " ".join(unicodedata.normalize("NFKC", text).translate(_INVISIBLE).split())
+    """The text in one spelling: full-width digits and the like become plain ones."""
+    return tidy_name(unicodedata.normalize("NFKC", text))
+
+
+def tidy_name(text: str) -> str:
+    """The text without differences that a reader cannot see. x² and x2 stay apart."""
+    text = " ".join(unicodedata.normalize("NFC", text).translate(_INVISIBLE).split())
     # A parser leaves the quotes on a field that follows ", ".
     return text[1:-1].strip() if len(text) > 1 and text[0] == text[-1] == '"' else text
 

@@ -15,13 +15,15 @@ from shrinkage.tables.batch import Batch, listed
 from shrinkage.tables.delimited import COMPRESSED, Delimited
 from shrinkage.tables.options import ReadOptions
 from shrinkage.tables.sources import Parquet, Source, Widened, batch_rows, read_frame, read_values
-from shrinkage.tables.spelling import tidy
+from shrinkage.tables.spelling import tidy_name
 from shrinkage.tables.workbook import read_workbook
 
 KEPT_CELLS = 10_000_000  # kept as text and as numbers, these take about 250 MB
 PARQUET = (".parquet", ".pq", ".parq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 DELIMITED = (".csv", ".tsv", ".tab")
+# Read as text, these would be blamed on their encoding or their header.
+OTHER_FORMATS = (".zip", ".xz", ".7z", ".json", ".jsonl", ".feather", ".arrow", ".pkl", ".npy", ".dta", ".sav", ".rds")
 
 
 class Table:
@@ -64,9 +66,9 @@ class Table:
             name += "'"
         return name
 
-    def resolve(self, name: str) -> str:
+    def resolve(self, name: str | int) -> str:
         """The table's own spelling of a column name that a user typed."""
-        return self.columns[self.header.locate([name])[0]]
+        return self.columns[self.header.locate([str(name)])[0]]
 
     def __iter__(self) -> Iterator[Batch]:
         return ahead(self.read()) if self._kept is None else iter(self._kept)
@@ -95,8 +97,10 @@ class Table:
 
 
 def series_name(values: Any) -> str:
-    name = getattr(values, "name", None) if hasattr(values, "to_frame") else None
-    return tidy(name) if isinstance(name, str) else ""
+    """The name of a series, or of a frame's only column; "" for other values."""
+    names = [values.name] if hasattr(values, "to_frame") else getattr(values, "column_names", None)
+    names = list(getattr(values, "columns", ()) if names is None else names)
+    return tidy_name(str(names[0])) if len(names) == 1 and names[0] is not None else ""
 
 
 def ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
@@ -157,6 +161,8 @@ def _open(path: Path, folders: Sequence[str], options: ReadOptions) -> Source:
             return Parquet.open(path, options, folders)
         if _suffix(path) in WORKBOOKS:
             return read_workbook(path, options)
+        if _suffix(path) in OTHER_FORMATS:
+            raise ValueError(f"{str(path)!r} is a {_suffix(path)} file; give the table as CSV, TSV, Parquet or Excel.")
         return Delimited.open(path, options)
 
 

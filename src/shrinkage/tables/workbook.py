@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from shrinkage.tables.batch import Batch, listed
 from shrinkage.tables.cells import settle_styles
-from shrinkage.tables.layout import SAMPLE_ROWS, filled_rows, find_header, make_header, refuse_totals
+from shrinkage.tables.layout import SAMPLE_ROWS, find_header, make_header, refuse_totals, without_blank_rows
 from shrinkage.tables.options import ReadOptions
 from shrinkage.tables.sources import Loaded, cell_text
 from shrinkage.tables.spelling import shown
@@ -33,7 +33,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Loaded:
     header = make_header([column[0] for column in used], source)
     columns = [pa.array(column[1:], pa.string()) for column in used]
     batch = Batch(header, columns, settle_styles(columns, options), np.arange(at + 1, len(rows)) + 1)
-    batch = batch.filter(filled_rows(columns))
+    batch = next(without_blank_rows([batch]), None) or batch.filter(np.zeros(len(batch), bool))
     refuse_totals(batch)
     return Loaded(batch)
 
