@@ -3,6 +3,8 @@
 import sys
 import warnings
 from collections import Counter
+from itertools import combinations
+from math import comb
 
 import numpy as np
 from problems import STORAGES, random_problem
@@ -16,10 +18,28 @@ MODELS = {
     "Ridge": (0.0, lambda lam, **shared: sh.Ridge(lam=lam, **shared)),
     "LeastSquares": (0.0, lambda lam, **shared: sh.LeastSquares(**shared)),
 }
+SUBSET_MODELS = [sh.ForwardStepwise, sh.OrthogonalMatchingPursuit, sh.BestSubset]
+MOST_SUBSETS = 500  # that brute force tries
+# A rival subset of unit columns with a singular value below this may count as dependent, so it need not be beaten.
+INDEPENDENT = 1e-6
+
+
+def fitted(label, storage, model, *data):
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            return STORAGES[storage](model, *data)
+    except Exception as error:
+        raise AssertionError(f"{label}: {error!r}") from error
 
 
 def check(seed):
-    """Fit one problem, and assert its optimality conditions and its certificate."""
+    """A penalized model, and then one of the others, each on a problem of its own."""
+    check_penalized(seed)
+    (check_bayesian if seed % 4 == 3 else check_subset)(np.random.default_rng([seed, 1]), large=seed % 25 == 0)
+
+
+def check_penalized(seed):
     rng = np.random.default_rng(seed)
     kind, X, y, weights, shared = random_problem(rng, large=seed % 25 == 0)
     name, storage = rng.choice(list(MODELS)), rng.choice(list(STORAGES))
@@ -33,13 +53,61 @@ def check(seed):
         else top * 10 ** rng.choice([rng.uniform(-3, 0.5), rng.uniform(-14, 0)])
     )
     label = f"{name}, {kind} {X.shape}, {storage}, lam {lam / (top or 1):.1e} of the top, {shared.keys()}"
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("error")
-            model = STORAGES[storage](make(lam, **shared), X, y, weights)
-    except Exception as error:
-        raise AssertionError(f"{label}: {error!r}") from error
+    model = fitted(label, storage, make(lam, **shared), X, y, weights)
     assert (violation := truth.violation(lam, model.coef_, model.intercept_)) < 1e-9, f"{label}: {violation:.1e}"
+
+
+def check_bayesian(rng, large):
+    """The posterior mean is ridge, with the noise variance over the prior's as each column's penalty."""
+    kind, X, y, weights, shared = random_problem(rng, large)
+    storage, centre = rng.choice(list(STORAGES)), shared.get("shrink_toward", 0.0)
+    plain = Objective(X, y, 0.0, weights, shared["fit_intercept"])
+    total, noise = len(y) if weights is None else weights.sum(), (plain.null or 1) * 10 ** rng.uniform(-3, 1)
+    variances = noise * 10 ** (rng.uniform(-4, 8) + rng.uniform(-1, 1, X.shape[1])) / np.where(plain.s, plain.s, 1) ** 2
+    label = f"BayesianRegression, {kind} {X.shape}, {storage}"
+    model = sh.BayesianRegression(centre, variances, noise, fit_intercept=plain.fit_intercept)
+    model = fitted(label, storage, model, X, y, weights)
+    truth = Objective(X, y, 0.0, weights, plain.fit_intercept, False, noise / variances, centre)
+    assert (violation := truth.violation(1 / total, model.coef_, model.intercept_)) < 1e-9, f"{label}: {violation:.1e}"
+
+
+def check_subset(rng, large):
+    """The fit is least squares on its columns, and no rival that the search should have seen is better."""
+    kind, X, y, weights, shared = random_problem(rng, large)
+    make, storage, d = rng.choice(SUBSET_MODELS), rng.choice(list(STORAGES)), X.shape[1]
+    forced = [int(rng.integers(d))] if rng.random() < 0.2 else []
+    sizes = [k for k in range(1, min(d, 8) + 1) if make is not sh.BestSubset or comb(d, k) <= MOST_SUBSETS]
+    size, intercept = int(rng.choice(sizes)), shared["fit_intercept"]
+    label = f"{make.__name__}({size}), {kind} {X.shape}, {storage}, forced {forced}"
+    model = fitted(label, storage, make(size, forced=forced, fit_intercept=intercept), X, y, weights)
+    chosen = list(getattr(model, "order_", model.selected_))
+    assert set(forced) <= set(chosen), label
+    assert len(chosen) <= size, label
+    truth = Objective(X, y, 0.0, weights, intercept, penalty_weights=np.where(np.isin(range(d), chosen), 0, np.inf))
+    assert (violation := truth.violation(0, model.coef_, model.intercept_)) < 1e-9, f"{label}: {violation:.1e}"
+
+    roots = np.sqrt(truth.shares)
+    A, z = roots[:, None] * truth.centred / np.where(truth.s, truth.s, 1), roots * truth.target
+    z = z / (np.linalg.norm(z) or 1)
+
+    def residual(columns):
+        return z - A[:, columns] @ np.linalg.lstsq(A[:, columns], z, rcond=1e-13)[0]
+
+    def require_no_better(columns, rivals, merit):
+        ours = merit(columns)
+        for rival in (rival for rival in rivals if merit(rival) > ours + 1e-6):
+            assert np.linalg.matrix_rank(A[:, rival], INDEPENDENT) < len(rival), f"{label}: {rival} beats {columns}"
+
+    def fit(columns):
+        return -np.linalg.norm(residual(columns))
+
+    if make is sh.BestSubset:
+        require_no_better(chosen, (list(c) for c in combinations(range(d), size) if set(forced) <= set(c)), fit)
+    elif size > len(forced):  # One step, which may be the decision to stop.
+        step = int(rng.integers(len(forced), min(len(chosen) + 1, size)))
+        before, pulls = chosen[:step], np.abs(residual(chosen[:step]) @ A)
+        merit = fit if make is sh.ForwardStepwise else lambda columns: pulls[columns[step:]].sum()
+        require_no_better(chosen[: step + 1], ([*before, j] for j in range(d) if j not in before), merit)
 
 
 if __name__ == "__main__":
