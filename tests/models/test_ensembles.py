@@ -2,7 +2,7 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
-from problems import STORAGES, regression
+from problems import regression
 from scipy.optimize import nnls
 from sklearn import linear_model
 from sklearn.compose import make_column_transformer
@@ -130,22 +130,22 @@ def test_pipelines_get_the_frame_as_it_is():
     assert list(stack.feature_names_in_) == ["kind", "x"]
 
 
-@pytest.mark.parametrize("ensemble", ENSEMBLES)
-def test_storage_weights_units_and_offsets_change_nothing(ensemble):
-    X, y = regression(60, 6, noise=2)
-    X, weights, labels = X.round(), np.random.default_rng(0).integers(0, 4, 60), np.arange(60) % 3
+@pytest.mark.parametrize("seed", range(6))
+def test_the_first_of_members_that_predict_alike_takes_the_weight(seed):
+    X, y = regression(60, 2, seed=seed, noise=0.1)
+    X, members = X[:, [0, 1, 0]], [sh.ForwardStepwise(2), sh.LeastSquares(), sh.Ridge(lam=1e-9)]
+    alone = sh.Stack(members[:1]).fit(X, y)
+    for rows in X, da.from_array(X, (25, 3)):
+        stack = sh.Stack(members).fit(rows, y)
+        np.testing.assert_allclose(stack.weights_, [*alone.weights_, 0, 0], rtol=1e-9)
+        np.testing.assert_allclose(stack.coef_, alone.coef_, rtol=1e-9)
 
-    def model(labels):
-        cv = [(np.flatnonzero(labels != k), np.flatnonzero(labels == k)) for k in range(3)]
-        return ensemble([sh.Ridge(), sh.Lasso(), sh.OrthogonalMatchingPursuit()], cv=cv)
 
-    expected = model(labels.repeat(weights)).fit(X.repeat(weights, axis=0), y.repeat(weights))
-    fits = [STORAGES[name](model(labels), X, y, weights) for name in ("C", "CSR", "blocks")]
-    for fit in [*fits, model(labels).fit(da.from_array(X, (25, 6)), y, weights)]:
-        np.testing.assert_allclose(fit.coef_, expected.coef_, rtol=1e-8)
-        assert fit.held_out_error_ == pytest.approx(expected.held_out_error_, rel=1e-8)
-    moved = model(labels).fit(1024 * (X + 1e9), 1e-6 * y, weights)
-    np.testing.assert_allclose(moved.coef_ * 1024e6, expected.coef_, rtol=1e-6)
+def test_a_combiner_that_weighs_every_member_sees_those_that_predict_alike():
+    X, y = regression(60, 3)
+    twice = sh.Stack([sh.Ridge()] * 2, combiner=sh.LeastSquares(bounds=(0.2, None))).fit(X, y)
+    assert twice.weights_.min() >= 0.2
+    np.testing.assert_allclose(twice.coef_, sh.Stack([sh.Ridge()]).fit(X, y).coef_, rtol=1e-7)
 
 
 @pytest.mark.parametrize("ensemble", ENSEMBLES)

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -10,6 +11,7 @@ from problems import STORAGES, regression
 import shrinkage as sh
 
 LAMS = [1.0, 0.3, 0.05]
+MEMBERS = [sh.Ridge(), sh.Lasso(lam=LAMS), sh.OrthogonalMatchingPursuit(max_size=4)]
 MODELS = {
     "least squares": sh.LeastSquares,
     "ridge": sh.Ridge,
@@ -18,6 +20,12 @@ MODELS = {
     "relaxed lasso": partial(sh.Lasso, lam=LAMS, relax=True),
     "elastic net": partial(sh.ElasticNet, lam=LAMS, l1_ratio=[0.2, 0.8]),
     "bayesian": partial(sh.BayesianRegression, noise_variance=1.0),
+    "stepwise": partial(sh.ForwardStepwise, max_size=6),
+    "matching pursuit": partial(sh.OrthogonalMatchingPursuit, max_size=6),
+    "best subset": partial(sh.BestSubset, max_size=2),
+    "average": partial(sh.Average, MEMBERS),
+    "stack": partial(sh.Stack, MEMBERS),
+    "select best": partial(sh.SelectBest, MEMBERS),
 }
 
 
@@ -41,7 +49,7 @@ def test_storage(make, problem):
     X, y, folds = problem
     weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
     first, *others = (fit(make(folds), X, y, weights) for fit in STORAGES.values())
-    for other in others:
+    for other in [*others, make(folds).fit(da.from_array(X, (20, -1)), y, weights)]:
         assert_same(first, other)
 
 
@@ -65,3 +73,9 @@ def test_weights_equal_repeats(make, problem):
     counts = np.random.default_rng(0).integers(0, 4, len(y))
     rows = np.repeat(np.arange(len(y)), counts)
     assert_same(make(folds).fit(X, y, counts), make(folds[rows]).fit(X[rows], y[rows]))
+
+
+def test_offsets_that_dwarf_the_spread(make, problem):
+    X, y, folds = problem
+    X = (X * 1024).round() / 1024  # so that adding the offset is exact
+    assert_same(make(folds).fit(X, y), make(folds).fit(X + 1e9, y))

@@ -2,12 +2,11 @@ import _thread
 import threading
 from itertools import combinations
 
-import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from problems import KINDS, STORAGES, regression
+from problems import KINDS, regression
 from sklearn.model_selection import KFold
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -173,26 +172,6 @@ def test_bic_does_not_interpolate_wide_data():
 def test_the_search_widens_until_the_best_size_is_inside():
     X, y = regression(900, 130, used=60, noise=0.01)
     assert set(range(60)) <= set(sh.ForwardStepwise(cv=3).fit(X, y).selected_)
-
-
-@pytest.mark.parametrize(("model", "d"), [(sh.BestSubset, 8), *((model, d) for model in GREEDY for d in (8, 320))])
-def test_storage_weights_units_and_offsets_change_nothing(model, d):
-    X, y = regression(48, d)
-    X, weights = X.round(), np.random.default_rng(0).integers(0, 4, 48)
-    labels = np.arange(48) % 3
-
-    def tuned(labels):
-        return model(cv=[(np.flatnonzero(labels != k), np.flatnonzero(labels == k)) for k in range(3)], max_size=6)
-
-    expected = tuned(labels.repeat(weights)).fit(X.repeat(weights, axis=0), y.repeat(weights))
-    fits = [store(tuned(labels), X, y, weights) for store in STORAGES.values()]
-    fits.append(tuned(labels).fit(da.from_array(X, (20, d)), y, weights))
-    for fit in fits:
-        np.testing.assert_allclose(fit.coef_, expected.coef_, rtol=1e-9)
-        np.testing.assert_allclose(fit.cv_.error, expected.cv_.error, rtol=1e-9)
-    units = 2.0 ** np.resize([-30, 0, 30], d)
-    moved = tuned(labels).fit((X + 1e9) * units, 1e-6 * y, weights)
-    np.testing.assert_allclose(moved.coef_ * units * 1e6, expected.coef_, rtol=1e-8)
 
 
 @pytest.mark.parametrize("model", GREEDY)

@@ -17,7 +17,7 @@ from shrinkage.models.base import FoldModels, LinearModel
 from shrinkage.models.bayesian import BayesianRegression
 from shrinkage.models.ensembles import Average, Ensemble, Stack, blend, default_combiner, keep_line
 from shrinkage.models.lasso import ElasticNet, Lasso
-from shrinkage.models.members import Member, fit_native, line_of, mean_line, out_of_fold
+from shrinkage.models.members import Member, fit_combiner, fit_native, line_of, mean_line
 from shrinkage.models.ridge import LeastSquares, Ridge
 from shrinkage.models.subsets import ForwardStepwise
 from shrinkage.threads import checkpoint, interruptible, parallel_map
@@ -246,7 +246,8 @@ class _Contest:
         return lines
 
     def _stack_weights(self, folds: Folds, members: list[Member]) -> Floats:
-        return line_of(fit_native(clone(self.combiner), Folds(out_of_fold(folds, members).whole, rehearsal=True)).model)
+        fit_combiner(combiner := clone(self.combiner), folds, members, rehearse=True)
+        return line_of(combiner)
 
     def _seconds(self, name: str, model: LinearModel) -> float:
         counted = {name, *(set(self.models) - set(UNTUNED) if isinstance(model, Ensemble) else ())}

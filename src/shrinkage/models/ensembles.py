@@ -21,13 +21,13 @@ from shrinkage.models.members import (
     Foreign,
     Member,
     blank,
+    fit_combiner,
     fit_native,
     fit_nested,
     is_finite_matrix,
     is_native,
     line_of,
     lines_of,
-    out_of_fold,
     predict,
 )
 from shrinkage.models.results import CrossValidation
@@ -240,7 +240,8 @@ class Stack(Ensemble):
     """A linear model of the members' predictions, fitted to predictions for rows that they had not seen.
 
     `combiner` is any of this library's linear models; by default least squares with an intercept and non-negative
-    weights. The other parameters are `Average`'s.
+    weights. Of members whose predictions agree to six digits, the first takes the weight. The other parameters
+    are `Average`'s.
     """
 
     def __init__(self, models: Any, *, combiner: Any = None, cv: Any = None, random_state: Any = 0) -> None:
@@ -252,7 +253,7 @@ class Stack(Ensemble):
         combiner = default_combiner() if self.combiner is None else clone(self.combiner)
         if len(folds.trains) < 1 + (hasattr(combiner, "_tunes") and combiner._tunes()):
             raise ValueError("A stack needs at least one fold, and two if its combiner is tuned.")
-        fold_models = combiner.fit_folds(out_of_fold(folds, members))
+        fold_models = fit_combiner(combiner, folds, members)
         self.combiner_ = combiner
         return line_of(combiner), lines_of(fold_models) if fold_models.fits else None
 

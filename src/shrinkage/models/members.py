@@ -11,15 +11,15 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
-from shrinkage.arrays import Floats, Indices
+from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.designs.block import Block
 from shrinkage.designs.design import Sample
-from shrinkage.designs.source import Source
+from shrinkage.designs.source import Memory, Source, make_block
 from shrinkage.display.progress import task
 from shrinkage.models.base import FoldModels, LinearModel, Model
 from shrinkage.models.inputs import read_matrix, read_source
 from shrinkage.threads import checkpoint
-from shrinkage.tuning.folds import Folds, no_folds
+from shrinkage.tuning.folds import Folds, no_folds, of_cells
 from shrinkage.tuning.lines import line_errors
 from shrinkage.tuning.nesting import inner_folds, rehearsal
 from shrinkage.tuning.stacking import products_of_lines, products_of_rows, stand_in_folds
@@ -28,6 +28,8 @@ from shrinkage.tuning.stacking import products_of_lines, products_of_rows, stand
 # to within what single precision allows.
 PROBED_ROWS = 200
 PROBE_TOLERANCE = 1e-5
+# Cross-products cannot tell predictions apart whose difference has less than this share of the squares.
+SAME_PREDICTIONS = 1e-12
 
 
 def is_native(model: Any) -> bool:
@@ -182,16 +184,51 @@ def predict(model: Any, X: Any) -> Floats:
     return predictions
 
 
-def out_of_fold(folds: Folds, members: Sequence[Member]) -> Folds:
-    """The data that a combiner is fitted to: a column for each member."""
+def fit_combiner(combiner: Any, folds: Folds, members: Sequence[Member], *, rehearse: bool = False) -> FoldModels:
+    """Fit to a column of out-of-fold predictions for each member. A rehearsal leaves out the combiner's own folds.
+
+    Members that predict alike may still differ in their coefficients, so rounding must not choose among them. All but
+    the first are hidden, unless the combiner gives weight even to a column of zeros.
+    """
+
+    def fit(hidden: Mask) -> FoldModels:
+        data = stand_in_folds(products, folds)
+        if hidden.any():
+            data = _with_zeros(data, hidden)
+        fitted: FoldModels = combiner.fit_folds(Folds(data.whole, rehearsal=True) if rehearse else data)
+        return fitted
+
+    products = _out_of_fold_products(folds, members)
+    repeats = _repeats(np.sum(products, axis=0))
+    fitted = fit(repeats)
+    return fit(np.zeros_like(repeats)) if combiner.coef_[repeats].any() else fitted
+
+
+def _repeats(products: Floats) -> Mask:
+    """From the cross-products of [1 P y], the members that predict what an earlier one does."""
+    cross = products[1:-1, 1:-1]
+    squares = cross.diagonal() + cross.diagonal()[:, None]
+    return np.asarray(np.tril(squares - 2 * cross <= SAME_PREDICTIONS * (squares + products[-1, -1]), -1).any(axis=1))
+
+
+def _with_zeros(folds: Folds, columns: Mask) -> Folds:
+    source, design = folds.whole.source, folds.whole.design
+    block = block_of(source)
+    zeroed = Memory(make_block(np.where(columns, 0, block.X), block.Y, block.weights, block.positions), source.shape)
+    shape = len(folds.trains), len(folds.whole.counts)
+    trains, tests = (np.reshape([each.counts for each in side], shape) for side in (folds.trains, folds.tests))
+    return of_cells(zeroed, design.partition, trains, tests)
+
+
+def _out_of_fold_products(folds: Folds, members: Sequence[Member]) -> list[Floats]:
     if all(member.fold_lines is not None for member in members):
-        return stand_in_folds(products_of_lines(np.array([member.fold_lines for member in members]), folds), folds)
+        return products_of_lines(np.array([member.fold_lines for member in members]), folds)
     products = []
     for fold, train in enumerate(folds.trains):
         (_, y, weights), centre = held_out(folds, fold), train.moments.centre[:, -1]
         values = np.column_stack([*(member.predictions(folds, fold) for member in members), y])
         products.append(products_of_rows(values - centre[0] - centre[1], weights))
-    return stand_in_folds(products, folds)
+    return products
 
 
 def is_finite_matrix(X: Any) -> bool:
