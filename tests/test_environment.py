@@ -95,17 +95,22 @@ def peak(job):
 def test_a_job_too_large_for_a_memory_cap_is_refused():
     code = """
         import resource, numpy as np, psutil, shrinkage as sh
+        from functools import partial
         X = np.lib.stride_tricks.sliding_window_view(np.random.default_rng(0).random(50_000), 20_000)
-        models = sh.Ridge(), sh.LeastSquares(), sh.BayesianRegression()
+        models = sh.Ridge(), sh.LeastSquares(), sh.BayesianRegression(), sh.BestSubset(2), sh.ForwardStepwise(15_000)
+        bases = sh.Legendre(20_000), sh.Trigonometric(20_000), sh.Bins(20_000, sparse_output=False)
+        jobs = [partial(model.fit, X, X[:, 0]) for model in models]
+        jobs += [partial(basis.fit_transform, X[:, :1]) for basis in bases]
+        jobs += [sh.Bins(20_000).fit(X[:, :1]).smoothness_penalty, partial(sh.ridge_rows, X[:5], X[:5, 0], 1)]
         resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**31, -1))
-        for model in models:
+        for job in jobs:
             try:
-                model.fit(X, X[:, 0])
+                job()
             except MemoryError as error:
                 print(error)
     """
     lines = output(start(code)).splitlines()
-    assert len(lines) == 3
+    assert len(lines) == 10
     assert all("needs about" in line for line in lines)
 
 

@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn.utils import check_X_y
 
 from shrinkage.arrays import Floats, Matrix
+from shrinkage.memory import require_memory
 
 
 def ridge_rows(X: Matrix, y: ArrayLike, lam: float, *, shrink_toward: ArrayLike = 0.0) -> tuple[Matrix, Floats]:
@@ -29,5 +30,8 @@ def ridge_rows(X: Matrix, y: ArrayLike, lam: float, *, shrink_toward: ArrayLike 
     if sparse.issparse(X):
         stacked = sparse.vstack([X, root * sparse.identity(columns)], format="csr")
     else:
-        stacked = np.vstack([X, root * np.eye(columns)])
+        require_memory((rows + columns) * columns, f"Appending {columns:,} dense rows")
+        stacked = np.zeros((rows + columns, columns))
+        stacked[:rows] = X
+        np.fill_diagonal(stacked[rows:], root)
     return stacked, np.concatenate([targets, made_up])

@@ -16,6 +16,7 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, v
 
 from shrinkage.arrays import Floats, Matrix
 from shrinkage.features.bases import bin_indices, legendre, trigonometric
+from shrinkage.memory import require_memory
 
 # With more bins per column than this, over 99% of the indicators are zero and dense storage stops paying.
 MOST_DENSE_BINS = 100
@@ -32,12 +33,19 @@ class _Basis(TransformerMixin, BaseEstimator):
     def transform(self, X: ArrayLike) -> Matrix:
         """The basis of X's first column, then that of the second, and so on."""
         check_is_fitted(self, "orders_")
-        return self._expand(validate_data(self, X, dtype=np.float64, reset=False))
+        values = validate_data(self, X, dtype=np.float64, reset=False)
+        rows, width = len(values), len(self.orders_)
+        require_memory(rows * self._numbers_per_row(), f"A basis of {rows:,} rows and {width:,} columns")
+        return self._expand(values)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[np.object_]:
         """One name per output column."""
         check_is_fitted(self, "orders_")
         return np.array(self._names(list(_check_feature_names_in(self, input_features))), dtype=object)
+
+    def _numbers_per_row(self) -> int:
+        """Each column's basis is made, and then all are joined."""
+        return 2 * len(self.orders_)
 
     def _learn(self, X: Floats) -> None:
         raise NotImplementedError
@@ -132,6 +140,7 @@ class Bins(_Basis):
         """
         check_is_fitted(self, "orders_")
         _check_count("order", order, least=1)
+        require_memory(3 * len(self.orders_) ** 2, f"The smoothness penalty of {len(self.orders_):,} bins")
         return np.asarray(linalg.block_diag(*[np.diff(np.eye(len(e) - 1), order, axis=0) for e in self.edges_]))
 
     def _learn(self, X: Floats) -> None:
@@ -151,9 +160,14 @@ class Bins(_Basis):
         indicators = sparse.csr_matrix(
             (np.ones(X.size), bins.ravel(), np.arange(rows + 1) * columns), shape=(rows, width)
         )
-        many = width > MOST_DENSE_BINS * columns
-        keep_sparse = many if self.sparse_output is None else self.sparse_output
-        return indicators if keep_sparse else indicators.toarray()
+        return indicators if self._is_sparse() else indicators.toarray()
+
+    def _is_sparse(self) -> bool:
+        many = len(self.orders_) > MOST_DENSE_BINS * len(self.edges_)
+        return many if self.sparse_output is None else self.sparse_output
+
+    def _numbers_per_row(self) -> int:
+        return 3 * len(self.edges_) + (0 if self._is_sparse() else len(self.orders_))
 
     def _names(self, columns: list[str]) -> list[str]:
         return [name for column, edges in zip(columns, self.edges_, strict=True) for name in _bin_names(column, edges)]

@@ -124,9 +124,9 @@ def _with_copies(originals: Memory, transforms: list[Transform], *, shared: bool
     standard errors, AIC and BIC, which count the total weight, from taking copies for new observations.
     """
     block, shape, times = originals.block, originals.shape, len(transforms) + 1
+    require_memory(2 * times * (block.X.size + block.Y.size), f"Holding the rows {times:,} times over")
     if found := block.first_non_finite():
         raise ValueError(describe_non_finite(found, shape.names))
-    require_memory(2 * times * (block.X.size + block.Y.size), f"Making {times - 1:,} copies of the rows")
     parts = [block.X]
     for transform in transforms:
         name = getattr(transform, "__name__", repr(transform))

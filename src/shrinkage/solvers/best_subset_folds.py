@@ -36,7 +36,7 @@ class ExactSolver:
         """How many columns to add before looking at the errors."""
         whole, everything = self._samples[0], np.arange(len(self._samples[0].norms))
         free = len(everything) - len(self._forced)
-        rows = min(len(everything), int(whole.weight) + 1)
+        rows = min(len(everything), int(max(whole.weight, whole.moments.rows)) + 1)
         few = next((size for size in range(2, free) if scan_work(free, rows, size + 1) > QUICKLY_SCANNED), free)
         if few == free:
             return free
