@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from shrinkage.models.ensembles import Stack as Stack
     from shrinkage.models.lasso import ElasticNet as ElasticNet
     from shrinkage.models.lasso import Lasso as Lasso
+    from shrinkage.models.least_squares import LeastSquares as LeastSquares
     from shrinkage.models.results import Path as Path
-    from shrinkage.models.ridge import LeastSquares as LeastSquares
     from shrinkage.models.ridge import Ridge as Ridge
     from shrinkage.models.saving import load as load
     from shrinkage.models.stability import selection_stability as selection_stability
@@ -40,7 +40,7 @@ _MODULES = {
     "ElasticNet": "models.lasso",
     "ForwardStepwise": "models.subsets",
     "Lasso": "models.lasso",
-    "LeastSquares": "models.ridge",
+    "LeastSquares": "models.least_squares",
     "Legendre": "features.transformers",
     "OrthogonalMatchingPursuit": "models.subsets",
     "Path": "models.results",

@@ -28,8 +28,9 @@ from shrinkage.memory import require_memory
 from shrinkage.models import options
 from shrinkage.models.base import Model
 from shrinkage.models.lasso import ElasticNet, Lasso
+from shrinkage.models.least_squares import LeastSquares
 from shrinkage.models.penalized import PenalizedModel
-from shrinkage.models.ridge import LeastSquares, Ridge
+from shrinkage.models.ridge import Ridge
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -17,8 +17,9 @@ from shrinkage.models.base import FoldModels, LinearModel
 from shrinkage.models.bayesian import BayesianRegression
 from shrinkage.models.ensembles import Average, Ensemble, Stack, blend, default_combiner, keep_line
 from shrinkage.models.lasso import ElasticNet, Lasso
+from shrinkage.models.least_squares import LeastSquares
 from shrinkage.models.members import Member, fit_combiner, fit_native, line_of, mean_line
-from shrinkage.models.ridge import LeastSquares, Ridge
+from shrinkage.models.ridge import Ridge
 from shrinkage.models.subsets import ForwardStepwise
 from shrinkage.threads import checkpoint, interruptible, parallel_map
 from shrinkage.tuning.folds import Folds, make_folds, no_folds

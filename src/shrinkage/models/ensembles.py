@@ -17,6 +17,7 @@ from shrinkage.display.sheet import Sheet, number
 from shrinkage.models import options
 from shrinkage.models.base import LISTED, FoldModels, LinearModel
 from shrinkage.models.intervals import ResidualQuantiles
+from shrinkage.models.least_squares import LeastSquares
 from shrinkage.models.members import (
     Foreign,
     Member,
@@ -31,7 +32,6 @@ from shrinkage.models.members import (
     predict,
 )
 from shrinkage.models.results import CrossValidation
-from shrinkage.models.ridge import LeastSquares
 from shrinkage.tuning.folds import Folds, make_folds
 from shrinkage.tuning.judges import FoldJudge, scores_from_folds
 from shrinkage.tuning.lines import as_trial, line_errors

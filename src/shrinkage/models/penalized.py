@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -29,6 +29,13 @@ from shrinkage.tuning.search import Judge, Search, Solver, first_best, search
 
 # Any greater strength gives the same fit, and its products would overflow.
 STRONGEST = 1e200
+
+
+class _Strengths(NamedTuple):
+    falling: Floats | None  # the distinct ones to solve at; None for an automatic grid
+    order: Indices | slice  # where the user's candidates are among them
+    pinned: Indices | None  # where each target's is among them, if that is not tuned
+    apart: bool  # whether each target reports its own
 
 
 class PenalizedModel(LinearModel):
@@ -95,8 +102,10 @@ class PenalizedModel(LinearModel):
     def _grid(self, solver: Any, sample: Sample, penalty: Penalty) -> Grid:
         return l1_grid(solver, per_target=self.per_target)
 
-    def _judge(self, solver: Any, folds: Folds) -> Judge | None:
-        return FoldJudge(folds) if folds.trains else None
+    def _judge(self, solver: Any, folds: Folds) -> Judge:
+        if not folds.trains:
+            raise ValueError("Tuning needs at least one fold.")
+        return FoldJudge(folds)
 
     def _relaxes(self) -> bool:
         return False
@@ -153,56 +162,62 @@ class PenalizedModel(LinearModel):
         return make_folds(source, self.cv, seed) if self.cv is not None or self._tunes() else no_folds(source)
 
     def _fit(self, folds: Folds) -> FoldModels:
-        shape, (name, value) = folds.whole.source.shape, self._strength_option()
-        rule, penalties = options.one_of("rule", self.rule, ("min", "1se")), self._penalties(shape)
-        per_target = options.flag("per_target", self.per_target)
+        (name, value), penalties = self._strength_option(), self._penalties(folds.whole.source.shape)
+        options.one_of("rule", self.rule, ("min", "1se"))
         one = name == "lam" and value is not None and value.ndim == 0
         folds = folds.adapted(intercept=self.fit_intercept, shift=penalties[0].rest)
         prepare(folds.samples, cross=self._uses_summaries(folds.samples, penalties[0], one_strength=one))
         folds = folds.usable()
+        asked = self._strengths(folds.whole, penalties[0], name, value)
+        if folds.trains or self._tunes():
+            return self._fit_judged(folds, penalties, asked, one_strength=one)
+        assert asked.falling is not None
+        assert asked.pinned is not None
+        solver = self._solver(folds.samples, penalties[0], one_strength=one)
+        fits = solver.solve(asked.falling)[0].pick(asked.pinned)
+        self._warn_unless_certified([fits])
+        self._keep(solver, folds, penalties[0], asked.falling[asked.pinned], fits, apart=asked.apart)
+        return FoldModels([], [])
 
-        pinned = given = None  # each target's own strength; the user's grid
+    def _strengths(self, whole: Sample, penalty: Penalty, name: str, value: Any) -> _Strengths:
+        """What `lam`, `budget` or `df` asks for."""
+        apart, targets = options.flag("per_target", self.per_target), whole.source.shape.targets
+        if value is None:
+            return _Strengths(None, slice(None), None, apart)
+        if name == "budget" and value.ndim and targets > 1:
+            raise ValueError("A sequence of budgets can be tuned for one target only; give lam instead.")
+        lams = np.repeat(value.reshape(-1, 1), targets, axis=1)  # (candidates, targets)
         if name != "lam":
-            matcher = self._solver([folds.whole], penalties[0], one_strength=False)
-            matched = np.array([self._match(matcher, folds.whole, penalties[0], name, v) for v in value.ravel()])
-            if value.ndim and shape.targets > 1 and name == "budget":
-                raise ValueError("A sequence of budgets can be tuned for one target only; give lam instead.")
-            pinned, given = (None, matched[:, 0]) if value.ndim else (matched[0], matched[0])
-        elif value is not None:
-            pinned, given = (None if value.ndim else np.full(shape.targets, value)), np.atleast_1d(value)
-        falling, order = (None, slice(None)) if given is None else _falling(given)
-        pinned = None if pinned is None else np.minimum(pinned, STRONGEST)
+            matcher = self._solver([whole], penalty, one_strength=False)
+            lams = np.array([self._match(matcher, whole, penalty, name, each) for each in value.flat])
+        if value.ndim:
+            return _Strengths(*_falling(lams[:, 0]), None, apart)
+        falling, order = _falling(lams[0])
+        return _Strengths(falling, slice(None), np.arange(len(falling))[order], name == "budget")
 
+    def _fit_judged(
+        self, folds: Folds, penalties: list[Penalty], asked: _Strengths, *, one_strength: bool
+    ) -> FoldModels:
         tried: list[tuple[Search, Judge, Solver]] = []
         for penalty in penalties:
-            solver = self._solver(folds.samples, penalty, one_strength=one)
-            if (judge := self._judge(solver, folds)) is None:
-                if falling is None or pinned is None or self._tunes():
-                    raise ValueError("Tuning needs at least one fold.")
-                fits = solver.solve(falling)[0].pick(np.searchsorted(-falling, -pinned))
-                self._warn_unless_certified([fits])
-                self._keep(solver, folds, penalty, pinned, fits, apart=name == "budget")
-                return FoldModels([], [])
-            grid = self._grid(solver, folds.whole, penalty) if falling is None else Grid(falling)
-            tried.append((search(solver, judge, grid, per_target=per_target, relax=self._relaxes()), judge, solver))
+            solver = self._solver(folds.samples, penalty, one_strength=one_strength)
+            grid = self._grid(solver, folds.whole, penalty) if asked.falling is None else Grid(asked.falling)
+            judge = self._judge(solver, folds)
+            tried.append((search(solver, judge, grid, per_target=asked.apart, relax=self._relaxes()), judge, solver))
         best = first_best([each[0] for each in tried])
         (found, judge, solver), penalty = tried[best], penalties[best]
         self._warn_unless_certified([fits for piece in found.pieces for fits in piece])
 
-        chosen = found.chosen(rule) if pinned is None else np.searchsorted(-found.lams, -pinned)
-        apart = per_target or (name == "budget" and pinned is not None)
+        chosen, shape = found.chosen(self.rule) if asked.pinned is None else asked.pinned, folds.whole.source.shape
         work = len(folds.samples) * shape.columns**2 * (shape.targets - 1)
         fitted = parallel_map(lambda sample: found.fits(sample, chosen), range(len(folds.samples)), work)
-        self._keep(solver, folds, penalty, found.lams[chosen], fitted[0], apart=apart)
-        models = FoldModels(fitted[1:], list(folds.trains), penalty.rest)
-        if folds.rehearsal:
-            return models
-        self._keep_search(found, judge, chosen, order, apart=apart, leave_one_out=not folds.trains)
-        pieces = [piece[0].relaxed(found.blend) for piece in found.pieces]
-        self.path_ = self._path(solver, folds.whole, penalty, found.lams, order, pieces, bool(self.target_shape_))
-        if self.spread_ is None:
-            self.spread_ = ResidualQuantiles.of(*judge.residuals(found.lams[chosen], fitted))
-        return models
+        self._keep(solver, folds, penalty, found.lams[chosen], fitted[0], apart=asked.apart)
+        if not folds.rehearsal:
+            self._keep_search(found, judge, chosen, asked.order, apart=asked.apart, leave_one_out=not folds.trains)
+            pieces, several = [piece[0].relaxed(found.blend) for piece in found.pieces], bool(self.target_shape_)
+            self.path_ = self._path(solver, folds.whole, penalty, found.lams, asked.order, pieces, several)
+            self.spread_ = self.spread_ or ResidualQuantiles.of(*judge.residuals(found.lams[chosen], fitted))
+        return FoldModels(fitted[1:], list(folds.trains), penalty.rest)
 
     def _keep(self, solver: Solver, folds: Folds, penalty: Penalty, lams: Floats, fits: Fits, *, apart: bool) -> None:
         self.lam_ = self._per_target(lams) if apart else float(lams[0])

@@ -4,6 +4,8 @@ R is row-major upper triangular, which BLAS reads as its transpose. It is grown 
 or, where that would lose digits, from the columns themselves (Gram–Schmidt, with the orthonormal rows in Q).
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices
@@ -14,6 +16,16 @@ from shrinkage.native import EPSILON, LEFT, LOWER, PLAIN, blas, dot, helper
 # cannot tell smaller remainders from its own rounding, while the columns can go down to theirs.
 GRAM_DEPENDENT = 1e-11
 COLUMNS_DEPENDENT = (COMPUTED_ROUNDING * EPSILON) ** 2
+# The most columns admitted at once: enough for BLAS-3, few enough that most of them stay.
+BATCH = 64
+
+
+class Factor(NamedTuple):
+    R: Floats
+    Q: Floats
+    active: Indices  # the columns, in R's order
+    panel: Floats  # for each of the last entrants, entered or not: R⁻ᵀ times its products with the active columns
+    entered: Indices  # which of them entered
 
 
 @helper
@@ -49,23 +61,9 @@ def project_out(Q: Floats, size: int, vector: Floats, weights: Floats) -> None:
 
 
 @helper
-def append(
-    R: Floats,
-    Q: Floats,
-    active: Indices,
-    size: int,
-    entrants: Indices,
-    gram: Floats,
-    ridge: Floats,
-    columns: Floats,
-    panel: Floats,
-    entered: Indices,
-) -> int:
-    """Add the entrants that are independent, in order, and return the new size.
-
-    panel[e] is left holding R⁻ᵀ times entrant e's products with the active columns, whether it entered or not.
-    `entered` is scratch.
-    """
+def append(factor: Factor, size: int, entrants: Indices, gram: Floats, ridge: Floats, columns: Floats) -> int:
+    """Add those of up to BATCH entrants that are independent, in order, and return the new size."""
+    R, Q, active, panel, entered = factor
     before, stride = size, R.shape[1]
     if not len(columns) and size:
         for e, j in enumerate(entrants):
@@ -105,8 +103,9 @@ def append(
 
 
 @helper
-def remove(R: Floats, Q: Floats, active: Indices, size: int, place: int, carried: Floats) -> None:
+def remove(factor: Factor, size: int, place: int, carried: Floats) -> None:
     """Delete the column at `place` and restore the triangle by Givens rotations, which `carried` undergoes too."""
+    R, Q, active = factor.R, factor.Q, factor.active
     tail = size - 1 - place
     for i in range(place + 1):
         row = R[i, place:]

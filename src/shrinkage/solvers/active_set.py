@@ -1,19 +1,23 @@
 """The exact solver for L1 penalties and bounds: a primal active-set method, warm-started down a path.
 
 The penalty is quadratic between its breakpoints (lower, 0, upper). Active columns move between two breakpoints
-and the others stand still. Each round takes the Newton step on the active columns, stopping to drop any that
-reaches a breakpoint, and then admits the columns whose gradient most exceeds their penalty. An entrant that depends
+and the others stand still. Each round admits the columns whose gradient most exceeds their penalty, and then takes
+the Newton step on the active columns, stopping to drop any that reaches a breakpoint. An entrant that depends
 on the active columns is swapped in along the null direction. The objective falls at every step, and correlation
 does not slow the method.
 
 It runs on the Gram matrix or, given `columns`, on a QR factorization that does not square the condition number.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.native import EPSILON, ZERO, dot, helper, kernel
 from shrinkage.solvers.active_factor import (
+    BATCH,
+    Factor,
     append,
     project_out,
     remove,
@@ -21,101 +25,55 @@ from shrinkage.solvers.active_factor import (
     solve_transposed,
     subtract_rows,
 )
+from shrinkage.solvers.breakpoints import breakpoint_ahead, descent, minimizer
 
-# The most columns admitted at once: enough for BLAS-3, few enough that most of them stay.
-BATCH = 64
 # A gradient must beat its penalty by this share of it, and by this many roundings, or ties would cycle.
 TIE = 1e-12
 ROUNDINGS = 4.0
-# Each time a column enters again at the same strength it must beat that margin by this much more.
+# Each time a column leads the entrants again at the same strength, it must beat that margin by this much more.
 WARINESS = 4.0
 # Coordinate sweeps that look for the support when it is far from known.
 SWEEPS = 8
 
 
-@helper
-def minimizer(pull: float, l1: float, curvature: float, lower: float, upper: float) -> float:
-    """The v in [lower, upper] that minimizes curvature·v²/2 − pull·v + l1·|v|."""
-    return min(max((max(pull - l1, 0.0) + min(pull + l1, 0.0)) / curvature, lower), upper)
+class _Data(NamedTuple):
+    """Either `gram` and `xy`, or `columns` (one a row) and `z`; the other pair is empty."""
+
+    gram: Floats
+    xy: Floats
+    columns: Floats
+    z: Floats
+    norms: Floats
+    target_norm: float
 
 
-@helper
-def descent(v: float, pull: float, l1: float, lower: float, upper: float) -> float:
-    """How fast the objective falls as v rises (positive) or sinks (negative); zero where v is optimal."""
-    up = pull - (l1 if v >= 0 else -l1)
-    down = pull - (l1 if v > 0 else -l1)
-    if up > 0 and v < upper:
-        return up
-    return down if down < 0 and v > lower else 0.0
+class _Point(NamedTuple):
+    """One entry for each column, with the penalty at the current strength."""
+
+    v: Floats
+    side: Floats  # ±1 for an active column, and 0 for one that stands still
+    gradient: Floats  # of the loss, negated
+    wariness: Floats
+    l1: Floats
+    l2: Floats
+    lower: Floats
+    upper: Floats
 
 
-@helper
-def _end(side: float, step: float, l1: float, lower: float, upper: float) -> float:
-    """The breakpoint met by a column on this side of zero that moves with the sign of `step`."""
-    if l1 > 0 and side * step < 0:
-        return 0.0
-    return upper if step > 0 else lower
-
-
-@helper
-def _advance(
-    v: Floats,
-    step: Floats,
-    moving: Indices,
-    limit: float,
-    side: Floats,
-    l1: Floats,
-    lower: Floats,
-    upper: Floats,
-) -> float:
-    """Move along `step` up to `limit` or the first breakpoint. Columns that reach one get side 0."""
-    length = limit
-    for i, j in enumerate(moving):
-        if step[i] != 0:
-            length = min(length, max((_end(side[j], step[i], l1[j], lower[j], upper[j]) - v[j]) / step[i], 0.0))
-    if length < np.inf:
-        for i, j in enumerate(moving):
-            end = _end(side[j], step[i], l1[j], lower[j], upper[j])
-            if step[i] != 0 and (end - v[j]) / step[i] <= length * (1 + 4 * EPSILON):
-                v[j], side[j] = end, 0.0
-            else:
-                v[j] += length * step[i]
-    return length
-
-
-@helper
-def _drop_stopped(R: Floats, Q: Floats, active: Indices, size: int, side: Floats, carried: Floats) -> int:
-    for place in range(size - 1, -1, -1):
-        if side[active[place]] == 0:
-            remove(R, Q, active, size, place, carried)
-            size -= 1
-    return size
-
-
-@helper
-def _sweep(gram: Floats, v: Floats, gradient: Floats, l1: Floats, l2: Floats, lower: Floats, upper: Floats) -> None:
-    for j in range(len(v)):
-        row = gram[j]
-        if lower[j] < upper[j] and row[j] + l2[j] > 0:
-            new = minimizer(gradient[j] + row[j] * v[j], l1[j], row[j] + l2[j], lower[j], upper[j])
-            change, v[j] = new - v[j], new
-            if change != 0:
-                for k in range(len(v)):
-                    gradient[k] -= change * row[k]
+class _Scratch(NamedTuple):
+    step: Floats
+    carried: Floats  # R times the Newton step
+    standing: Floats
+    residual: Floats
+    urgency: Floats
+    entrants: Indices
+    used: Indices
 
 
 @kernel
 def trace(
-    gram: Floats,
-    xy: Floats,
-    columns: Floats,
-    z: Floats,
-    norms: Floats,
-    target_norm: float,
-    unit_l1: Floats,
-    unit_l2: Floats,
-    lower: Floats,
-    upper: Floats,
+    data: tuple[Floats, Floats, Floats, Floats, Floats, float],
+    terms: tuple[Floats, Floats, Floats, Floats],
     lams: Floats,
     v: Floats,
     solutions: Floats,
@@ -123,155 +81,233 @@ def trace(
     duals: Floats,
     stop: Mask,
 ) -> None:
-    """Solve at each of `lams`, starting from `v`.
+    """Solve at each of `lams`, starting from `v`. `data` and `terms` hold the fields of `_Data` and `Terms`.
 
-    Either `gram` and `xy` are given, or `columns` (one a row) and `z`; then there is no quadratic term, and `duals`
-    receives each dual point. `refits`, if it has rows, receives the unpenalized fit on each active set.
+    By QR there is no quadratic term, and `duals` receives each dual point. `refits`, if it has rows, receives the
+    unpenalized fit on each active set.
     """
-    d, by_qr = len(v), len(columns) > 0
-    room = min(d, len(z)) + 1 if by_qr else d + 1
-    R, Q, panel = np.empty((room, room | 1)), np.empty((room, len(z))), np.empty((BATCH, room | 1))
-    active, used, entrants = np.empty(room, np.intp), np.empty(d, np.intp), np.empty(BATCH, np.intp)
-    l1, l2, side, wariness = np.empty(d), np.empty(d), np.zeros(d), np.empty(d)
-    gradient, earlier, guess, urgency = np.zeros(d), np.empty(d), np.empty(d), np.empty(BATCH)
-    carried, step, standing = np.empty(room), np.empty(room), np.empty(d)
-    residual, entered = np.empty(len(z)), np.empty(BATCH, np.intp)
-    size, scale, quadratic = ZERO, 0.0, False
-    for j in range(d):
-        quadratic |= unit_l2[j] > 0
+    D, (unit_l1, unit_l2, lower, upper) = _Data(*data), terms
+    d, m, by_qr = len(v), len(D.z), len(D.columns) > 0
+    room = 1 + (min(d, m) if by_qr else d)
+    lists = np.empty((4, max(d + 1, BATCH)), np.intp)
+    F = Factor(np.empty((room, room | 1)), np.empty((room, m)), lists[0], np.empty((BATCH, room | 1)), lists[1])
+    P = _Point(v, np.zeros(d), np.zeros(d), np.empty(d), np.empty(d), np.empty(d), lower, upper)
+    S = _Scratch(np.empty(room), np.empty(room), np.empty(d), np.empty(m), np.empty(BATCH), lists[2], lists[3])
+    earlier, guess, size, scale = np.empty(d), np.empty(d), ZERO, 0.0
+    if not by_qr:
+        subtract_rows(D.gram, v, D.xy, P.gradient, S.used)
 
     for index, lam in enumerate(lams):
         # The gradient is linear in lam while the active set stays the same, which foretells most entrants.
-        reach = 0.0
+        reach, foretold, quadratic = 0.0, 0, False
         if index > 1 and lams[index - 1] != lams[index - 2]:
             reach = min((lam - lams[index - 1]) / (lams[index - 1] - lams[index - 2]), 2.0)
-        if index == 0 and not by_qr:
-            subtract_rows(gram, v, xy, gradient, used)
-        foretold = 0
         for j in range(d):
-            l1[j], l2[j], wariness[j] = lam * unit_l1[j], lam * unit_l2[j], 1.0
-            guess[j] = gradient[j] + reach * (gradient[j] - earlier[j]) if reach else gradient[j]
-            earlier[j] = gradient[j]
-            foretold += side[j] == 0 and descent(v[j], guess[j] - l2[j] * v[j], l1[j], lower[j], upper[j]) != 0
+            P.l1[j], P.l2[j], P.wariness[j] = lam * unit_l1[j], lam * unit_l2[j], 1.0
+            guess[j] = P.gradient[j] + reach * (P.gradient[j] - earlier[j]) if reach else P.gradient[j]
+            earlier[j] = P.gradient[j]
+            foretold += P.side[j] == 0 and _descent(P, guess, j) != 0
+            quadratic |= unit_l2[j] > 0
         swept = not by_qr and foretold > 2 * BATCH + size // 4
-        if swept:
-            for _ in range(SWEEPS):
-                _sweep(gram, v, gradient, l1, l2, lower, upper)
-        if index == 0 or swept or quadratic:  # Factor afresh the columns that stand between breakpoints.
-            size, count = ZERO, 0
-            for j in range(d):
-                side[j] = 0.0
-                if v[j] != 0 and lower[j] < v[j] < upper[j]:
-                    used[count] = j
-                    count += 1
-            for first in range(0, count, BATCH):
-                size = append(
-                    R, Q, active, size, used[first : min(first + BATCH, count)], gram, l2, columns, panel, entered
-                )
-            for i in range(size):
-                side[active[i]] = np.sign(v[active[i]])
+        for _ in range(SWEEPS * swept):
+            _sweep(D.gram, P)
+        if index == 0 or swept or quadratic:
+            size = _factor_afresh(D, F, P, S)
 
         for round_ in range(100 + 20 * d):
             if stop[0]:
                 return
-            # Admit the worst violators, largest first. The first round goes by the foretold gradient.
-            count, most = 0, min(BATCH, 2 + size // 2)
-            known = gradient if round_ else guess
-            for j in range(d if round_ or (index and not swept) else 0):
-                if side[j] != 0:
-                    continue
-                excess = abs(descent(v[j], known[j] - l2[j] * v[j], l1[j], lower[j], upper[j]))
-                if not excess > wariness[j] * (TIE * l1[j] + ROUNDINGS * EPSILON * norms[j] * scale):
-                    continue
-                place, excess = count, excess / norms[j]
-                while place and urgency[place - 1] < excess:
-                    if place < most:
-                        urgency[place], entrants[place] = urgency[place - 1], entrants[place - 1]
-                    place -= 1
-                if place < most:
-                    urgency[place], entrants[place] = excess, j
-                count = min(count + 1, most)
+            known, count = P.gradient if round_ else guess, ZERO
+            if round_ or (index and foretold and not swept):
+                count = _find_entrants(P, S, known, D.norms, scale, min(BATCH, 2 + size // 2))
             if round_ and not count:
                 break
-            before = size
-            size = append(R, Q, active, size, entrants[:count], gram, l2, columns, panel, entered)
-            swap = round_ > 0 and size == before
-            if swap:
-                active[size] = entrants[0]
-            for i in range(before, size + swap):
-                j = active[i]
-                heading = np.sign(descent(v[j], known[j] - l2[j] * v[j], l1[j], lower[j], upper[j]))
-                side[j] = np.sign(v[j]) if v[j] != 0 else heading
-                wariness[j] *= WARINESS if i == before else 1.0
-                step[i] = heading
-            if swap:  # Along this direction the fit stays the same and the penalty falls.
-                j = active[size]
-                for i in range(size):
-                    step[i] = -step[size] * panel[0, i]
-                solve(R, size, step)
-                if _advance(v, step, active[: size + 1], np.inf, side, l1, lower, upper) == np.inf:
-                    wariness[j] = np.inf
-                heading, side[j] = side[j], 0.0
-                before = size = _drop_stopped(R, Q, active, size, side, carried)
-                again = entrants[: int(wariness[j] < np.inf and heading != 0)]
-                size = append(R, Q, active, size, again, gram, l2, columns, panel, entered)
-                side[j] = heading if size > before else 0.0
-
-            # The Newton step is R⁻¹·carried.
-            for i in range(size):
-                j = active[i]
-                slope = l1[j] * side[j] + l2[j] * v[j]
-                carried[i] = -slope if by_qr else gradient[j] - slope
-            solve_transposed(R, size, carried)
-            if by_qr:
-                subtract_rows(columns, v, z, residual, used)
-                for i in range(size):
-                    carried[i] += dot(Q[i], residual, len(z))
-            length = 0.0
-            while length < 1:
-                for i in range(size):
-                    step[i] = carried[i]
-                solve(R, size, step)
-                length = _advance(v, step, active[:size], 1.0, side, l1, lower, upper)
-                for i in range(size):
-                    carried[i] *= 1 - length
-                size = _drop_stopped(R, Q, active, size, side, carried)
-
-            if by_qr:  # The dual point is the residual of the exact minimizer, which suffers no cancellation.
-                for j in range(d):
-                    standing[j] = v[j] if side[j] == 0 else 0.0
-                dual = duals[index]
-                subtract_rows(columns, standing, z, dual, used)
-                project_out(Q, size, dual, step)
-                for i in range(size):
-                    step[i] = l1[active[i]] * side[active[i]]
-                solve_transposed(R, size, step)
-                for i in range(size):
-                    for k in range(len(z)):
-                        dual[k] += step[i] * Q[i, k]
-                scale = 4 * np.sqrt(dot(dual, dual, len(z))) + 16 * EPSILON * target_norm
-            else:
-                scale = target_norm
-                for j in range(d):
-                    scale += abs(v[j]) * norms[j]
-                if 2 * size < d:
-                    subtract_rows(gram, v, xy, gradient, used)
-            for j in range(d):
-                if side[j] != 0:
-                    gradient[j] = l1[j] * side[j] + l2[j] * v[j]
-                elif by_qr:
-                    gradient[j] = dot(columns[j], duals[index], len(z))
-                elif 2 * size >= d:
-                    gradient[j] = xy[j] - dot(gram[j], v, d)
+            before, size = size, _admit(D, F, P, S, size, count, known)
+            if round_ and size == before:
+                size = _swap(D, F, P, S, size)
+            size = _descend(D, F, P, S, size)
+            scale = _gradient_by_qr(D, F, P, S, size, duals[index]) if by_qr else _gradient_by_gram(D, P, S, size)
 
         for j in range(d):
             solutions[index, j] = v[j]
         if len(refits):
-            for i in range(size):
-                step[i] = l1[active[i]] * side[active[i]]
-            solve_transposed(R, size, step)
-            solve(R, size, step)
-            for j in range(d):
-                refits[index, j] = v[j]
-            for i in range(size):
-                refits[index, active[i]] += step[i]
+            _refit(F, P, S, size, refits[index])
+
+
+@helper
+def _descent(P: _Point, gradient: Floats, j: int) -> float:
+    return descent(P.v[j], gradient[j] - P.l2[j] * P.v[j], P.l1[j], P.lower[j], P.upper[j])
+
+
+@helper
+def _sweep(gram: Floats, P: _Point) -> None:
+    for j in range(len(P.v)):
+        row = gram[j]
+        if P.lower[j] < P.upper[j] and row[j] + P.l2[j] > 0:
+            new = minimizer(P.gradient[j] + row[j] * P.v[j], P.l1[j], row[j] + P.l2[j], P.lower[j], P.upper[j])
+            change, P.v[j] = new - P.v[j], new
+            for k in range(len(P.v) if change else 0):
+                P.gradient[k] -= change * row[k]
+
+
+@helper
+def _factor_afresh(D: _Data, F: Factor, P: _Point, S: _Scratch) -> int:
+    """Make active the columns that stand between breakpoints. Like the other helpers, it returns how many are."""
+    size, count = ZERO, 0
+    for j in range(len(P.v)):
+        P.side[j] = 0.0
+        if P.v[j] != 0 and P.lower[j] < P.v[j] < P.upper[j]:
+            S.used[count] = j
+            count += 1
+    for first in range(0, count, BATCH):
+        size = append(F, size, S.used[first : min(first + BATCH, count)], D.gram, P.l2, D.columns)
+    for j in F.active[:size]:
+        P.side[j] = np.sign(P.v[j])
+    return size
+
+
+@helper
+def _find_entrants(P: _Point, S: _Scratch, gradient: Floats, norms: Floats, scale: float, most: int) -> int:
+    """List the `most` worst violators, worst first, and return their number."""
+    count = ZERO
+    for j in range(len(P.v)):
+        excess = 0.0 if P.side[j] else abs(_descent(P, gradient, j))
+        if not excess > P.wariness[j] * (TIE * P.l1[j] + ROUNDINGS * EPSILON * norms[j] * scale):
+            continue
+        place, excess = count, excess / norms[j]
+        while place and S.urgency[place - 1] < excess:
+            if place < most:
+                S.urgency[place], S.entrants[place] = S.urgency[place - 1], S.entrants[place - 1]
+            place -= 1
+        if place < most:
+            S.urgency[place], S.entrants[place] = excess, j
+        count = min(count + 1, most)
+    return count
+
+
+@helper
+def _admit(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int, count: int, gradient: Floats) -> int:
+    grown = append(F, size, S.entrants[:count], D.gram, P.l2, D.columns)
+    for j in F.active[size:grown]:
+        P.side[j] = np.sign(P.v[j] if P.v[j] else _descent(P, gradient, j))
+    if grown > size:
+        P.wariness[F.active[size]] *= WARINESS
+    return grown
+
+
+@helper
+def _swap(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int) -> int:
+    """Move the first entrant, which depends on the active columns, so that the fit stays and the penalty falls."""
+    j = F.active[size] = S.entrants[0]
+    heading = S.step[size] = np.sign(_descent(P, P.gradient, j))
+    P.side[j] = np.sign(P.v[j]) if P.v[j] else heading
+    for i in range(size):
+        S.step[i] = -heading * F.panel[0, i]
+    solve(F.R, size, S.step)
+    blocked = _advance(P, S.step, F.active[: size + 1], np.inf) < np.inf
+    P.wariness[j] *= WARINESS if blocked else np.inf
+    side, P.side[j] = P.side[j], 0.0
+    size = _drop_stopped(F, P, S, size)
+    grown = append(F, size, S.entrants[: int(blocked and side != 0)], D.gram, P.l2, D.columns)
+    P.side[j] = side if grown > size else 0.0
+    return grown
+
+
+@helper
+def _descend(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int) -> int:
+    """Go to the minimum over the active columns, dropping each that meets a breakpoint on the way."""
+    by_qr = len(D.columns) > 0
+    for i, j in enumerate(F.active[:size]):
+        slope = P.l1[j] * P.side[j] + P.l2[j] * P.v[j]
+        S.carried[i] = -slope if by_qr else P.gradient[j] - slope
+    solve_transposed(F.R, size, S.carried)
+    if by_qr:
+        subtract_rows(D.columns, P.v, D.z, S.residual, S.used)
+        for i in range(size):
+            S.carried[i] += dot(F.Q[i], S.residual, len(D.z))
+    length = 0.0
+    while length < 1:
+        for i in range(size):
+            S.step[i] = S.carried[i]
+        solve(F.R, size, S.step)
+        length = _advance(P, S.step, F.active[:size], 1.0)
+        for i in range(size):
+            S.carried[i] *= 1 - length
+        size = _drop_stopped(F, P, S, size)
+    return size
+
+
+@helper
+def _advance(P: _Point, step: Floats, moving: Indices, limit: float) -> float:
+    """Move along `step` up to `limit` or the first breakpoint. Columns that reach one get side 0."""
+    length = limit
+    for i, j in enumerate(moving):
+        if step[i] != 0:
+            end = breakpoint_ahead(P.side[j], step[i], P.l1[j], P.lower[j], P.upper[j])
+            length = min(length, max((end - P.v[j]) / step[i], 0.0))
+    if length < np.inf:
+        for i, j in enumerate(moving):
+            end = breakpoint_ahead(P.side[j], step[i], P.l1[j], P.lower[j], P.upper[j])
+            if step[i] != 0 and (end - P.v[j]) / step[i] <= length * (1 + 4 * EPSILON):
+                P.v[j], P.side[j] = end, 0.0
+            else:
+                P.v[j] += length * step[i]
+    return length
+
+
+@helper
+def _drop_stopped(F: Factor, P: _Point, S: _Scratch, size: int) -> int:
+    for place in range(size - 1, -1, -1):
+        if P.side[F.active[place]] == 0:
+            remove(F, size, place, S.carried)
+            size -= 1
+    return size
+
+
+@helper
+def _gradient_by_gram(D: _Data, P: _Point, S: _Scratch, size: int) -> float:
+    """Update the gradient at a minimum over the active columns, and return the scale of its rounding."""
+    d, scale = len(P.v), D.target_norm
+    if 2 * size < d:  # Read the active rows or the others, whichever are fewer.
+        subtract_rows(D.gram, P.v, D.xy, P.gradient, S.used)
+    for j in range(d):
+        scale += abs(P.v[j]) * D.norms[j]
+        if P.side[j]:
+            P.gradient[j] = P.l1[j] * P.side[j] + P.l2[j] * P.v[j]
+        elif 2 * size >= d:
+            P.gradient[j] = D.xy[j] - dot(D.gram[j], P.v, d)
+    return scale
+
+
+@helper
+def _gradient_by_qr(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int, dual: Floats) -> float:
+    """The same from the dual point: the exact minimizer's residual, in which large coefficients do not cancel."""
+    for j in range(len(P.v)):
+        S.standing[j] = 0.0 if P.side[j] else P.v[j]
+    subtract_rows(D.columns, S.standing, D.z, dual, S.used)
+    project_out(F.Q, size, dual, S.step)
+    _penalty_pull(F, P, S, size)
+    for i in range(size):
+        for k in range(len(dual)):
+            dual[k] += S.step[i] * F.Q[i, k]
+    for j in range(len(P.v)):
+        P.gradient[j] = P.l1[j] * P.side[j] if P.side[j] else dot(D.columns[j], dual, len(dual))
+    return float(4 * np.sqrt(dot(dual, dual, len(dual))) + 16 * EPSILON * D.target_norm)
+
+
+@helper
+def _penalty_pull(F: Factor, P: _Point, S: _Scratch, size: int) -> None:
+    """step ← R⁻ᵀ times the L1 penalty's slopes."""
+    for i, j in enumerate(F.active[:size]):
+        S.step[i] = P.l1[j] * P.side[j]
+    solve_transposed(F.R, size, S.step)
+
+
+@helper
+def _refit(F: Factor, P: _Point, S: _Scratch, size: int, out: Floats) -> None:
+    _penalty_pull(F, P, S, size)
+    solve(F.R, size, S.step)
+    for j in range(len(out)):
+        out[j] = P.v[j]
+    for i, j in enumerate(F.active[:size]):
+        out[j] += S.step[i]

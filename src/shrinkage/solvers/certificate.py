@@ -12,7 +12,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats
 from shrinkage.native import EPSILON, dot, helper, kernel
-from shrinkage.solvers.active_set import descent, minimizer
+from shrinkage.solvers.breakpoints import descent, minimizer
 
 # Roundings by which a gradient may be moved. A sum of thousands of terms stays well inside it.
 FORGIVEN = 256.0

@@ -14,8 +14,8 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask, Matrix
 from shrinkage.native import ZERO, dot, helper, kernel, vectorized
-from shrinkage.solvers.active_set import descent, minimizer
 from shrinkage.solvers.anderson import MEMORY, extrapolate
+from shrinkage.solvers.breakpoints import descent, minimizer
 from shrinkage.solvers.certificate import gap_at
 from shrinkage.solvers.exact import Goal, Solutions
 from shrinkage.solvers.penalty import Terms

@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats
 from shrinkage.native import LOWER, PLAIN, blas, kernel
-from shrinkage.solvers.active_set import minimizer
+from shrinkage.solvers.breakpoints import minimizer
 from shrinkage.solvers.exact import Goal, Solutions
 from shrinkage.solvers.penalty import Terms
 from shrinkage.threads import checkpoint

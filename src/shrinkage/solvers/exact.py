@@ -50,7 +50,7 @@ def solve_exactly(
     values = np.empty((len(lams), d))
     refits = np.empty((len(lams) * goal.refit, d))
     problem = gram, xy, _NO_MATRIX, _NO_VECTOR, norms, yy**0.5
-    trace(*problem, *terms, lams, start.copy(), values, refits, _NO_MATRIX, stop_flag())
+    trace(problem, (*terms,), lams, start.copy(), values, refits, _NO_MATRIX, stop_flag())
     checkpoint()
     gaps = gaps_from_gram(values, values @ gram, xy, yy, lams, *terms, norms) * (2 / goal.null_squares)
 
@@ -89,7 +89,7 @@ def solve_by_qr(factor: Floats, terms: Terms, lams: Floats, start: Floats, goal:
     values, duals = np.empty((len(lams), d)), np.empty((len(lams), len(z)))
     refits = np.empty((len(lams) * goal.refit, d))
     problem = _NO_MATRIX, _NO_VECTOR, columns, z, norms, target_norm
-    trace(*problem, *terms, lams, start.copy(), values, refits, duals, stop_flag())
+    trace(problem, (*terms,), lams, start.copy(), values, refits, duals, stop_flag())
     checkpoint()
     lengths = np.linalg.norm(duals, axis=1), np.linalg.norm(z - values @ columns - duals, axis=1)
     gaps = gaps_from_duals(values, duals @ columns.T, *lengths, target_norm, lams, *terms, norms)

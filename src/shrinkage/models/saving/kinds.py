@@ -7,7 +7,8 @@ from shrinkage.models.bayesian import BayesianRegression
 from shrinkage.models.comparison import Mean
 from shrinkage.models.ensembles import Average, SelectBest, Stack
 from shrinkage.models.lasso import ElasticNet, Lasso
-from shrinkage.models.ridge import LeastSquares, Ridge
+from shrinkage.models.least_squares import LeastSquares
+from shrinkage.models.ridge import Ridge
 from shrinkage.models.saving import linear
 from shrinkage.models.saving.codecs import Each, Field, OrNone, Place, Plain
 from shrinkage.models.saving.linear import BUDGET, COLUMNS, LINEAR, PENALIZED, SUBSET, check_linear, check_one_target

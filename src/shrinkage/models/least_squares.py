@@ -1,0 +1,108 @@
+"""Least squares, as ridge with no strength, and its inference."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtr
+
+from shrinkage.arrays import Floats, Indices, Mask
+from shrinkage.designs.design import Sample
+from shrinkage.designs.source import Shape
+from shrinkage.models.intervals import GaussianSpread
+from shrinkage.models.quadratic import QuadraticModel
+from shrinkage.solvers.penalty import Penalty
+from shrinkage.solvers.ridge import RidgeSolver
+from shrinkage.solvers.spectrum import Spectrum
+
+# A coefficient is determined if projecting its axis on the row space keeps all but this much of it.
+IN_ROW_SPACE = 1e-6
+
+
+class LeastSquares(QuadraticModel):
+    """Ordinary least squares. Among many solutions it returns the one of least Σ pⱼuⱼ², and it keeps its `rank_`.
+
+    With `cv` it also measures its held-out error. The other parameters are `Lasso`'s.
+    """
+
+    lam, rule, per_target = 0.0, "min", False
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        standardize: bool = True,
+        penalty_weights: Any = None,
+        shrink_toward: Any = 0.0,
+        bounds: Any = None,
+        cv: Any = None,
+        tol: float = 1e-6,
+        random_state: Any = 0,
+    ) -> None:
+        self.fit_intercept, self.standardize = fit_intercept, standardize
+        self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
+        self.cv, self.tol, self.random_state = cv, tol, random_state
+
+    def _penalties(self, shape: Shape) -> list[Penalty]:
+        return [self._penalty(shape, 0.0)]
+
+    def _describe(self, sample: Sample, penalty: Penalty, spectra: Sequence[Spectrum | None], lams: Floats) -> None:
+        spectrum, moments, d = spectra[0], sample.moments, len(sample.norms)
+        if spectrum is not None and penalty.bounds is not None:
+            spectrum = RidgeSolver([sample], replace(penalty, bounds=None), one_strength=True).spectrum(0.0)
+        self.rank_ = None if spectrum is None else len(spectrum.stiffness)
+        if spectrum is None or penalty.bounds is not None:
+            return
+        rank = len(spectrum.stiffness)
+        degrees = moments.weight - rank - sample.intercept
+        if degrees < 1e-9 * moments.weight:
+            return
+        basis = np.zeros((d, rank))
+        basis[spectrum.columns] = spectrum.explicit_basis()
+        noise = np.atleast_1d(self.training_error_) * moments.weight / degrees
+        level = sample.intercept / moments.weight
+        spread = GaussianSpread(moments.centre[:, :d].copy(), basis, np.ones(rank), np.zeros(d), level, noise, degrees)
+        errors = np.sqrt(np.hstack([spread.coefficient_variances(), spread.mean_variances(np.zeros((1, d))).T]))
+        errors[:, ~_determined(sample, penalty, spectrum.columns, basis)] = np.nan
+        self.spread_, self.standard_errors_ = spread, self._per_target(errors[:, :d])
+        self.intercept_standard_error_ = self._per_target(errors[:, d])
+        self.p_values_ = self._p_values(self.coef_, self.standard_errors_)
+
+    def _p_values(self, estimates: Floats, errors: Floats) -> Floats:
+        assert isinstance(self.spread_, GaussianSpread)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.asarray(2 * stdtr(self.spread_.degrees, -np.abs(estimates / errors)))
+
+    def _inference(self, target: int) -> dict[str, Floats]:
+        if not hasattr(self, "standard_errors_"):
+            return {}
+        estimates, errors = (
+            np.append(np.atleast_2d(each)[target], np.atleast_1d(last)[target])
+            for each, last in (
+                (self.coef_, self.intercept_),
+                (self.standard_errors_, self.intercept_standard_error_),
+            )
+        )
+        return {"std. error": errors, "p-value": self._p_values(estimates, errors)}
+
+    def _facts(self, target: int) -> list[tuple[str, str]]:
+        return [] if self.rank_ is None else [("rank", f"{self.rank_:,}")]
+
+    def _no_interval(self) -> str:
+        return (
+            "The t interval needs an unbounded fit with a total weight above its number of coefficients; "
+            "pass cv (such as cv=10) for intervals from held-out rows."
+        )
+
+
+def _determined(sample: Sample, penalty: Penalty, columns: Indices, basis: Floats) -> Mask:
+    """Which coefficients the data decides, the intercept last. The others have no standard error."""
+    d, rank = basis.shape
+    determined = np.isin(np.arange(d), columns)
+    if rank < len(columns):
+        A = sample.factor()[:, :d]
+        determined = np.abs(np.einsum("jk,jk->j", basis, A.T @ (A @ basis)) - 1) < IN_ROW_SPACE
+    chosen = True if penalty.weights is None else np.isfinite(penalty.weights)  # rather than fixed by the user
+    aliased = (sample.moments.centre[0, :d] != 0) & ~determined & chosen
+    return np.append(determined, sample.intercept and not aliased.any())
