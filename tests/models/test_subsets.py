@@ -186,6 +186,25 @@ def test_duplicated_and_constant_columns_are_never_added(model, copies, store):
 
 
 @pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("apart", [1e-3, 2e-5, 2e-6])
+def test_a_near_copy_does_not_tie_with_the_column_that_fits_exactly(model, apart):
+    assert list(model(1).fit(np.column_stack([a + apart * b, a, c]), 3 * a).selected_) == [1]
+
+
+def test_the_step_that_saturates_the_fit_takes_the_stablest_column():
+    X = np.column_stack([a, b, a + 1e-4 * c, c])
+    assert list(sh.ForwardStepwise(3, forced=[0, 1]).fit(X, a + b + c).selected_) == [0, 1, 3]
+
+
+@pytest.mark.parametrize("model", GREEDY)
+def test_sparse_storage_keeps_the_faint_directions_of_wide_data(model):
+    rng = np.random.default_rng(0)
+    X = KINDS["rounded low rank"](rng, 150, 1500)
+    y = X[:, 0] + rng.normal(size=150)
+    assert list(model(12).fit(sp.csr_array(X), y).order_) == list(model(12).fit(X, y).order_)
+
+
+@pytest.mark.parametrize("model", MODELS)
 def test_a_constant_target(model):
     fit = model().fit(regression(30, 5)[0], np.full(30, 5.0))
     assert (fit.size_, fit.intercept_, fit.coef_.any()) == (0, 5, False)

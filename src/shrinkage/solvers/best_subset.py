@@ -17,7 +17,7 @@ from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.solvers.best_subset_records import Records, record
 from shrinkage.solvers.best_subset_scan import scan, scan_work
 from shrinkage.solvers.best_subset_tree import Tree
-from shrinkage.solvers.projection import LEAST_NOISE, TIED_GAINS, Projection, unit_rows
+from shrinkage.solvers.projection import LEAST_NOISE, Projection, first_of_least_residual, tied_for_best, unit_rows
 from shrinkage.threads import checkpoint
 
 SLICE = 30_000_000  # arithmetic steps between looks at the clock: some tens of milliseconds
@@ -175,7 +175,8 @@ def _select_forward(vectors: Floats, noise: Floats, max_size: int) -> Records:
             break
         if size < max_size:
             gains = (projection.left @ residual)[usable] ** 2 / projection.squares()[usable]
-            chosen[size] = usable[np.argmax(gains >= gains.max() * (1 - TIED_GAINS))]
+            tied = tied_for_best(gains)
+            chosen[size] = usable[tied[first_of_least_residual(gains[tied], residual @ residual)]]
             projection.add(chosen[size])
     bar[:2] = 0
     return records

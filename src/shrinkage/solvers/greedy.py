@@ -16,13 +16,14 @@ from scipy.linalg.lapack import dtrtri
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.design import Sample, prepare
+from shrinkage.designs.source import Source
 from shrinkage.display.progress import task
 from shrinkage.memory import require_memory
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.gram_rows import gram_rows
 from shrinkage.solvers.penalty import Penalty
 from shrinkage.solvers.piecewise import uses_summaries
-from shrinkage.solvers.projection import LEAST_NOISE, TIED_GAINS, Projection
+from shrinkage.solvers.projection import LEAST_NOISE, Projection, first_of_least_residual, tied_for_best
 from shrinkage.solvers.spectrum import TRUSTED_CONDITION
 from shrinkage.threads import checkpoint, parallel_map
 
@@ -34,7 +35,9 @@ TRUSTED_RESIDUAL = 1e-10
 CHEAP_FACTOR = 2e6
 # Wide data is copied into a root factor only up to this many numbers.
 LARGEST_WIDE_FACTOR = 2e7
+# Sparse data only up to this many, or this many for each that it stores.
 LARGEST_SPARSE_FACTOR = 2e5
+SPARSE_GROWTH = 4
 # One step's pass costs as much for each entry of X as this many columns of a Gram matrix do.
 COLUMNS_PER_PASS = 60
 # Every size is tried among up to this many columns. Among more, a search starts with few sizes.
@@ -70,6 +73,7 @@ class Steps:
         self.rss = [float(self.left[-1])]
         self._waiting = list(forced)
         self._base = 0  # how many forced columns are independent
+        self._doubtful = False
         self._most_rank = moments.rows - sample.intercept
 
     def next_column(self, most: int) -> int | None:
@@ -83,10 +87,19 @@ class Steps:
         if not room or len(self.order) - self._base >= most or self.left[-1] <= self.floor[-1]:
             return None
         left = self.left[:-1]
-        gains = self.pulls**2 if self.pursuit else self.pulls**2 / np.maximum(left, self.floor[:-1])
-        gains[left <= self.floor[:-1]] = -1
-        best = gains.max()
-        return int(np.argmax(gains >= best * (1 - TIED_GAINS) - LEAST_NOISE**2)) if best >= 0 else None
+        # With one degree of freedom left every column fits exactly, and pursuit takes the one that does it most stably.
+        by_pull = self.pursuit or len(self.order) + 1 == self._most_rank
+        merits = self.pulls**2 if by_pull else self.pulls**2 / np.maximum(left, self.floor[:-1])
+        merits[left <= self.floor[:-1]] = -1
+        tied = tied_for_best(merits)  # none if all are -1
+        if len(tied) < 2:
+            return int(tied[0]) if len(tied) else None
+        return self._break_tie(tied, first_of_least_residual(self.pulls[tied] ** 2 / left[tied], self.left[-1]))
+
+    def _break_tie(self, tied: Indices, best: int) -> int:
+        """Cross-products are too rough to overrule the first column, but they can call for a second look."""
+        self._doubtful |= best > 0
+        return int(tied[0])
 
     def start(self, products: Floats) -> None:
         """Take the products of y with all of [X y]."""
@@ -110,8 +123,8 @@ class Steps:
 
     def lost_digits(self) -> bool:
         k, shape = len(self.order), self.sample.source.shape
-        if not k:
-            return False
+        if not k or self._doubtful:
+            return self._doubtful
         inverse, singular = dtrtri(np.triu(self.rows[:k, self.order]))
         if singular or not np.einsum("ij,ij->i", inverse, inverse).max() < TRUSTED_CONDITION:
             return True
@@ -151,6 +164,9 @@ class CarefulSteps(Steps):
             self._refresh()
             self._append(column, row)
         return self
+
+    def _break_tie(self, tied: Indices, best: int) -> int:
+        return int(tied[best])
 
     def _refresh(self) -> None:
         left, columns = self._projection.left, self._places[:-1]
@@ -215,8 +231,7 @@ class GreedySolver:
             if not steps.lost_digits():
                 return steps.subsets()
             shape = sample.source.shape
-            largest = LARGEST_SPARSE_FACTOR if shape.sparse else LARGEST_WIDE_FACTOR
-            if not self._summarized and shape.rows * shape.columns > largest:
+            if not self._summarized and shape.rows * shape.columns > _largest_factor(sample.source):
                 return self._refitted(steps)
             everything = np.arange(shape.columns)
             steps = CarefulSteps(sample, steps.forced, sample.factor(), everything, pursuit=steps.pursuit)
@@ -229,6 +244,13 @@ class GreedySolver:
         columns = np.sort(steps.order)
         careful = CarefulSteps(steps.sample, steps.forced, steps.sample.factor(columns), columns, pursuit=steps.pursuit)
         return careful.advance(len(columns)).subsets()
+
+
+def _largest_factor(source: Source) -> float:
+    if not source.shape.sparse:
+        return LARGEST_WIDE_FACTOR
+    stored = 0 if source.block is None else source.block.X.size
+    return float(np.clip(SPARSE_GROWTH * stored, LARGEST_SPARSE_FACTOR, LARGEST_WIDE_FACTOR))
 
 
 def _from_summary(steps: Steps, most: int) -> None:

@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from shrinkage.arrays import Floats, Mask
+from shrinkage.arrays import Floats, Indices, Mask
 
 LEAST_NOISE = 2e-14  # what rotations and projections can leave of a dependent unit column
 # Gains this close are tied, and the earlier column wins, so that rounding never decides.
 TIED_GAINS = 1e-9
+# Near an exact fit, tied gains can leave very different residuals. Those must agree to this share too,
+TIED_RESIDUALS = 1e-6
+GAIN_ROUNDING = 1e-13  # apart from this much times the residual's length, where y's is 1.
 
 
 class Projection:
@@ -38,6 +41,16 @@ class Projection:
         earlier = self.carried - np.outer(self.carried[:, column], coefs[:-1])
         self.carried = np.vstack([earlier, self.own_noise[column] * coefs[:-1]])
         return np.asarray(coefs * np.linalg.norm(pivot))
+
+
+def tied_for_best(merits: Floats) -> Indices:
+    return np.flatnonzero(merits >= merits.max() * (1 - TIED_GAINS) - LEAST_NOISE**2)
+
+
+def first_of_least_residual(gains: Floats, rss: float) -> int:
+    """Among tied columns, each of which would take its gain from `rss`."""
+    best = gains.max()
+    return int(np.argmax(gains >= best - TIED_RESIDUALS * max(rss - best, 0) - GAIN_ROUNDING * max(rss, 0) ** 0.5))
 
 
 def unit_rows(rows: Floats) -> tuple[Floats, Floats]:
