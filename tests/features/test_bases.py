@@ -29,3 +29,11 @@ def test_bins_are_right_closed_and_the_outer_ones_take_what_lies_beyond():
 def test_a_value_on_a_rounded_edge_stays_in_the_lower_bin():
     x = np.arange(1, 30) * 3 / 10
     assert_array_equal(bin_indices(x, np.arange(30) * 0.3), np.arange(29))
+
+
+def test_edges_that_drift_through_zero_keep_their_decimal_values():
+    for count in 10, 100:
+        x = np.arange(1 - count, count) / count
+        assert_array_equal(bin_indices(x, np.arange(-1, 1.001, 1 / count)), np.arange(len(x)))
+    assert_array_equal(bin_indices(np.array([1e-30, 2e-30]), np.array([0, 1e-30, 1, 1e30])), [0, 1])
+    assert_array_equal(bin_indices(np.array([0, 1e-300]), np.array([-np.inf, 0, np.inf])), [0, 1])

@@ -104,3 +104,8 @@ def test_bad_settings_are_named(basis, message):
 def test_a_flat_x_is_refused_with_the_remedy():
     with pytest.raises(ValueError, match="Reshape your data"):
         Legendre().fit(np.arange(5.0))
+
+
+def test_single_precision_values_on_an_edge_stay_in_the_lower_bin():
+    indicators = Bins([0, 0.1, 0.2, 0.3, 0.4]).fit_transform(np.float32([[0.1], [0.2], [0.3]]))
+    assert list(indicators.argmax(axis=1)) == [0, 1, 2]

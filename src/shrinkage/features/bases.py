@@ -8,6 +8,8 @@ from shrinkage.arrays import Floats, Indices
 # Computed edges miss their decimal value by rounding: 3 * 0.3 is just below 0.9. A value this close above
 # an edge, relative to the edge, lies on it.
 EDGE_ROUNDING = 4 * np.finfo(np.float64).eps
+# Edges made by steps, as from −1 by 0.1, carry every step's rounding even near 0. That is at most this share of a bin.
+MOST_DRIFT = 1e-9
 
 
 def legendre(x: Floats, degree: int, domain: tuple[float, float], constant: bool = False) -> Floats:
@@ -36,5 +38,11 @@ def bin_indices(x: Floats, edges: Floats) -> Indices:
 
     Values at or beyond the outer edges go to the first or last bin, so every value has a bin.
     """
-    inner = np.asarray(edges, dtype=np.float64)[1:-1]
-    return np.searchsorted(inner + EDGE_ROUNDING * np.abs(inner), x, side="left")
+    edges = np.asarray(edges, dtype=np.float64)
+    inner, widths = edges[1:-1], np.diff(edges)
+    narrower = np.nan_to_num(np.minimum(widths[:-1], widths[1:]), posinf=0)
+    cuts = inner + EDGE_ROUNDING * np.abs(inner) + min(EDGE_ROUNDING * len(edges) ** 2, MOST_DRIFT) * narrower
+    if x.dtype == np.float32:  # Its 0.1 is above the edge 0.1 unless both are rounded alike.
+        with np.errstate(over="ignore"):
+            cuts = cuts.astype(np.float32)
+    return np.searchsorted(cuts, x, side="left")

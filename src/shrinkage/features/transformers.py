@@ -33,7 +33,7 @@ class _Basis(TransformerMixin, BaseEstimator):
     def transform(self, X: ArrayLike) -> Matrix:
         """The basis of X's first column, then that of the second, and so on."""
         check_is_fitted(self, "orders_")
-        values = validate_data(self, X, dtype=np.float64, reset=False)
+        values = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
         rows, width = len(values), len(self.orders_)
         require_memory(rows * self._numbers_per_row(), f"A basis of {rows:,} rows and {width:,} columns")
         return self._expand(values)
