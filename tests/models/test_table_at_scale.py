@@ -90,6 +90,11 @@ def test_plain_parquet_is_read_once(streamed, tmp_path):
         assert (a.low, a.high, a.mean) == (b.low, b.high, pytest.approx(b.mean))
 
 
+def test_a_category_costs_the_lasso_one_more_pass(streamed, tmp_path):
+    numbers(240).assign(city=list("abc") * 80).to_parquet(tmp_path / "t.parquet")
+    assert streamed(sh.TableModel(sh.Lasso()), tmp_path / "t.parquet", "y")[1] == 2
+
+
 @pytest.mark.parametrize(("column", "value"), [("x1", np.nan), ("y", np.nan), ("flat", 2.0)])
 def test_a_late_surprise_changes_no_result(column, value, streamed, tmp_path):
     frame = numbers(240).assign(flat=1.0)

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import KFold, cross_val_predict
+from threadpoolctl import threadpool_limits
 
 from shrinkage import TableModel
 from shrinkage.tables import Encoding, Header, Profile, encoding_from, profile, read_table
@@ -254,7 +255,8 @@ def test_ames_is_encoded_well(data):
     assert not any(encoding.flags(rows))
     X, y, scales = encoding.transform(rows), np.log(rows.numbers("SalePrice")), encoding.outputs.scales
     X /= np.where(np.isnan(scales), X.std(axis=0), scales)
-    held_out = cross_val_predict(RidgeCV(np.logspace(0, 3, 7)), X, y, cv=KFold(10, shuffle=True, random_state=0))
+    with threadpool_limits(1):  # Idle BLAS threads spin.
+        held_out = cross_val_predict(RidgeCV(np.logspace(0, 3, 7)), X, y, cv=KFold(10, shuffle=True, random_state=0))
     assert np.sqrt(np.mean((held_out - y) ** 2)) <= 0.125
 
 

@@ -7,7 +7,7 @@ Names are tidied (spaces, Unicode forms) and then matched exactly, or else in an
 """
 
 from shrinkage.tables.batch import Batch, Header
-from shrinkage.tables.encoding import Encoding, Outputs
+from shrinkage.tables.encoding import Encoding
 from shrinkage.tables.learning import encoding_from
 from shrinkage.tables.options import ReadOptions
 from shrinkage.tables.output import CsvWriter
@@ -21,7 +21,6 @@ __all__ = [
     "CsvWriter",
     "Encoding",
     "Header",
-    "Outputs",
     "Profile",
     "ReadOptions",
     "Table",
