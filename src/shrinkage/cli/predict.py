@@ -44,13 +44,16 @@ def predict(
     from shrinkage.models.saving import load
     from shrinkage.models.table import TableModel
     from shrinkage.tables import read_table
+    from shrinkage.threads import one_blas_thread
 
     loaded = load(model)
     table = read_table(files, shared.read_options(given))
     fitted = loaded if isinstance(loaded, TableModel) else TableModel.around(loaded, table.columns)
     check_outputs({"--out": out}, (model, *table.paths))
     on_screen = out is None and sys.stdout.isatty()
-    with working(bars=not on_screen), nullcontext(sys.stdout) if out is None else replacing(out) as stream:
+    output = nullcontext(sys.stdout) if out is None else replacing(out)
+    # Between the batches' small products, BLAS's idle threads would spin on the core that reads ahead.
+    with working(bars=not on_screen), one_blas_thread(), output as stream:
         rows, flagged = _write(fitted, table, stream, given, on_screen=on_screen)
     if flagged:
         tell(f"{flagged:,} of {rows:,} rows lie outside what the model saw; the column 'flag' says how.")
