@@ -121,6 +121,15 @@ def test_select_best_on_a_hold_out():
     assert (best.best_index_, best.n_rows_, len(best.spread_.levels)) == (1, 200, 50)
 
 
+@pytest.mark.parametrize("ensemble", ENSEMBLES)
+def test_a_stack_on_one_fold_can_be_a_member(ensemble):
+    X, y = regression(60, 5)
+    cv, inner = [(np.arange(40), np.arange(40, 60))], sh.Stack(FIXED)
+    fitted = ensemble([inner, sh.Ridge()], cv=cv).fit(X, y).models_[0]
+    np.testing.assert_allclose(fitted.coef_, inner.set_params(cv=cv).fit(X, y).coef_)
+    assert not hasattr(fitted, "held_out_error_")
+
+
 def test_pipelines_get_the_frame_as_it_is():
     frame = pd.DataFrame({"kind": list("abc") * 20, "x": np.linspace(0, 1, 60)})
     y = 3 * (frame["kind"] == "b") + frame["x"]

@@ -39,14 +39,16 @@ from shrinkage.tuning.nesting import hold_out, prepared
 from shrinkage.tuning.search import choose
 
 
-def keep_line(model: LinearModel, folds: Folds, line: Floats, fold_lines: Floats | None) -> FoldModels:
-    """Make `model` the linear model `line`, with the error and intervals of `fold_lines` on the held-out rows."""
+def keep_line(model: LinearModel, folds: Folds, line: Floats, fold_lines: Floats, *, judged: bool = True) -> FoldModels:
+    """Make `model` the linear model `line`; if `judged`, with the held-out error and intervals of `fold_lines`."""
     whole = folds.whole
     model._record(whole, line[None, :-1].copy(), line[-1:], line_errors(line[None], [whole], [whole]))
-    if fold_lines is None or not len(fold_lines):
+    if not len(fold_lines):
         return FoldModels([], [])
     trials = [as_trial(*each) for each in zip(fold_lines, folds.trains, folds.tests, strict=True)]
     fits, trains = [trial.fits for trial in trials], [trial.train for trial in trials]
+    if not judged:
+        return FoldModels(fits, trains)
     judge, one = FoldJudge(Folds(whole, trains, folds.tests)), np.array([float(np.count_nonzero(line[:-1]))])
     error, standard_error = (part[:, 0] for part in judge.scores(one, [fits[0], *fits]))
     model.cv_ = CrossValidation("size", one, error, standard_error, 0, float(judge.baseline()[0]), judge.count)
@@ -156,16 +158,17 @@ class Ensemble(LinearModel):
     def _combine(self, folds: Folds, members: Sequence[Member]) -> FoldModels:
         weights, fold_weights = self._weigh(folds, members)
         self.models_, self.weights_, self.offset_ = [m.model for m in members], weights[:-1], float(weights[-1])
-        every = weights[None] if fold_weights is None else np.vstack([weights, fold_weights])
-        used = np.flatnonzero(every[:, :-1].any(axis=0)).tolist()
+        judged = fold_weights is not None
+        if fold_weights is None:  # Weights from the only fold cannot be judged on it, but an outer ensemble needs fits.
+            fold_weights = np.tile(weights, (len(folds.trains), 1))
+        used = np.flatnonzero(np.vstack([weights, fold_weights])[:, :-1].any(axis=0)).tolist()
         if any(members[k].line is None for k in used) or all(member.line is None for member in members):
             return FoldModels([], [])
         kept, width = [*used, -1], folds.whole.source.shape.columns + 1
         line = blend(weights[kept], np.array([members[k].line for k in used]).reshape(len(used), width))
-        if fold_weights is None:
-            return keep_line(self, folds, line, None)
         lines = np.array([members[k].fold_lines for k in used]).reshape(len(used), len(fold_weights), width)
-        return keep_line(self, folds, line, np.array([blend(w[kept], lines[:, k]) for k, w in enumerate(fold_weights)]))
+        fold_lines = np.array([blend(w[kept], lines[:, k]) for k, w in enumerate(fold_weights)])
+        return keep_line(self, folds, line, fold_lines, judged=judged)
 
     def _fit_member(self, model: Any, folds: Folds) -> Member:
         return fit_native(model, folds)
