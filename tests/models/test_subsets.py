@@ -248,3 +248,16 @@ def test_intervals_cover():
 def test_bad_parameters(parameters, message):
     with pytest.raises(ValueError, match=message):
         sh.BestSubset(**parameters).fit(*regression(20, 4))
+
+
+@pytest.mark.parametrize("criterion", ["aic", "bic"])
+@pytest.mark.parametrize("true_size", [0, 3])
+def test_criteria_find_the_true_size_on_wide_data(criterion, true_size):
+    sizes = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(60, 500))
+        y = 2 * X[:, :true_size].sum(axis=1) + rng.normal(size=60)
+        sizes.append(sh.ForwardStepwise(criterion=criterion).fit(X, y).size_)
+    assert sizes.count(true_size) >= 15
+    assert max(sizes) <= true_size + 2

@@ -1,7 +1,6 @@
 """The choice of a subset's size: by held-out error, or by an information criterion."""
 
 import numpy as np
-from scipy.special import gammaln
 
 from shrinkage.arrays import Floats
 from shrinkage.designs.design import Sample
@@ -19,8 +18,8 @@ def at_sizes(fits: Fits, sizes: range) -> Fits:
 def information(criterion: str, sample: Sample, rss: Floats, forced: int) -> Floats:
     """n·log(RSS/n) plus 2 (AIC) or log n (BIC) for each coefficient, at sizes from `forced` up. n is the total weight.
 
-    With enough columns to fit any y exactly, both would fall without end. Then they also pay 2·log of the number of
-    subsets of that size, as the extended BIC does, and sizes beyond n/2 are ruled out.
+    With enough columns to fit any y exactly, both would fall without end. Then each step also pays what the best
+    of the remaining columns would gain if all were noise, and sizes beyond n/2 are ruled out.
     """
     n, added = sample.weight, np.arange(len(rss))
     free = max(0, int(sample.varies.sum()) - forced)
@@ -28,8 +27,9 @@ def information(criterion: str, sample: Sample, rss: Floats, forced: int) -> Flo
     values = n * np.log(np.maximum(rss, floor) / n)
     values += (2 if criterion == "aic" else np.log(max(n, 1))) * (forced + added + sample.intercept)
     if free + forced + sample.intercept >= n:
-        values += 2 * (gammaln(free + 1) - gammaln(added + 1) - gammaln(np.maximum(free - added, 0) + 1))
-        values[added > max(0, n - forced) / 2] = np.inf
+        steps = added[:-1]
+        values[1:] += np.cumsum(2 * np.log(np.maximum(free - steps, 1)) * n / np.maximum(n - forced - steps - 2, 1))
+        values[added > max(0, n - forced) / 2 * (1 + TIED)] = np.inf
     return np.asarray(values)
 
 
