@@ -143,7 +143,7 @@ class _Path:
             _assemble(self.gram, self.reused, self.products, gram)
             if self.known < size:
                 self.xy = np.concatenate([self.xy, self.products[:, size + problem.target]])
-            self.gram = gram
+            self.gram, self.products = gram, np.empty((0, 0))
         terms, lams, factor = (
             problem.terms.at(columns),
             self.lams[self.done : self.end],
@@ -191,6 +191,7 @@ class _Path:
             problem.gradient = gradients[passed - 1].copy()
         self.done, self.progressed = self.done + passed, passed > 0
         if self.done == len(self.lams):
+            self.gram = np.empty((0, 0))
             return
         self.stride = max(self.stride**LENGTHENING, LONGEST_STRIDE) if passed == len(lams) else STRIDE
         # The next batch ends a stride past this one, but at most two past what is final.
