@@ -23,10 +23,10 @@ ZERO = cast(int, np.intp(0))
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": False, "_nrt": True}
 _HELPER = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
 
-for _name in ("dgemm", "dgemv", "dsyrk", "dtrsm", "dtrsv"):
-    binding.add_symbol(f"shrinkage_{_name}", get_cython_function_address("scipy.linalg.cython_blas", _name))
-
-binding.add_symbol("shrinkage_dposv", get_cython_function_address("scipy.linalg.cython_lapack", "dposv"))
+_ROUTINES = {"blas": "dgemm dsyrk dtrsm dtrsv", "lapack": "dgejsv dposv dpotrf dtrtri"}
+for _library, _names in _ROUTINES.items():
+    for _name in _names.split():
+        binding.add_symbol(f"shrinkage_{_name}", get_cython_function_address(f"scipy.linalg.cython_{_library}", _name))
 
 # BLAS's one-letter options.
 LEFT, LOWER, PLAIN, TRANSPOSED = (np.uint8(ord(letter)) for letter in "LLNT")
@@ -55,7 +55,7 @@ def vectorized(function: F) -> F:
 
 @intrinsic(prefer_literal=True)
 def blas(_typing: Any, name: Any, arguments: Any) -> Any:
-    """Call a Fortran routine: `blas("dgemv", (...))`. An array stands for the address of its first entry."""
+    """Call a Fortran routine: `blas("dgemm", (...))`. An array stands for the address of its first entry."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
         pointers = []

@@ -112,6 +112,15 @@ def test_a_huge_difference_penalty_leaves_one_common_slope(strength):
     assert_allclose(model.coef_, np.polyfit(X.sum(axis=1), y, 1)[0], rtol=1e-12)
 
 
+@pytest.mark.parametrize("model", [sh.Ridge(lam=1.0), sh.LeastSquares()], ids=repr)
+@pytest.mark.parametrize("free", [20, 150_000])
+def test_bounds_on_very_wide_data_need_no_square_matrix(model, free):
+    X, y = regression(30, 150_000)
+    bounds = 0, np.where(np.arange(150_000) < free, np.inf, 0)
+    model.set_params(bounds=bounds).fit(X, y)
+    assert Objective(X, y, 0.0, bounds=bounds).violation(model.lam_, model.coef_, model.intercept_) < 1e-9
+
+
 def test_bounded_least_squares_splits_duplicates_evenly():
     X, y = regression(40, 1, seed=1)
     slope = sh.LeastSquares().fit(X, y).coef_[0]

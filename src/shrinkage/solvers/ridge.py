@@ -95,11 +95,13 @@ class RidgeSolver:
             l2, noise = held * sample.moments.weight, noise @ np.abs(change)
 
         spectrum: Spectrum | None
-        if careful:
-            factor = sample.factor()
-            A = factor[:, columns] if change is None else factor[:, columns] @ change
-            spectrum = from_factor(columns, A, factor[:, d:], l2, noise, most_rank, unpenalized=unpenalized)
-        elif self._wide and block is not None and len(columns) > most_rank:
+        if careful or (self._wide and len(columns) <= most_rank):  # Few columns of wide data need no summary of all.
+            factor = sample.factor(columns) if self._wide else sample.factor()
+            A, Z = factor[:, slice(len(columns)) if self._wide else columns], factor[:, -sample.source.shape.targets :]
+            spectrum = from_factor(
+                columns, A if change is None else A @ change, Z, l2, noise, most_rank, unpenalized=unpenalized
+            )
+        elif self._wide and block is not None:
             spectrum = from_row_products(sample, block, columns, l2, only)
         else:
             summary = sample.summary()

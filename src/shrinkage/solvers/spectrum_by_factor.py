@@ -5,10 +5,11 @@ is a real direction, and what only rounding separates is not. The penalty's scal
 """
 
 import numpy as np
-from scipy.linalg import lapack, svd
+from scipy.linalg import svd
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.native import EPSILON
+from shrinkage.solvers.lapack import jacobi_svd
 from shrinkage.solvers.spectrum import Spectrum
 from shrinkage.threads import all_blas_threads
 
@@ -70,12 +71,9 @@ def _graded_svd(M: Floats) -> tuple[Floats, Floats, Floats]:
     lengths = np.sort(np.linalg.norm(M, axis=0))[::-1]
     if lengths[0] <= GRADED * lengths[min(M.shape) - 1] or len(M) > M.shape[1]:
         left, values, right = _svd(M)
-    else:  # joba=2 asks for full pivoting, and jobp=0 for no perturbation of tiny values.
-        values, right, left, work, *_ = lapack.dgejsv(M.T, joba=2, jobp=0)
-        kept = values > 0
-        left, values, right = left[:, kept], values[kept] * (work[0] / work[1]), right[:, kept]
-        # V's entries for long columns are tiny, and known only to absolute rounding, until M·V = U·s is enforced.
-        inverse = right / values
-        return left, values, (inverse - inverse @ (left.T @ (M @ inverse) - np.eye(len(values)))) * values
-    kept = values > 0
-    return left[:, kept], values[kept], right[:, kept]
+        return left[:, values > 0], values[values > 0], right[:, values > 0]
+    left, values, right = jacobi_svd(np.array(M, order="C"))
+    left, values, right = left[values > 0].T, values[values > 0], right[values > 0].T
+    # V's entries for long columns are tiny, and known only to absolute rounding, until M·V = U·s is enforced.
+    inverse = right / values
+    return left, values, (inverse - inverse @ (left.T @ (M @ inverse) - np.eye(len(values)))) * values

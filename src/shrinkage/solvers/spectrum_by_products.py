@@ -13,6 +13,7 @@ from shrinkage.designs.block import Block
 from shrinkage.designs.design import Sample
 from shrinkage.memory import require_memory
 from shrinkage.native import EPSILON
+from shrinkage.solvers.lapack import cholesky, invert_triangle
 from shrinkage.solvers.spectrum import TRUSTED_CONDITION, Spectrum
 from shrinkage.threads import all_blas_threads
 
@@ -38,16 +39,15 @@ def whiten(gram: Floats, diagonal: Floats, noise: Floats) -> tuple[Floats, float
     if not (diagonal > 0).all():
         return None
     norms = np.sqrt(diagonal)
-    scaled = gram / norms / norms[:, None]
-    try:
-        with all_blas_threads(len(gram) ** 3 / 3):
-            upper = np.linalg.cholesky(scaled).T
-    except np.linalg.LinAlgError:
-        return None
-    condition = 1 / max(lapack.dpocon(upper, max(1.0, np.abs(scaled).sum(axis=0).max()))[0], 1e-300)
-    if condition > ONE_NORM_EXCESS * TRUSTED_CONDITION:
-        return None
-    basis = lapack.dtrtri(upper, overwrite_c=True)[0] / norms[:, None]
+    basis = np.multiply(gram, 1 / norms, order="C")
+    basis *= 1 / norms[:, None]
+    one_norm = max(1.0, lapack.dlange("1", basis.T))  # The transpose is the same matrix, in LAPACK's order.
+    with all_blas_threads(len(gram) ** 3 / 6):
+        condition = 1 / max(lapack.dpocon(basis.T, one_norm, "L")[0], 1e-300) if cholesky(basis) else np.inf
+        if condition > ONE_NORM_EXCESS * TRUSTED_CONDITION:
+            return None
+        invert_triangle(basis)
+    basis *= 1 / norms[:, None]
     return None if noise**2 @ np.einsum("jk,jk->j", basis, basis) > 0.25 else (basis, condition / ONE_NORM_EXCESS)
 
 

@@ -87,6 +87,8 @@ class _Path:
         self.problem, self.lams, self.screen, self.alone = problem, lams, Screen(problem), alone
         self._rising, self._movable = (-lams).tolist(), problem.terms.movable
         self._unpenalized = self._movable & (problem.terms.l1 == 0)
+        if self._unpenalized.sum() > problem.sample.moments.rows and not (lams[-1] and problem.terms.l2.any()):
+            self._unpenalized[:] = False  # A few of them already fit all that they can, so they wait their turn too.
         self.parts: list[Fits] = []
         self.stride, self.progressed = STRIDE, True
         self.done, self.end = 0, self._stride_from(0, STRIDE)

@@ -1,0 +1,38 @@
+"""The slow LAPACK routines that NumPy lacks. SciPy's wrappers hold Python's lock, stalling threads and Ctrl-C."""
+
+import numpy as np
+
+from shrinkage.arrays import Floats
+from shrinkage.native import LOWER, PLAIN, blas, kernel
+
+# Jacobi's options: full pivoting, both sets of vectors, the usual range, no transposing and no perturbation.
+_JACOBI = tuple(np.uint8(ord(letter)) for letter in "FUVRNN")
+
+
+@kernel
+def cholesky(matrix: Floats) -> bool:
+    """Overwrite a symmetric row-major matrix with its upper triangular root, if it is positive definite."""
+    n, failure = len(matrix), np.zeros(1, np.int32)
+    blas("dpotrf", (LOWER, n, matrix, n, failure))
+    for i in range(n):
+        for j in range(i):
+            matrix[i, j] = 0.0
+    return bool(failure[0] == 0)
+
+
+@kernel
+def invert_triangle(upper: Floats) -> None:
+    blas("dtrtri", (LOWER, PLAIN, len(upper), upper, len(upper), np.zeros(1, np.int32)))
+
+
+@kernel
+def jacobi_svd(M: Floats) -> tuple[Floats, Floats, Floats]:
+    """Uᵀ, s and Vᵀ of a row-major M = U diag(s) Vᵀ that is no taller than wide. M is overwritten."""
+    n, m = M.shape
+    values, left, right = np.empty(n), np.empty((n, n)), np.empty((n, m))
+    work, counts = np.empty(2 * n * n + 6 * n + 2 * m + 64 * n + 7), np.empty(m + 3 * n + 3, np.int32)
+    results = values, right, m, left, n
+    blas("dgejsv", (*_JACOBI, m, n, M, m, *results, work, len(work), counts, np.zeros(1, np.int32)))
+    for k in range(n):
+        values[k] *= work[0] / work[1]
+    return left, values, right
