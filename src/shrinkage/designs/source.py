@@ -1,5 +1,6 @@
 """Where blocks of rows live. A source runs a function on each block and merges the results."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -27,6 +28,12 @@ GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 def make_block(X: Matrix, Y: Floats, weights: Floats, positions: Indices, keys: Any = None) -> Block:
     return (SparseBlock if sp.issparse(X) else DenseBlock)(X, Y, weights, positions, keys)
+
+
+def unlabelled_block(X: Matrix) -> Block:
+    """New rows, which have no targets."""
+    n = X.shape[0]
+    return make_block(X, np.empty((n, 0)), np.ones(n), np.arange(n))
 
 
 def precision_of(dtype: np.dtype[Any]) -> float:
@@ -108,10 +115,7 @@ class Stream(Source):
     def reduce_thinned(self, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         if not self._thinned:
             return self.reduce(function, merge)
-        total = function(self._thinned[0])
-        for block in self._thinned[1:]:
-            total = merge(total, function(block))
-        return total
+        return functools.reduce(merge, map(function, self._thinned))
 
 
 class _Mapped(Source):

@@ -25,6 +25,7 @@ from shrinkage.models.results import CrossValidation
 from shrinkage.solvers.fits import Fits
 from shrinkage.threads import interruptible
 from shrinkage.tuning.folds import Folds
+from shrinkage.tuning.judges import FoldJudge
 
 T = TypeVar("T")
 
@@ -231,6 +232,13 @@ class LinearModel(Model):
             fitted = np.concatenate([X[first : first + size] @ self.coef_.T for first in range(0, len(X), size)])
         fitted += self.intercept_
         return np.asarray(fitted)
+
+    def _record_held_out(self, judge: FoldJudge, parameter: str, candidate: Floats, fits: list[Fits]) -> None:
+        """Keep the held-out error of a model of one target that had only one `candidate`."""
+        error, standard_error = (part[:, 0] for part in judge.scores(candidate, fits))
+        baseline = float(judge.baseline()[0])
+        self.cv_ = CrossValidation(parameter, candidate, error, standard_error, 0, baseline, judge.count)
+        self.held_out_error_ = float(error[0])
 
     def _record_roughly(self, sample: Sample, fits: Fits, rest: Floats | None) -> None:
         """Keep only what a rehearsal needs."""

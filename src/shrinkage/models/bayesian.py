@@ -16,7 +16,6 @@ from shrinkage.models import options
 from shrinkage.models.base import FoldModels, LinearModel
 from shrinkage.models.inputs import apply_to_rows, require_same_columns
 from shrinkage.models.intervals import GaussianSpread
-from shrinkage.models.results import CrossValidation
 from shrinkage.native import EPSILON
 from shrinkage.solvers.penalty import Penalty
 from shrinkage.solvers.posterior import Posterior, Prior
@@ -151,10 +150,7 @@ class BayesianRegression(LinearModel):
             return models
         self._keep(folds.whole, prior, posteriors[0], from_rows=True)
         if folds.trains:
-            judge, lams = FoldJudge(folds), np.array([self.lam_])
-            error, standard_error = (part[:, 0] for part in judge.scores(lams, fits))
-            self.cv_ = CrossValidation("lam", lams, error, standard_error, 0, float(judge.baseline()[0]), judge.count)
-            self.held_out_error_ = float(error[0])
+            self._record_held_out(FoldJudge(folds), "lam", np.array([self.lam_]), fits)
         return models
 
     def _add(self, source: Source, shape: Shape, earlier: list[Condensed]) -> None:

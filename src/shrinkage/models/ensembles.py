@@ -31,7 +31,6 @@ from shrinkage.models.members import (
     lines_of,
     predict,
 )
-from shrinkage.models.results import CrossValidation
 from shrinkage.tuning.folds import Folds, make_folds
 from shrinkage.tuning.judges import FoldJudge, scores_from_folds
 from shrinkage.tuning.lines import as_trial, line_errors
@@ -50,9 +49,7 @@ def keep_line(model: LinearModel, folds: Folds, line: Floats, fold_lines: Floats
     if not judged:
         return FoldModels(fits, trains)
     judge, one = FoldJudge(Folds(whole, trains, folds.tests)), np.array([float(np.count_nonzero(line[:-1]))])
-    error, standard_error = (part[:, 0] for part in judge.scores(one, [fits[0], *fits]))
-    model.cv_ = CrossValidation("size", one, error, standard_error, 0, float(judge.baseline()[0]), judge.count)
-    model.held_out_error_ = float(error[0])
+    model._record_held_out(judge, "size", one, [fits[0], *fits])
     model.spread_ = ResidualQuantiles.of(*judge.residuals(one, [fits[0], *fits]))
     return FoldModels(fits, trains)
 

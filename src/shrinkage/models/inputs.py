@@ -12,7 +12,7 @@ from shrinkage.arrays import Floats, Matrix
 from shrinkage.designs.checks import checked_block
 from shrinkage.designs.cluster import as_dask_array, cluster_source, is_dask
 from shrinkage.designs.design import describe_non_finite
-from shrinkage.designs.source import Memory, Shape, Source, make_block, precision_of
+from shrinkage.designs.source import Memory, Shape, Source, precision_of, unlabelled_block
 
 
 def read_source(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> tuple[Source, bool]:
@@ -109,8 +109,7 @@ def apply_to_rows(model: Any, X: Any, function: Callable[[Matrix], Floats], trai
         with np.errstate(invalid="ignore", over="ignore"):
             result = function(rows)
         if not np.isfinite(result).all():
-            n = rows.shape[0]
-            found = make_block(rows, np.empty((n, 0)), np.ones(n), np.arange(n)).first_non_finite()
+            found = unlabelled_block(rows).first_non_finite()
             raise ValueError(describe_non_finite(found, names))
         return result
 

@@ -7,7 +7,7 @@ from scipy.special import ndtri, stdtrit
 
 from shrinkage.arrays import Floats, Matrix
 from shrinkage.designs.block import chunks
-from shrinkage.designs.source import make_block
+from shrinkage.designs.source import unlabelled_block
 
 # Entries in a table of residual quantiles.
 QUANTILES = 1000
@@ -88,7 +88,7 @@ class GaussianSpread:
     def mean_variances(self, X: Matrix) -> Floats:
         """Of the fitted mean at each row: (rows, targets)."""
         n, d = X.shape
-        block, columns = make_block(X, np.empty((n, 0)), np.ones(n), np.arange(n)), np.arange(d)
+        block, columns = unlabelled_block(X), np.arange(d)
         dual, own = (None, self.variances) if (self.variances >= 0).all() else self._split()
         variances = np.empty(n)
         for rows in chunks(np.arange(n), d):

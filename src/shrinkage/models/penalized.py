@@ -135,7 +135,10 @@ class PenalizedModel(LinearModel):
         """Keep the whole sample's fit at each target's strength."""
         moves = fits.dense(sample.source.shape.columns)[0]
         intercepts = intercepts_for(sample.moments.centre, fits.columns, fits.values[0])
-        self._record(sample, penalty.coefs(moves), intercepts, mean_squared_errors([Trial(fits, sample, sample)])[0, 0])
+        self._record_moves(sample, penalty, moves, intercepts, mean_squared_errors([Trial(fits, sample, sample)])[0, 0])
+
+    def _record_moves(self, sample: Sample, penalty: Penalty, moves: Floats, intercepts: Floats, error: Floats) -> None:
+        self._record(sample, penalty.coefs(moves), intercepts, error)
         if hasattr(self, "budget"):
             self.budget_ = self._per_target(penalty.size(penalty.scales(sample), moves))
 

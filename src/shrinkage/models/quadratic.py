@@ -59,9 +59,7 @@ class QuadraticModel(PenalizedModel):
             else:
                 residuals = spectrum.left @ ((1 - spectrum.filters(lams)).T * spectrum.loadings)
                 error = (residuals**2).sum(axis=0) / sample.moments.weight
-            self._record(sample, penalty.coefs(moves), intercepts, error)
-            if hasattr(self, "budget"):
-                self.budget_ = self._per_target(penalty.size(penalty.scales(sample), moves))
+            self._record_moves(sample, penalty, moves, intercepts, error)
         else:
             super()._finish(solver, sample, penalty, lams, fits)
         if block is not None and penalty.bounds is None and (spectrum is not None or lams.all()):
