@@ -80,34 +80,6 @@ def fused(_typing: Any, a: Any, b: Any, c: Any) -> Any:
     return types.float64(a, b, c), lambda _context, builder, _signature, values: builder.fma(*values)
 
 
-@intrinsic
-def weighted_rows(_typing: Any, table: Any, rows: Any, weights: Any, first: Any, end: Any, out: Any) -> Any:
-    """out ← Σ weights[k]·table[rows[k]] over k in first..end, for a table whose rows are one cache line each.
-
-    The sum lives in a vector register, which the compiler does not arrange by itself.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        kinds = signature.args
-        table_data, row_data, weight_data, out_data = (
-            context.make_array(kinds[k])(context, builder, values[k]).data for k in (0, 1, 2, 5)
-        )
-        start, stop = (context.cast(builder, values[k], kinds[k], types.intp) for k in (3, 4))
-        line = ir.VectorType(context.get_value_type(table.dtype), 512 // table.dtype.bitwidth)
-        total = cgutils.alloca_once_value(builder, ir.Constant(line, None))
-        lines, everywhere = builder.bitcast(table_data, line.as_pointer()), ir.VectorType(ir.IntType(32), line.count)
-        with cgutils.for_range(builder, stop, start=start) as loop:
-            weight = builder.load(builder.gep(weight_data, [loop.index]))
-            weight = context.cast(builder, weight, weights.dtype, table.dtype)
-            spread = builder.insert_element(ir.Constant(line, None), weight, ir.IntType(32)(0))
-            spread = builder.shuffle_vector(spread, spread, ir.Constant(everywhere, None))
-            row = builder.load(builder.gep(lines, [builder.load(builder.gep(row_data, [loop.index]))]), align=4)
-            builder.store(builder.fadd(builder.load(total), builder.fmul(spread, row)), total)
-        builder.store(builder.load(total), builder.bitcast(out_data, line.as_pointer()), align=4)
-
-    return types.void(table, rows, weights, first, end, out), generate
-
-
 @helper
 def two_sum(a: float, b: float) -> tuple[float, float]:
     """The rounded sum, and exactly what the rounding lost."""

@@ -11,6 +11,8 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.summary import CellSummaries
+from shrinkage.lanes import CACHE_LINE, empty_lines
+from shrinkage.native import kernel
 
 Partition: TypeAlias = Callable[["Block"], Indices]  # the cell of each row
 
@@ -24,10 +26,29 @@ def chunks(indices: Indices, width: int, least: int = 64) -> Iterator[Indices]:
     return (indices[start : start + size] for start in range(0, len(indices), size))
 
 
-def near_one(rows: Floats, dtype: np.dtype[Any]) -> tuple[Matrix, Floats]:
-    """Rows over their sizes, and the sizes: in float32 they then neither overflow nor underflow."""
-    sizes = np.maximum(np.maximum(rows.max(axis=1), -rows.min(axis=1)), 1e-300)
-    return np.multiply(rows, 1 / sizes[:, None], out=np.empty(rows.shape, dtype), casting="same_kind"), sizes
+def side_by_side(rows: Floats, dtype: np.dtype[Any]) -> tuple[Matrix, Floats]:
+    """The transpose, padded to whole cache lines, and the sizes that the rows were divided by to suit float32."""
+    (count, n), lines = rows.shape, -(-len(rows) * dtype.itemsize // CACHE_LINE)
+    lanes, sizes = empty_lines(n * lines, dtype).reshape(n, -1), np.empty(count)
+    _transpose(np.ascontiguousarray(rows), lanes, sizes)
+    return lanes, sizes
+
+
+@kernel
+def _transpose(rows: Floats, lanes: Matrix, sizes: Floats) -> None:
+    """Sizes are powers of two, so dividing by them is exact."""
+    count, n = rows.shape
+    inverses = np.empty(count)
+    for k in range(count):
+        bits, exponent = rows[k].view(np.int64), 0
+        for i in range(n):
+            exponent = max(exponent, bits[i] >> 52 & 0x7FF)
+        sizes[k] = 2.0 ** (min(max(exponent, 23), 2023) - 1023)
+        inverses[k] = 1 / sizes[k]
+    for i in range(n):
+        line = lanes[i]
+        for k in range(len(line)):
+            line[k] = rows[k, i] * inverses[k] if k < count else 0.0
 
 
 class Block(ABC):

@@ -9,7 +9,8 @@ from numpy.lib.stride_tricks import as_strided
 
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs import dense_kernels as kernels
-from shrinkage.designs.block import CHUNK, Block, chunks, near_one
+from shrinkage.designs.block import CHUNK, Block, chunks, side_by_side
+from shrinkage.designs.dense_summary import accumulate
 from shrinkage.designs.summary import CellSummaries
 from shrinkage.threads import checkpoint, parallel_map, spans, stop_flag, thread_count
 
@@ -18,52 +19,43 @@ MOVE = 20
 # For this many rough products at once, X is copied to float32, if it has at most so many entries.
 WORTH_COPYING = 64
 MOST_COPIED = 1e8
+# Past this many residuals, BLAS's copy of X pays for itself.
+MOST_TILED = 64
+# Columns for each thread that make it better to share out columns than rows.
+WORTH_SPLITTING = 256
 
 
 class DenseBlock(Block):
     @cached_property
     def _strided(self) -> tuple[Matrix, int, int]:
-        """X's memory as one read-only vector, with its row and column steps: one kernel serves every layout."""
-        X = self.X
-        if not X.flags.aligned or any(stride < 0 or stride % X.itemsize for stride in X.strides):
-            X = np.array(X, order="C")
-        down, across = (stride // X.itemsize for stride in X.strides)
-        if X.flags.forc:
-            flat = X.ravel("K")
-            flat.flags.writeable = False
-        else:
-            extent = (self.n_rows - 1) * down + (self.n_columns - 1) * across + 1
-            flat = as_strided(X, (extent,), (X.itemsize,), writeable=False)
-        return flat, down, across
+        return _strided(self.X)
 
     def summarize(self, labels: Indices, cells: int, *, cross: bool) -> CellSummaries:
         n, d, t = self.n_rows, self.n_columns, self.Y.shape[1]
         work = n * d * (MOVE + cross * (d / 2 + t))
         threads = thread_count(work)
         everything = slice(0, n)
+        (flat, down, across), targets = self._strided, _read_only(self.Y.ravel())
 
-        def add(into: CellSummaries, rows: slice, columns: slice, Y: Floats, share: slice) -> CellSummaries:
-            span = np.arange(columns.start, columns.stop)
-            limits = rows.start, rows.stop, share.start, share.stop
-            kernels.accumulate(*self._strided, span, Y, self.weights, labels, *limits, *into.arrays, stop_flag())
-            checkpoint()
+        def add(into: CellSummaries, rows: slice, columns: slice, share: slice) -> CellSummaries:
+            X = flat[columns.start * across :], down, across, columns.stop - columns.start
+            accumulate(X, (targets, t, 1, t * (columns.stop == d)), self.weights, labels, rows, share, into)
             return into
 
         def of_rows(rows: slice) -> CellSummaries:
-            return add(CellSummaries.empty(cells, d, t, cross=cross), rows, slice(0, d), self.Y, slice(0, cells))
+            return add(CellSummaries.empty(cells, d, t, cross=cross), rows, slice(0, d), slice(0, cells))
 
         def of_columns(columns: slice) -> CellSummaries:
-            Y = self.Y if columns.stop == d else np.empty((n, 0))
-            into = CellSummaries.empty(cells, columns.stop - columns.start, Y.shape[1], cross=False)
-            return add(into, everything, columns, Y, slice(0, cells))
+            into = CellSummaries.empty(cells, columns.stop - columns.start, t * (columns.stop == d), cross=False)
+            return add(into, everything, columns, slice(0, cells))
 
-        if not cross and d > kernels.TILE * threads > kernels.TILE:
+        if not cross and d > WORTH_SPLITTING * threads > WORTH_SPLITTING:
             parts = parallel_map(of_columns, spans(d, threads), work)
             means, squares = (np.concatenate([p.arrays[i] for p in parts], axis=-1) for i in (1, 2))
             return CellSummaries(parts[0].totals, means, squares, np.zeros((cells, 0, d + t)))
         if cells * d * MOVE > n and cells >= 2 * threads:  # Merging the threads' summaries would be costly.
             total = CellSummaries.empty(cells, d, t, cross=cross)
-            parallel_map(lambda c: add(total, everything, slice(0, d), self.Y, c), spans(cells, threads), work)
+            parallel_map(lambda c: add(total, everything, slice(0, d), c), spans(cells, threads), work)
             return total
         total, *others = parallel_map(of_rows, spans(n, threads), work)
         for other in others:
@@ -86,21 +78,20 @@ class DenseBlock(Block):
         return np.concatenate(parallel_map(lambda part: self.take(part, columns, centre) @ coefs, pieces, work))
 
     def correlate(self, residuals: Floats, centre: Floats | None, *, rough: bool = False) -> Floats:
-        n, d = self.X.shape
-        work = n * d * (MOVE + len(residuals))
-        direct = self._for_products(len(residuals), rough=rough) if centre is None else None
-        products, rows = np.empty((len(residuals), d)), np.arange(n)
-        if direct is not None and direct.dtype == np.float32:
-            single, sizes = near_one(residuals, direct.dtype)
+        (n, d), count = self.X.shape, len(residuals)
+        work = n * d * (MOVE + count)
+        direct = self._for_products(count, rough=rough) if centre is None else None
+        products = np.empty((count, d))
+        if direct is not None and (tiled := 1 < count <= MOST_TILED or direct.dtype == np.float32):
+            lanes, sizes = side_by_side(residuals, direct.dtype)
 
         def fill(span: slice) -> None:
             if direct is None:
                 for part in chunks(np.arange(span.start, span.stop), n, 16):
-                    values = self.take(rows, part, np.zeros((2, part[-1] + 1)) if centre is None else centre)
+                    values = self.take(np.arange(n), part, np.zeros((2, part[-1] + 1)) if centre is None else centre)
                     np.matmul(residuals, values, out=products[:, part[0] : part[-1] + 1])
-            elif direct.dtype == np.float32:
-                with np.errstate(over="ignore", invalid="ignore"):  # Only constant columns can overflow.
-                    np.multiply(single @ direct[:, span], sizes[:, None], out=products[:, span])
+            elif tiled:
+                kernels.correlate(*_strided(direct), span.start, span.stop, lanes, sizes, products)
             else:
                 np.matmul(residuals, direct[:, span], out=products[:, span])
 
@@ -108,7 +99,7 @@ class DenseBlock(Block):
         return products
 
     def _for_products(self, count: int, *, rough: bool) -> Matrix | None:
-        """X in a form that BLAS can multiply as it is. A float32 copy is made where it will pay for itself."""
+        """X in a form that can be multiplied as it is. A float32 copy is made where it will pay for itself."""
         if rough and self.X.dtype != np.float32 and count >= WORTH_COPYING and self.X.size <= MOST_COPIED:
             return self._single
         return self.X if self.X.flags.forc and self.X.dtype in (np.float64, np.float32)[: 1 + rough] else None
@@ -175,6 +166,25 @@ class DenseBlock(Block):
     @cached_property
     def _store(self) -> "_ColumnStore":
         return _ColumnStore(self._strided, self.n_rows, self.n_columns)
+
+
+def _strided(X: Matrix) -> tuple[Matrix, int, int]:
+    """X's memory as one read-only vector, with its row and column steps: one kernel serves every layout."""
+    if not X.flags.aligned or any(stride < 0 or stride % X.itemsize for stride in X.strides):
+        X = np.array(X, order="C")
+    down, across = (stride // X.itemsize for stride in X.strides)
+    if X.flags.forc:
+        flat = _read_only(X.ravel("K"))
+    else:
+        extent = (X.shape[0] - 1) * down + (X.shape[1] - 1) * across + 1
+        flat = as_strided(X, (extent,), (X.itemsize,), writeable=False)
+    return flat, down, across
+
+
+def _read_only(view: Matrix) -> Matrix:
+    """Kernels are compiled once for all inputs, because every input looks read-only to them."""
+    view.flags.writeable = False
+    return view
 
 
 class _ColumnStore:

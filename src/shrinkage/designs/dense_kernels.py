@@ -6,15 +6,15 @@ Working copies keep X's own order, since transposing costs more than anything el
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask, Matrix
-from shrinkage.designs.summary import mirror, move_mean
-from shrinkage.native import LOWER, PLAIN, TRANSPOSED, blas, dot, helper, kernel, vectorized
+from shrinkage.designs.summary import mirror
+from shrinkage.lanes import CACHE_LINE, LANES
+from shrinkage.native import LOWER, PLAIN, TRANSPOSED, blas, helper, kernel
+from shrinkage.tiles import TILE_LINES, TILE_ROWS, add_tile
 
 # The inner dimension of each symmetric product: BLAS's own panel depth.
 DEPTH = 384
-# Columns of row-major data that are centred together: DEPTH rows of them stay in cache.
-TILE = 256
-# Numbers in a cache line.
-LINE = 8
+# Row-major data is multiplied so many rows at a time, into so many sums, and fetched so many tiles ahead.
+STREAMS, BAND, AHEAD = 32, 40_000, 4
 
 
 @helper
@@ -74,7 +74,7 @@ def take(flat: Matrix, down: int, across: int, rows: Indices, columns: Indices, 
 def copy_columns(flat: Matrix, down: int, across: int, columns: Indices, out: Floats) -> None:
     """One column in each row of `out`. Row-major data is read as a few streams at a time."""
     n = out.shape[1]
-    tile = max(n, 1) if across > down else LINE
+    tile = max(n, 1) if across > down else LANES
     for first in range(0, n, tile):
         for k in range(len(columns)):
             source, target = flat[first * down + columns[k] * across :], out[k, first : first + tile]
@@ -112,138 +112,36 @@ def row_products(
     return products
 
 
-# Means are taken of differences from the first row, which makes a constant column's mean exact and leaves the
-# remainder of a large one known. Both helpers leave centred, root-weighted values, and fill `moments` with each
-# column's mean, its remainder, and its sum of squares.
-
-
-@vectorized
-def _mean_difference(line: Floats, first: float, shares: Floats) -> float:
-    total = 0.0
-    for i in range(len(shares)):
-        total += shares[i] * _difference(line[i], first)
-    return total
-
-
-@helper
-def _difference(a: float, b: float) -> float:
-    """Compiled apart, so that a caller which may reorder its sums cannot reorder this."""
-    return a - b
-
-
-@helper
-def _centre_column(line: Floats, shares: Floats, roots: Floats, moments: Floats, j: int) -> None:
-    first = line[0]
-    offset = _mean_difference(line, first, shares)
-    high = first + offset
-    low = (first - high) + offset
-    for i in range(len(roots)):
-        line[i] = ((line[i] - high) - low) * roots[i]
-    moments[0, j], moments[1, j], moments[2, j] = high, low, dot(line, line, len(roots))
-
-
-@helper
-def _centre_rows(panel: Floats, start: int, end: int, shares: Floats, roots: Floats, moments: Floats, j: int) -> None:
-    """Columns start..end of the panel, whose moments go from column j on."""
-    width = end - start
-    first, high, low, squares = panel[0, start:], moments[0, j:], moments[1, j:], moments[2, j:]
-    for k in range(width):
-        low[k] = squares[k] = 0.0
-    for i in range(len(shares)):
-        line, share = panel[i, start:], shares[i]
-        for k in range(width):
-            low[k] += share * (line[k] - first[k])
-    for k in range(width):
-        high[k] = first[k] + low[k]
-        low[k] += first[k] - high[k]
-    for i in range(len(roots)):
-        line, root = panel[i, start:], roots[i]
-        for k in range(width):
-            line[k] = ((line[k] - high[k]) - low[k]) * root
-            squares[k] += line[k] * line[k]
-
-
 @kernel
-def accumulate(
-    flat: Matrix,
-    down: int,
-    across: int,
-    columns: Indices,
-    Y: Floats,
-    weights: Floats,
-    labels: Indices,
-    start: int,
-    end: int,
-    first_cell: int,
-    end_cell: int,
-    totals: Floats,
-    means: Floats,
-    squares: Floats,
-    cross: Floats,
-    stop: Mask,
+def correlate(
+    flat: Matrix, down: int, across: int, first: int, end: int, lanes: Matrix, sizes: Floats, out: Floats
 ) -> None:
-    """Add rows start..end to the summaries of cells first_cell..end_cell, a panel of rows at a time."""
-    d, height, width, by_column = len(columns), cross.shape[1], squares.shape[1], across > down
-    # With no cross-products to form, each column or tile can overwrite the one before.
-    depth, kept = min(DEPTH, end - start) + LINE, width if height else 1 if by_column else TILE
-    panel = np.empty((kept, depth) if by_column else (depth, kept))
-    moments, bridge, shares, roots = np.empty((3, width)), np.empty(width), np.empty(DEPTH), np.empty(DEPTH)
-    waiting, count = np.empty((len(totals), DEPTH), np.intp), np.zeros(len(totals), np.intp)
-
-    for step in range(start, end + end_cell - first_cell):  # The steps past `end` flush each cell's last panel.
-        cell = labels[step] if step < end else first_cell + step - end
-        if step < end and first_cell <= cell < end_cell and weights[step] > 0:
-            waiting[cell, count[cell]] = step
-            count[cell] += 1
-        size = count[cell]
-        if size == 0 or (size < DEPTH and step < end):
-            continue
-        if stop[0]:
-            return
-        rows, weight = waiting[cell, :size], 0.0
-        for i in rows:
-            weight += weights[i]
-        for k, i in enumerate(rows):
-            shares[k], roots[k] = weights[i] / weight, np.sqrt(weights[i])
-        factors = shares[:size], roots[:size], moments
-        if by_column:
-            adjacent = _adjacent(rows, down)
-            for j in range(width):
-                line = panel[j if height else 0]
-                if j < d:
-                    _pick(flat[columns[j] * across :], down, rows, adjacent, line)
-                for k in range(size if j >= d else 0):
-                    line[k] = Y[rows[k], j - d]
-                _centre_column(line, *factors, j)
-        else:
-            for left in range(0, width, TILE):
-                right, some, place = min(left + TILE, width), columns[left : left + TILE], left if height else 0
-                adjacent = _adjacent(some, across)
-                for k, i in enumerate(rows):
-                    line = panel[k, place:]
-                    _pick(flat[i * down :], across, some, adjacent, line)
-                    for j in range(max(left, d), right):
-                        line[j - left] = Y[i, j - d]
-                _centre_rows(panel, place, place + right - left, *factors, left)
-
-        move_mean(means[cell], totals[cell, 0], moments, weight, bridge)
-        for j in range(width):
-            squares[cell, j] += moments[2, j] + bridge[j] ** 2
-        if height:
-            for j in range(width):  # The bridge joins the panel as one more row.
-                panel[(j, size) if by_column else (size, j)] = bridge[j]
-            into, stride = cross[cell], panel.shape[1]
-            order, other = (TRANSPOSED, PLAIN) if by_column else (PLAIN, TRANSPOSED)
-            blas("dsyrk", (LOWER, order, height, size + 1, 1.0, panel, stride, 1.0, into, width))
-            if height < width:
-                targets, shape = (
-                    panel[height, 0:] if by_column else panel[0, height:],
-                    (width - height, height, size + 1),
-                )
-                blas("dgemm", (order, other, *shape, 1.0, targets, stride, panel, stride, 1.0, into[0, height:], width))
-        totals[cell, 0] += weight
-        totals[cell, 1] += size
-        count[cell] = 0
-
-    for cell in range(first_cell, end_cell):
-        mirror(cross[cell])
+    """out[k, first:end] = sizes[k] · lanes[:, k] @ X[:, first:end], in X's own precision."""
+    (n, stride), count, line = lanes.shape, len(out), CACHE_LINE // lanes.itemsize
+    wide, by_column = TILE_LINES * line, across > down
+    width = 8 * TILE_ROWS if by_column else min(BAND // count, end - first) // wide * wide + wide
+    sums = np.empty(width * stride, lanes.dtype)
+    for band in range(first, end, width):
+        size = min(width, end - band)
+        for place in range(len(sums)):
+            sums[place] = 0
+        if by_column:  # A few whole columns at a time, with the residuals side by side in registers.
+            for j in range(0, size, TILE_ROWS):
+                columns = flat, (band + j) * across, across, down
+                coming = flat, (band + j + TILE_ROWS) * across, TILE_ROWS
+                for k in range(0, count, wide):
+                    shape = size - j, min(wide, stride - k), n
+                    add_tile(columns, (lanes, k, stride, line), (sums, j * stride + k, stride), coming, shape)
+        else:  # A few rows at a time, each read as a stream.
+            for top in range(0, n, STREAMS):
+                for j in range(0, size, wide):
+                    rows = flat, top * down + band + j, down, line
+                    coming = flat, rows[1] + AHEAD * wide, down
+                    for k in range(0, count, TILE_ROWS):
+                        shape = count - k, min(wide, size - j), min(STREAMS, n - top)
+                        add_tile((lanes, top * stride + k, 1, stride), rows, (sums, k * width + j, width), coming, shape)
+        for k in range(count):
+            start, step = (k, stride) if by_column else (k * width, 1)
+            target = out[k, band:]
+            for j in range(size):
+                target[j] = sizes[k] * sums[np.uint64(start + j * step)]

@@ -9,16 +9,16 @@ import scipy.sparse as sp
 
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs import sparse_kernels as kernels
-from shrinkage.designs.block import Block, chunks, near_one
+from shrinkage.designs.block import Block, chunks, side_by_side
 from shrinkage.designs.dense import MOVE, DenseBlock
 from shrinkage.designs.summary import CellSummaries
+from shrinkage.lanes import CACHE_LINE, empty_lines
 from shrinkage.threads import parallel_map, spans, thread_count
 
 # Above this share of stored entries, BLAS on dense pieces beats a loop over pairs of entries.
 DENSE_ENOUGH = 0.2
 # A column's origin is the median of about this many entries, so that no outlier is taken for it.
 SAMPLED = 31
-CACHE_LINE = 64  # bytes
 
 
 class SparseBlock(Block):
@@ -118,10 +118,7 @@ class SparseBlock(Block):
         def fill(job: tuple[int, int, int]) -> None:
             """A cache line's worth of residuals goes through one pass over some columns."""
             some = slice(job[0], job[0] + width)
-            scaled, sizes = near_one(residuals[some], dtype)
-            lanes = self._lanes(dtype)
-            lanes[:, : len(scaled)] = scaled.T
-            kernels.correlate(*_parts(by_column), *job[1:], lanes, sizes, products[some])
+            kernels.correlate(*_parts(by_column), *job[1:], *side_by_side(residuals[some], dtype), products[some])
 
         if len(residuals) == 1:
             products[0] = by_column.T @ residuals[0]
@@ -136,19 +133,13 @@ class SparseBlock(Block):
     def cross(self, weights: Floats, centre: Floats, columns: Indices, known: int) -> Floats:
         parts, offsets = _parts(self._stored[0]), self._offsets(columns, centre)
         order = np.r_[:known, known + np.argsort(parts[0][columns[known:]] - parts[0][columns[known:] + 1])]
-        among = kernels.column_products(*parts, weights, columns[order], known, self._lanes(np.dtype(np.float64)))
+        among = kernels.column_products(*parts, weights, columns[order], known, empty_lines(self.n_rows))
         back = np.argsort(order)
         among, sums = among[np.ix_(back[known:] - known, back)], kernels.column_sums(*parts, columns, weights)
         # (A − 1·offsetsᵀ)ᵀ Ω (A − 1·offsetsᵀ), expanded.
         among -= np.outer(sums[known:], offsets) + np.outer(offsets[known:], sums - weights.sum() * offsets)
         Y = self.targets(slice(None), centre) * weights[:, None]
         return np.hstack([among, self._stored[0][:, columns[known:]].T @ Y - np.outer(offsets[known:], Y.sum(axis=0))])
-
-    def _lanes(self, dtype: np.dtype[Any]) -> Matrix:
-        """Zeros, with exactly one cache line for each row."""
-        width = CACHE_LINE // dtype.itemsize
-        memory = np.zeros((self.n_rows + 1) * width, dtype)
-        return memory[-memory.ctypes.data % CACHE_LINE // dtype.itemsize :][: self.n_rows * width].reshape(-1, width)
 
     def columns(self, columns: Indices, centre: Floats, root_weights: Floats) -> tuple[Matrix, Floats]:
         """Weighted columns A (CSC) and offsets, such that the centred columns are A − root_weights·offsetsᵀ."""

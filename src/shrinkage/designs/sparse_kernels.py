@@ -4,7 +4,8 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.summary import mirror
-from shrinkage.native import kernel, weighted_rows
+from shrinkage.lanes import line_at, put_line, zeros_for
+from shrinkage.native import helper, kernel
 
 # Columns whose products are turned to lie along the output's rows together.
 TILE = 64
@@ -85,6 +86,18 @@ def cross(
     mirror(into)
 
 
+@helper
+def _weighted_rows(table: Matrix, rows: Indices, weights: Floats, first: int, end: int, out: Matrix) -> None:
+    """out ← Σ weights[k]·table[rows[k]] over k in first..end, for a table whose rows are one cache line each."""
+    even, odd, width = zeros_for(table), zeros_for(table), table.shape[1]  # Two sums, so that neither waits.
+    for k in range(first + (end - first) % 2, end, 2):
+        even += line_at(table, rows[np.uint64(k)] * width) * weights[np.uint64(k)]
+        odd += line_at(table, rows[np.uint64(k + 1)] * width) * weights[np.uint64(k + 1)]
+    if (end - first) % 2:
+        even += line_at(table, rows[first] * width) * weights[first]
+    put_line(out, 0, even + odd)
+
+
 @kernel
 def correlate(
     starts: Indices, rows: Indices, values: Floats, first: int, end: int, lanes: Matrix, sizes: Floats, out: Floats
@@ -94,7 +107,7 @@ def correlate(
     for left in range(first, end, TILE):
         width = min(TILE, end - left)
         for j in range(width):
-            weighted_rows(lanes, rows, values, starts[left + j], starts[left + j + 1], sums[j])
+            _weighted_rows(lanes, rows, values, starts[left + j], starts[left + j + 1], sums[j])
         for k in range(len(out)):
             target = out[k, left:]
             for j in range(width):
@@ -105,13 +118,15 @@ def correlate(
 def column_products(
     starts: Indices, rows: Indices, values: Floats, weights: Floats, columns: Indices, known: int, lanes: Floats
 ) -> Floats:
-    """Weighted products of columns[known:] with all `columns`. `lanes` is zero, with a cache line for each row.
+    """Weighted products of columns[known:] with all `columns`. `lanes` is scratch, with a cache line for each row.
 
     A line's worth of new columns is spread out in `lanes`, and meets the old columns and those after it. Long columns
     should come first, since later ones are read more often.
     """
     size, width = len(columns), lanes.shape[1]
     products, sums = np.empty((size - known, size)), np.empty(width)
+    for i in range(len(lanes)):
+        put_line(lanes, i * width, zeros_for(lanes))
     for first in range(known, size, width):
         group = columns[first : first + width]
         for lane, j in enumerate(group):
@@ -119,7 +134,7 @@ def column_products(
                 lanes[rows[k], lane] = weights[rows[k]] * values[k]
         for place, j in enumerate(columns):
             if place < known or place >= first:
-                weighted_rows(lanes, rows, values, starts[j], starts[j + 1], sums)
+                _weighted_rows(lanes, rows, values, starts[j], starts[j + 1], sums)
             for lane in range(len(group)):
                 earlier = known <= place < first
                 products[first - known + lane, place] = products[place - known, first + lane] if earlier else sums[lane]

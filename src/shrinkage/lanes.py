@@ -1,0 +1,132 @@
+"""A cache line of numbers as one value in a kernel, for loops whose sums the compiler does not keep in registers.
+
+Lines add, subtract and multiply entry by entry, also with a number on the right. Offsets count entries from an
+array's first one, whatever its shape, and are not checked.
+"""
+
+import operator
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+from shrinkage.arrays import Matrix
+
+CACHE_LINE = 64  # bytes
+LANES = 8  # float64 values in one
+
+
+class Line(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype, self.count = dtype, 8 * CACHE_LINE // dtype.bitwidth
+        super().__init__(f"Line({dtype})")
+
+
+@register_model(Line)
+class _LineModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, line: Line) -> None:
+        super().__init__(manager, line, ir.VectorType(manager.lookup(line.dtype).get_value_type(), line.count))
+
+
+def spread(builder: Any, value: Any, count: int) -> Any:
+    """Code for a vector that holds one value `count` times."""
+    zeros = ir.Constant(ir.VectorType(value.type, count), None)
+    first = builder.insert_element(zeros, value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, zeros, ir.Constant(ir.VectorType(ir.IntType(32), count), None))
+
+
+def fetch(builder: Any, place: Any) -> None:
+    """Code that starts to bring an address into the second-level cache. Any address is safe."""
+    small = ir.IntType(32)
+    prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, small, small, small])
+    function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
+    builder.call(function, [builder.bitcast(place, cgutils.voidptr_t), small(0), small(2), small(1)])
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    array, offset = signature.args[:2]
+    data = context.make_array(array)(context, builder, values[0]).data
+    entry = builder.gep(data, [context.cast(builder, values[1], offset, types.intp)])
+    return builder.bitcast(entry, context.get_value_type(Line(array.dtype)).as_pointer())
+
+
+@intrinsic
+def line_at(_typing: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature, values), align=4)
+
+    return Line(array.dtype)(array, offset), generate
+
+
+@intrinsic
+def gathered(_typing: Any, array: Any, offset: Any, step: Any) -> Any:
+    """A float64 line of entries `step` apart, from an array of any real type."""
+    line = Line(types.float64)
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        data, result = context.make_array(array)(context, builder, values[0]).data, context.get_value_type(line)(None)
+        for lane in range(LANES):
+            place = builder.gep(data, [builder.add(values[1], builder.mul(values[2], values[2].type(lane)))])
+            entry = context.cast(builder, context.unpack_value(builder, array.dtype, place), array.dtype, line.dtype)
+            result = builder.insert_element(result, entry, ir.IntType(32)(lane))
+        return result
+
+    return line(array, types.intp, types.intp), generate
+
+
+@intrinsic
+def put_line(_typing: Any, array: Any, offset: Any, line: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature, values), align=4)
+
+    return types.void(array, offset, Line(array.dtype)), generate
+
+
+@intrinsic
+def prefetch(_typing: Any, array: Any, offset: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        fetch(builder, builder.gep(context.make_array(array)(context, builder, values[0]).data, [values[1]]))
+
+    return types.void(array, types.intp), generate
+
+
+@intrinsic
+def zeros_for(_typing: Any, array: Any) -> Any:
+    """A line of zeros of the array's type."""
+    line = Line(array.dtype)
+    return line(array), lambda context, *_: ir.Constant(context.get_value_type(line), None)
+
+
+def _define(operation: Any, in_place: Any, instruction: str) -> None:
+    class Typing(AbstractTemplate):
+        def generic(self, arguments: Any, _named: Any) -> Any:
+            line, other = (*arguments, None)[:2]
+            if isinstance(line, Line) and (other == line or isinstance(other, types.Number)):
+                return line(line, other if other == line else line.dtype)
+            return None
+
+    def generate(_context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        line, other = signature.args
+        return getattr(builder, instruction)(
+            values[0], values[1] if other == line else spread(builder, values[1], line.count)
+        )
+
+    for each in operation, in_place:
+        infer_global(each)(Typing)
+        for other in Line, types.Float:
+            lower_builtin(each, Line, other)(generate)
+
+
+_define(operator.add, operator.iadd, "fadd")
+_define(operator.sub, operator.isub, "fsub")
+_define(operator.mul, operator.imul, "fmul")
+
+
+def empty_lines(count: int, dtype: Any = np.float64) -> Matrix:
+    """A table whose rows are exactly one cache line each."""
+    memory = np.empty((count + 1) * CACHE_LINE, np.uint8)
+    start = -memory.__array_interface__["data"][0] % CACHE_LINE
+    return np.ndarray((count, CACHE_LINE // np.dtype(dtype).itemsize), dtype, memory, start)

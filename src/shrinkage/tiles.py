@@ -1,0 +1,115 @@
+"""One tile of a matrix product, summed in vector registers.
+
+BLAS first copies its operands into a layout of its own. Where a product is narrow, or the rows must be copied anyway
+to centre them, that copy costs more than the arithmetic. A tile reads its operands where they lie.
+"""
+
+from itertools import chain
+from typing import Any
+
+from llvmlite import binding, ir
+from numba.core import cgutils, config, types
+from numba.extending import intrinsic
+
+from shrinkage.lanes import Line, fetch, spread
+
+# A tile's rows, and the cache lines in each: its sums take half of the processor's vector registers.
+_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+TILE_ROWS, TILE_LINES = (8, 2) if "+avx512f" in _FEATURES else (4, 1)
+
+_INDEX, _SMALL = ir.IntType(64), ir.IntType(32)
+
+
+@intrinsic
+def add_tile(_typing: Any, left: Any, right: Any, out: Any, ahead: Any, shape: Any) -> Any:
+    """out[m, c] += Σₖ left[m, k] · right[k, c], for `shape` = (rows, columns, depth) of at most one tile.
+
+    Each operand is an array, an offset in it, and steps, all counted in entries:
+    `left` has its steps along m and k; `right`, along k and from one line of columns to the next; `out`, along m.
+    `ahead` has its step along k, and names memory that a later tile will need. It may lie beyond its array.
+    """
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        def numbers(kinds: Any, packed: Any) -> list[Any]:
+            pairs = zip(cgutils.unpack_tuple(builder, packed), kinds, strict=True)
+            return [
+                context.make_array(kind)(context, builder, value).data
+                if isinstance(kind, types.Array)
+                else context.cast(builder, value, kind, types.intp)
+                for value, kind in pairs
+            ]
+
+        *operands, size = map(numbers, (left, right, out, ahead, shape), values)
+        tile = _Tile(builder, context.get_value_type(Line(out[0].dtype)), operands, *size)
+        whole = builder.icmp_signed(">=", tile.columns, _INDEX(TILE_LINES * tile.line.count))
+        with builder.if_else(whole) as (full, partial):
+            with full:
+                tile.emit(TILE_LINES, masked=False)
+            with partial:
+                for lines in range(1, TILE_LINES + 1):
+                    needed = builder.sdiv(builder.sub(tile.columns, _INDEX(1)), _INDEX(tile.line.count))
+                    with builder.if_then(builder.icmp_signed("==", needed, _INDEX(lines - 1))):
+                        tile.emit(lines, masked=True)
+
+    return types.void(left, right, out, ahead, shape), generate
+
+
+class _Tile:
+    """Writes the instructions of `add_tile`."""
+
+    def __init__(self, builder: Any, line: Any, operands: list[list[Any]], rows: Any, columns: Any, depth: Any) -> None:
+        self.builder, self.line, self.rows, self.columns, self.depth = builder, line, rows, columns, depth
+        self.left, self.right, self.out, self.ahead = operands
+        self.name = f"v{line.count}f{512 // line.count}"
+
+    def emit(self, lines: int, *, masked: bool) -> None:
+        """With `masked`, the last line is cut short at the tile's columns."""
+        builder, line = self.builder, self.line
+        masks = [self._mask(q) if masked and q == lines - 1 else None for q in range(lines)]
+        sums = [[cgutils.alloca_once_value(builder, line(None)) for _ in masks] for _ in range(TILE_ROWS)]
+        present = [builder.icmp_signed("<", _INDEX(m), self.rows) for m in range(TILE_ROWS)]
+        rows = [builder.select(there, _INDEX(m), _INDEX(0)) for m, there in enumerate(present)]
+        places = [[self._at(self.out, row, line=q) for q in range(lines)] for row in rows]
+        for place in chain(*places):
+            fetch(builder, place)
+        with cgutils.for_range(builder, self.depth) as loop:
+            rights = [self._load(self._at(self.right, loop.index, _INDEX(q)), mask) for q, mask in enumerate(masks)]
+            for q in range(lines):
+                fetch(builder, self._at(self.ahead, loop.index, line=q))
+            for row, totals in zip(rows, sums, strict=True):
+                factor = spread(builder, builder.load(self._at(self.left, row, loop.index)), line.count)
+                for total, right in zip(totals, rights, strict=True):
+                    builder.store(self._call(f"fmuladd.{self.name}", line, factor, right, builder.load(total)), total)
+        for there, targets, totals in zip(present, places, sums, strict=True):
+            with builder.if_then(there, likely=True):
+                for place, total, mask in zip(targets, totals, masks, strict=True):
+                    self._store(builder.fadd(self._load(place, mask), builder.load(total)), place, mask)
+
+    def _at(self, operand: list[Any], *indices: Any, line: int = 0) -> Any:
+        data, offset, *steps = operand
+        for index, step in zip(indices, steps, strict=True):
+            offset = self.builder.add(offset, self.builder.mul(index, step))
+        return self.builder.gep(data, [self.builder.add(offset, _INDEX(line * self.line.count))])
+
+    def _mask(self, q: int) -> Any:
+        count = self.line.count
+        places = ir.VectorType(_SMALL, count)([q * count + lane for lane in range(count)])
+        return self.builder.icmp_signed("<", places, spread(self.builder, self.builder.trunc(self.columns, _SMALL), count))
+
+    def _load(self, place: Any, mask: Any) -> Any:
+        place = self.builder.bitcast(place, self.line.as_pointer())
+        if mask is None:
+            return self.builder.load(place, align=4)
+        return self._call(f"masked.load.{self.name}.p0", self.line, place, _SMALL(4), mask, self.line(None))
+
+    def _store(self, value: Any, place: Any, mask: Any) -> None:
+        place = self.builder.bitcast(place, self.line.as_pointer())
+        if mask is None:
+            self.builder.store(value, place, align=4)
+        else:
+            self._call(f"masked.store.{self.name}.p0", ir.VoidType(), value, place, _SMALL(4), mask)
+
+    def _call(self, name: str, result: Any, *arguments: Any) -> Any:
+        prototype = ir.FunctionType(result, [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(self.builder.module, prototype, f"llvm.{name}")
+        return self.builder.call(function, arguments)
