@@ -78,7 +78,7 @@ def stream(X, y, weights=None, groups=None, cuts=(0.1, 0.1, 0.45)):
         for start, stop in zip(edges, edges[1:], strict=False):  # noqa: RUF007
             yield checked_block(*(None if a is None else a[start:stop] for a in (X, y, weights, groups)), start)
 
-    return Stream(blocks, Shape(*X.shape, sparse=sp.issparse(X), keyed=groups is not None))
+    return Stream([blocks], Shape(*X.shape, sparse=sp.issparse(X), keyed=groups is not None))
 
 
 def _from(convert):

@@ -12,7 +12,7 @@ from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import get_cython_function_address, intrinsic
 
-from shrinkage.arrays import Floats
+from shrinkage.arrays import Floats, Matrix
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -51,6 +51,14 @@ def helper(function: F) -> F:
 def vectorized(function: F) -> F:
     """A helper whose sums may be reordered, which lets them fill vector registers."""
     return cast(F, numba.njit(**_HELPER | {"fastmath": {"reassoc", "contract"}})(function))
+
+
+def read_only(values: Matrix) -> Matrix:
+    """A flat, read-only form of an array. Kernels that take only these are not compiled again for users' own."""
+    if values.flags.writeable or values.ndim > 1 or not values.flags.contiguous:
+        values = values.ravel("K").view()
+        values.flags.writeable = False
+    return values
 
 
 @intrinsic(prefer_literal=True)

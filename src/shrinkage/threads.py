@@ -3,6 +3,7 @@
 import contextvars
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from itertools import pairwise
@@ -100,34 +101,43 @@ def checkpoint() -> None:
         raise KeyboardInterrupt
 
 
-def parallel_map(function: Callable[[T], U], items: Sequence[T], work: float) -> list[U]:
-    """`[function(item) for item in items]`, on threads where `work` multiply-adds are worth it."""
-    count = 1 if len(items) < 2 else min(len(items), thread_count(work))
+def parallel_map(function: Callable[[T], U], items: Sequence[T], work: float, most: float = np.inf) -> list[U]:
+    """`[function(item) for item in items]`, on up to `most` threads where `work` multiply-adds are worth it."""
+    if len(items) < 2 or (count := min(len(items), thread_count(work), most)) < 2:
+        return [function(item) for item in items]
     results: dict[int, U] = {}
-    errors: list[BaseException] = []
+    errors: dict[int, BaseException] = {}
     pending = iter(range(len(items)))
 
     def drain() -> None:
         _inside_pool.set(True)
-        try:
-            for index in pending:
-                if errors:
-                    return
+        while not errors and (index := next(pending, None)) is not None:
+            try:
                 checkpoint()
                 results[index] = function(items[index])
-        except BaseException as error:
-            errors.append(error)
+            except BaseException as error:
+                errors[index] = error
 
-    if count == 1:
-        return [function(item) for item in items]
     with one_blas_thread():
-        others = [_start(drain) for _ in range(count - 1)]
+        others = [_start(drain) for _ in range(int(count) - 1)]
         contextvars.copy_context().run(drain)
         for thread in others:
             thread.join()
     if errors:
-        raise errors[0]
+        raise errors[min(errors)]
     return [results[index] for index in range(len(items))]
+
+
+def ahead(items: Iterator[T]) -> Iterator[T]:
+    """Make the next item while the caller works on this one, unless the other cores have work already."""
+    if _inside_pool.get():
+        yield from items
+        return
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
 
 
 def interruptible(function: Callable[[], U], cells: float) -> U:

@@ -94,7 +94,9 @@ class _Tile:
     def _mask(self, q: int) -> Any:
         count = self.line.count
         places = ir.VectorType(_SMALL, count)([q * count + lane for lane in range(count)])
-        return self.builder.icmp_signed("<", places, spread(self.builder, self.builder.trunc(self.columns, _SMALL), count))
+        return self.builder.icmp_signed(
+            "<", places, spread(self.builder, self.builder.trunc(self.columns, _SMALL), count)
+        )
 
     def _load(self, place: Any, mask: Any) -> Any:
         place = self.builder.bitcast(place, self.line.as_pointer())

@@ -18,6 +18,9 @@ FORMS = {
     "CSC": sp.csc_array,
 }
 
+# Between them, X and Y end at, before and after the edge of a cache line, and the rows take one run and several.
+SHAPES = [(9, 1, 1, 1), (1700, 7, 10, 0.5), (40, 600, 2, 0.05), (3000, 8, 8, 1), (900, 141, 20, 1), (1500, 23, 1, 1)]
+
 
 @pytest.fixture(params=FORMS.values(), ids=FORMS)
 def form(request):
@@ -31,7 +34,7 @@ def rows(n, d, targets, density):
     return X, rng.normal(size=(n, targets)), rng.integers(0, 4, n).astype(float)
 
 
-@pytest.mark.parametrize(("n", "d", "targets", "density"), [(9, 1, 1, 1), (1700, 7, 10, 0.5), (40, 600, 2, 0.05)])
+@pytest.mark.parametrize(("n", "d", "targets", "density"), SHAPES)
 @pytest.mark.parametrize("cross", [True, False])
 def test_summaries(form, n, d, targets, density, cross):
     X, Y, weights = rows(n, d, targets, density)
@@ -67,3 +70,14 @@ def test_products(form):
     assert_allclose(block.correlate(residuals[:1], None), residuals[:1] @ X, atol=1e-7)
     scales = rng.random(500)
     assert_allclose(block.row_products(some, centre, scales), A[some] * scales**2 @ A[some].T)
+
+
+@pytest.mark.parametrize("count", [1, 2, 8, 9, 17, 33, 70])
+@pytest.mark.parametrize(("n", "d"), [(1, 1), (5, 3), (33, 16), (70, 2999)])
+def test_products_with_any_number_of_residuals(form, n, d, count):
+    (X, Y, weights), rng = rows(n, d, 1, 0.7), np.random.default_rng(1)
+    block = checked_block(form(X), Y, weights, None, 0)
+    residuals = rng.normal(size=(count, n)) * np.geomspace(1e-60, 1e60, count)[:, None]
+    for rough, rounding in (False, 1e-13), (True, 1e-5):
+        misses = block.correlate(residuals, None, rough=rough) - residuals @ X
+        assert (np.abs(misses) <= rounding * (np.abs(residuals) @ X)).all()

@@ -15,6 +15,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 from sales import numbers, sales
 from sklearn.base import clone
+from threadpoolctl import threadpool_limits
 
 import shrinkage as sh
 from shrinkage.cli import run
@@ -88,6 +89,26 @@ def test_plain_parquet_is_read_once(streamed, tmp_path):
     assert_same(ours, theirs)
     for a, b in zip(ours.encoding_.used, theirs.encoding_.used, strict=True):
         assert (a.low, a.high, a.mean) == (b.low, b.high, pytest.approx(b.mean))
+
+
+@pytest.mark.parametrize("frame", [numbers(240), sales().rename(columns={"price": "y"})], ids=["plain", "mixed"])
+def test_row_groups_read_side_by_side_give_the_same_fit(frame, streamed, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "PIECE_CELLS", 300)
+    frame.to_parquet(tmp_path / "t.parquet", row_group_size=25)
+    ours, _ = streamed(sh.TableModel(sh.Lasso()), tmp_path / "t.parquet", "y")
+    assert_same(ours, sh.TableModel(sh.Lasso()).fit(frame, "y"))
+    with threadpool_limits(1):
+        alone, _ = streamed(sh.TableModel(sh.Lasso()), tmp_path / "t.parquet", "y")
+    assert_allclose(ours.predict_interval(frame), alone.predict_interval(frame), rtol=1e-12)
+
+
+def test_later_row_groups_keep_the_decimal_mark_of_the_first(streamed, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "PIECE_CELLS", 100)
+    frame = numbers(240).assign(size=[1.5] + [1 + k / 1000 for k in range(1, 240)])
+    typed = ["1,5"] + [f"1,{k:03}" for k in range(1, 240)]
+    frame.assign(size=typed).to_parquet(tmp_path / "t.parquet", row_group_size=60)
+    ours, _ = streamed(sh.TableModel(sh.Lasso()), tmp_path / "t.parquet", "y")
+    assert_same(ours, sh.TableModel(sh.Lasso()).fit(frame, "y"))
 
 
 def test_a_category_costs_the_lasso_one_more_pass(streamed, tmp_path):

@@ -12,7 +12,8 @@ from shrinkage.designs import dense_kernels as kernels
 from shrinkage.designs.block import CHUNK, Block, chunks, side_by_side
 from shrinkage.designs.dense_summary import accumulate
 from shrinkage.designs.summary import CellSummaries
-from shrinkage.threads import checkpoint, parallel_map, spans, stop_flag, thread_count
+from shrinkage.native import read_only
+from shrinkage.threads import parallel_map, spans, stop_flag, thread_count
 
 # Moving one number through memory takes about as long as this many multiply-adds in BLAS.
 MOVE = 20
@@ -35,7 +36,7 @@ class DenseBlock(Block):
         work = n * d * (MOVE + cross * (d / 2 + t))
         threads = thread_count(work)
         everything = slice(0, n)
-        (flat, down, across), targets = self._strided, _read_only(self.Y.ravel())
+        (flat, down, across), targets = self._strided, read_only(np.ascontiguousarray(self.Y))
 
         def add(into: CellSummaries, rows: slice, columns: slice, share: slice) -> CellSummaries:
             X = flat[columns.start * across :], down, across, columns.stop - columns.start
@@ -174,17 +175,11 @@ def _strided(X: Matrix) -> tuple[Matrix, int, int]:
         X = np.array(X, order="C")
     down, across = (stride // X.itemsize for stride in X.strides)
     if X.flags.forc:
-        flat = _read_only(X.ravel("K"))
+        flat = read_only(X)
     else:
         extent = (X.shape[0] - 1) * down + (X.shape[1] - 1) * across + 1
         flat = as_strided(X, (extent,), (X.itemsize,), writeable=False)
     return flat, down, across
-
-
-def _read_only(view: Matrix) -> Matrix:
-    """Kernels are compiled once for all inputs, because every input looks read-only to them."""
-    view.flags.writeable = False
-    return view
 
 
 class _ColumnStore:

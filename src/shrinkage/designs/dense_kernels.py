@@ -139,7 +139,9 @@ def correlate(
                     coming = flat, rows[1] + AHEAD * wide, down
                     for k in range(0, count, TILE_ROWS):
                         shape = count - k, min(wide, size - j), min(STREAMS, n - top)
-                        add_tile((lanes, top * stride + k, 1, stride), rows, (sums, k * width + j, width), coming, shape)
+                        add_tile(
+                            (lanes, top * stride + k, 1, stride), rows, (sums, k * width + j, width), coming, shape
+                        )
         for k in range(count):
             start, step = (k, stride) if by_column else (k * width, 1)
             target = out[k, band:]

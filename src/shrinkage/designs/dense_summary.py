@@ -117,9 +117,7 @@ def _plan(run: _Run, weights: Floats, labels: Indices, row: int, end: int, first
 
 
 @helper
-def _copy(
-    source: Strided, before: int, run: _Run, size: int, first: int, last: int, strips: Floats
-) -> None:
+def _copy(source: Strided, before: int, run: _Run, size: int, first: int, last: int, strips: Floats) -> None:
     """Fill the source's part of strips first..last, where `before` columns precede it. Lanes after it become zero."""
     flat, down, across, width = source
     together = size if across > down else LANES  # rows, for memory to be read as a few streams

@@ -2,7 +2,7 @@
 
 import functools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -15,15 +15,18 @@ from shrinkage.designs.dense import DenseBlock
 from shrinkage.designs.sparse import SparseBlock
 from shrinkage.display.progress import task
 from shrinkage.native import EPSILON
-from shrinkage.threads import checkpoint
+from shrinkage.threads import checkpoint, parallel_map
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 # Rows behind a table of residual quantiles: enough to place any of them within half a percent.
 THINNED_ROWS = 20_000
 # Fewer rows are kept of wide data, to hold about this many numbers.
 THINNED_NUMBERS = 1_000_000
 GOLDEN_RATIO = (1 + 5**0.5) / 2
+# Each reader of a stream holds about 100 MB, and each result that waits to be merged a matrix for each fold.
+MOST_READERS, WAITING_PRODUCTS = 4, 500_000
 
 
 def make_block(X: Matrix, Y: Floats, weights: Floats, positions: Indices, keys: Any = None) -> Block:
@@ -34,6 +37,14 @@ def unlabelled_block(X: Matrix) -> Block:
     """New rows, which have no targets."""
     n = X.shape[0]
     return make_block(X, np.empty((n, 0)), np.ones(n), np.arange(n))
+
+
+def joined_blocks(blocks: Sequence[Block]) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]
+    X, Y, weights, positions, keys = zip(*((b.X, b.Y, b.weights, b.positions, b.keys) for b in blocks), strict=True)
+    whole, join = sp.vstack(X, format="csr") if sp.issparse(X[0]) else np.concatenate(X), np.concatenate
+    return make_block(whole, join(Y), join(weights), join(positions), None if keys[0] is None else join(keys))
 
 
 def precision_of(dtype: np.dtype[Any]) -> float:
@@ -91,31 +102,42 @@ class Memory(Source):
 
 
 class Stream(Source):
-    """Blocks that can be read again and again, one at a time."""
+    """Parts in row order, each of which gives its blocks again and again, one at a time."""
 
-    def __init__(self, blocks: Callable[[], Iterable[Block]], shape: Shape) -> None:
-        self._blocks, self.shape = blocks, shape
-        self._thinned: list[Block] | None = None
+    def __init__(self, parts: Sequence[Callable[[], Iterable[Block]]], shape: Shape) -> None:
+        self._parts, self.shape = parts, shape
+        self._thinned: Block | None = None
 
     def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
-        total: list[T] = []
-        thinned = []
+        def of_block(block: Block) -> tuple[T, list[Block]]:
+            checkpoint()
+            result, rows = function(block), self.shape.thinned(block) if self._thinned is None else ()
+            advance(block.n_rows)
+            return result, [block.subset(np.asarray(rows))] if len(rows) else []
+
+        def join(first: tuple[T, list[Block]], second: tuple[T, list[Block]]) -> tuple[T, list[Block]]:
+            return merge(first[0], second[0]), first[1] + second[1]
+
+        def of_part(part: Callable[[], Iterable[Block]]) -> tuple[T, list[Block]] | None:
+            results = (of_block(block) for block in part() if block.n_rows)
+            first = next(results, None)
+            return first and functools.reduce(join, results, first)
+
         with task("Reading rows", self.shape.rows) as advance:
-            for block in self._blocks():
-                checkpoint()
-                if block.n_rows:
-                    result = function(block)
-                    total = [merge(total[0], result) if total else result]
-                    if self._thinned is None and len(rows := self.shape.thinned(block)):
-                        thinned.append(block.subset(rows))
-                    advance(block.n_rows)
-        self._thinned = self._thinned or thinned
-        return total[0]
+            total, thinned = functools.reduce(join, filter(None, each_part(of_part, self._parts, self.shape.columns)))
+        if thinned:
+            self._thinned = joined_blocks(thinned)
+        return total
 
     def reduce_thinned(self, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
-        if not self._thinned:
-            return self.reduce(function, merge)
-        return functools.reduce(merge, map(function, self._thinned))
+        return self.reduce(function, merge) if self._thinned is None else function(self._thinned)
+
+
+def each_part(function: Callable[[U], T], parts: Sequence[U], columns: int) -> Iterator[T]:
+    """`map` over parts of a table, some side by side. The wider the table, the fewer results may wait."""
+    together = max(1, WAITING_PRODUCTS // columns**2)
+    for first in range(0, len(parts), together):
+        yield from parallel_map(function, parts[first : first + together], np.inf, MOST_READERS)
 
 
 class _Mapped(Source):

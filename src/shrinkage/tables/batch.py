@@ -1,6 +1,6 @@
 """Some rows of a table, read by column name, with errors that say where."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -57,6 +57,9 @@ class Header:
 
     def locate(self, names: Sequence[str]) -> list[int]:
         """The position of each name. No column may answer to two of them."""
+        exact = self._positions[0]
+        if all(map(exact.__contains__, names)):
+            return [exact[name] for name in names]
         found = {name: j for name in names if (j := self.find(name)) is not None}
         owner = {j: name for name, j in found.items() if self.names[j] == name}
         absent = [n for n in names if n not in found or owner.setdefault(found[n], n) != n]
@@ -116,15 +119,16 @@ class Batch:
             self.require(name, ~odd, complaint(kinds[odd.argmax()], kind))
         return cells.values
 
-    def cells(self, names: Sequence[str]) -> list[Cells]:
+    def cells(self, names: Sequence[str]) -> Iterator[Cells]:
+        """Long columns are read as they are taken, so that the caller finds each one still in cache."""
         positions = self.header.locate(names)
-        unread = [j for j in positions if j not in self._cells]
         if len(self) < SHORT_COLUMN:
+            unread = (j for j in positions if j not in self._cells)
             self._read_together(j for j in unread if pa.types.is_string(self.columns[j].type))
-        for j in unread:
+        for j in positions:
             if j not in self._cells:
                 self._cells[j] = read_cells(self.columns[self._readable(j)], self.styles[j])
-        return [self._cells[j] for j in positions]
+            yield self._cells[j]
 
     def _read_together(self, positions: Iterable[int]) -> None:
         alike: dict[Style, list[int]] = {}
@@ -150,12 +154,12 @@ class Batch:
         try:
             y = self.numbers(name)
         except ValueError:
-            if np.isin(kinds := self.cells([name])[0].kinds, (NUMBER, AMBIGUOUS)).any():
+            if np.isin(kinds := next(self.cells([name])).kinds, (NUMBER, AMBIGUOUS)).any():
                 raise
             cell = self.cell(name, int((kinds != MISSING).argmax()))
             raise ValueError(f"{cell} starts a column of text or dates, but a target must be numbers.") from None
         known = ~np.isnan(y)
-        return self.filter(known), y[known]
+        return (self, y) if known.all() else (self.filter(known), y[known])
 
     def weights(self, name: str) -> Floats:
         weights = self.numbers(name)
@@ -203,7 +207,7 @@ class Batch:
     def _readable(self, column: str | int) -> int:
         j = column if isinstance(column, int) else self.header.locate([column])[0]
         kind = self.columns[j].type
-        if pa.types.is_string(kind) or pa.types.is_floating(kind):
+        if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_string(kind):
             return j
         with suppress(pa.ArrowException):
             as_text(self.columns[j][:100])

@@ -54,9 +54,10 @@ def plain(column: Array) -> Array:
     """The column in one piece, with every kind of text stored alike."""
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    if pa.types.is_dictionary(column.type):
+    kind = column.type
+    if pa.types.is_dictionary(kind):
         return plain(column.dictionary).take(column.indices)
-    if pa.types.is_large_string(column.type) or pa.types.is_string_view(column.type):
+    if pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
         return column.cast(pa.string())
     return column
 
@@ -82,11 +83,7 @@ def read_cells(column: Array, style: Style) -> Cells:
 def read_plain(column: Array, style: Style) -> Cells | None:
     """The column if Arrow alone can read it: all numbers or all ISO dates, with the usual blanks."""
     kind = column.type
-    if pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_duration(kind):
-        unit = pa.duration("us") if pa.types.is_duration(kind) else pa.timestamp("us")
-        days = _floats(column.cast(unit, safe=False).cast(pa.int64())) / 1e6 / SECONDS_PER_DAY
-        return Cells(days, NUMBER if pa.types.is_duration(kind) else DATE)
-    if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+    if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind):
         values = _floats(column)
         if np.isfinite(values).all():
             return Cells(values, NUMBER, complete=True)
@@ -95,6 +92,10 @@ def read_plain(column: Array, style: Style) -> Cells | None:
             return Cells(values, NUMBER)
         kinds = np.where(infinite, WORD, Cells(values, NUMBER).kinds).astype(np.int8)
         return Cells(np.where(infinite, np.nan, values), None, kinds)
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind) or pa.types.is_duration(kind):
+        unit = pa.duration("us") if pa.types.is_duration(kind) else pa.timestamp("us")
+        days = _floats(column.cast(unit, safe=False).cast(pa.int64())) / 1e6 / SECONDS_PER_DAY
+        return Cells(days, NUMBER if pa.types.is_duration(kind) else DATE)
     if not pa.types.is_string(kind):
         return None
     if style.decimal in ("", ".") and (typed := _cast(column, pa.float64())) is not None:

@@ -55,8 +55,11 @@ class Numeric(Saved, frozen=True, omit_defaults=True):
 
     def encode(self, batch: Batch, cells: Cells) -> Iterator[Floats | Indices]:
         x = self._read(batch, cells)
-        missing = np.zeros(len(x), bool) if cells.complete else np.isnan(x)
-        filled = np.where(missing, self.mean, x) if not cells.complete and missing.any() else x
+        if cells.complete and self.expansion is None and not self.has_missing:
+            yield x[:, None]
+            return
+        missing = np.isnan(x)
+        filled = np.where(missing, self.mean, x) if missing.any() else x
         if self.expansion is None:
             yield filled[:, None]
         elif isinstance(self.expansion, Bins):

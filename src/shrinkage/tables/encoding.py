@@ -115,7 +115,7 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
 
     def _read(self, batch: Batch) -> Iterator[tuple[Numeric | Category, Any]]:
         batch.header.locate([column.name for column in self.used])  # names all missing columns at once
-        cells = iter(batch.cells([column.name for column in self.used if isinstance(column, Numeric)]))
+        cells = batch.cells([column.name for column in self.used if isinstance(column, Numeric)])
         return ((column, next(cells) if isinstance(column, Numeric) else None) for column in self.used)
 
 

@@ -1,12 +1,12 @@
 """Weighted moments of many columns, which merge without losing digits."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices
-from shrinkage.native import helper, kernel, vectorized
+from shrinkage.native import helper, kernel, read_only, vectorized
 
 ROUNDING = 1e-9  # relative: well above the error of merged sums
 GLANCE = 64  # cells whose mean is nearly always close enough to sum the rest about
@@ -29,14 +29,10 @@ class Moments(NamedTuple):
         return cls(*np.tile([[0.0], [0.0], [0.0], [0.0], [np.inf], [-np.inf], [np.inf]], columns))
 
     @classmethod
-    def of(cls, columns: Sequence[Floats], weights: Floats | None) -> tuple["Moments", Floats]:
+    def of(cls, columns: Iterable[Floats], weights: Floats | None) -> tuple["Moments", Floats]:
         """Also returns each column's number of NaNs."""
-        found, each = (
-            np.empty((len(columns), len(cls._fields) + 1)),
-            _read_only(np.empty(0) if weights is None else weights),
-        )
-        for values, out in zip(columns, found, strict=True):
-            _scan(_read_only(values), each, out)
+        each = read_only(np.empty(0) if weights is None else weights)
+        found = np.array([_scan(read_only(values), each) for values in columns]).reshape(-1, len(cls._fields) + 1)
         return cls(*found.T[:-1]), found[:, -1]
 
     def merge(self, other: "Moments") -> "Moments":
@@ -63,18 +59,11 @@ class Moments(NamedTuple):
         return bool(self.squares[j] >= (1 - ROUNDING) * widest)
 
 
-def _read_only(values: Floats) -> Floats:
-    """As Arrow's arrays are, so that the kernel is compiled once."""
-    view = np.ascontiguousarray(values).view()
-    view.flags.writeable = False
-    return view
-
-
 @kernel
-def _scan(values: Floats, weights: Floats, out: Floats) -> None:
+def _scan(values: Floats, weights: Floats) -> tuple[float, ...]:
+    """One column's entries of `Moments`, and then its number of NaNs."""
     low, high, least, missing = _extremes(values.view(np.int64))
     extremes = np.array([_ordered(low), _ordered(high), least]).view(np.float64)
-    out[4], out[5], out[6], out[7] = extremes[0], extremes[1], extremes[2], missing
     # Sums about a value within the range cost a large offset no digits.
     centre = extremes[0] if missing < len(values) else 0.0
     for end in (min(GLANCE, len(values)), len(values), len(values)):
@@ -84,8 +73,8 @@ def _scan(values: Floats, weights: Floats, out: Floats) -> None:
         # Moving the sums to the mean cancels one bit at most, if it is within a standard deviation.
         if end == len(values) and 2 * step * first <= second:
             break
-    out[0], out[1] = weight, centre
-    out[2], out[3] = abs(second - step * first), third - step * (3 * second - 2 * step * first)
+    squares, cubes = abs(second - step * first), third - step * (3 * second - 2 * step * first)
+    return weight, centre, squares, cubes, extremes[0], extremes[1], extremes[2], float(missing)
 
 
 @helper

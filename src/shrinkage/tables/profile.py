@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from itertools import tee
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,10 +41,10 @@ class Profile:
         """With one more batch. The columns in `counted` have their numbers counted as levels too."""
         total, rows = self, batch.filter(batch.weights(weights) > 0) if weights else batch
         if len(rows):
-            with np.errstate(over="ignore", invalid="ignore"):  # values near the float limit are refused later
-                total = self.merge(self._next(rows, counted, rows.weights(weights) if weights else None))
+            total = self.merge(self._next(rows, counted, rows.weights(weights) if weights else None))
         return replace(total, rows=self.rows + len(batch))
 
+    @np.errstate(over="ignore", invalid="ignore")  # Values near the float limit are refused later.
     def merge(self, other: "Profile") -> "Profile":
         levels = dict(self.levels)
         for name, counter in other.levels.items():
@@ -65,16 +66,17 @@ class Profile:
         """The profile of one more batch, without the work that earlier rows have made pointless."""
         part = Profile.empty(self.names)
         active = np.array([j for j, name in enumerate(self.names) if name not in self.crowded], np.intp)
-        cells = batch.cells([self.names[j] for j in active])
-        moments, part.counts[active, MISSING] = Moments.of([column.values for column in cells], weights)
+        cells, again = tee(batch.cells([self.names[j] for j in active]))
+        moments, part.counts[active, MISSING] = Moments.of((column.values for column in again), weights)
+        present = (len(batch) - part.counts[:, MISSING]).tolist()
         for entries, found in zip(part.values, moments, strict=True):
             entries[active] = found
-        for j, column in zip(active, cells, strict=True):
+        for j, column in zip(active.tolist(), cells, strict=True):
             name = self.names[j]
             if column.kind is None:
                 part.counts[j] = np.bincount(column.kinds, minlength=KINDS)
             else:
-                part.counts[j, column.kind] = len(batch) - part.counts[j, MISSING]
+                part.counts[j, column.kind] = present[j]
             if column.kind is None or name in counted:
                 part._count_levels(batch, j, column.kinds, name in counted, weights)
         return part

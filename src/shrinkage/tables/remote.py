@@ -19,7 +19,7 @@ from shrinkage.tables.encoding import Encoding
 from shrinkage.tables.options import ReadOptions
 from shrinkage.tables.profile import Profile
 from shrinkage.tables.rows import Rows, Special
-from shrinkage.tables.sources import Loaded, Parquet, read_frame
+from shrinkage.tables.sources import Loaded, read_frame, split
 from shrinkage.tables.table import Table
 
 
@@ -117,7 +117,7 @@ def _pieces(table: Table) -> list[Any]:
             continue
         found: Any = source
         found = replace(found, path=found.path.resolve()) if hasattr(found, "path") else found
-        pieces += map(opaque, found.split() if isinstance(found, Parquet) else [found])
+        pieces += map(opaque, split(found))
     return pieces
 
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from shrinkage.arrays import Floats
 from shrinkage.designs.block import Block
-from shrinkage.designs.source import Memory, Shape, Source, Stream, make_block
+from shrinkage.designs.source import Memory, Shape, Source, Stream, each_part, joined_blocks, make_block
 from shrinkage.display.progress import task
 from shrinkage.tables.batch import Batch
 from shrinkage.tables.encoding import Encoding
@@ -18,7 +18,8 @@ from shrinkage.tables.learning import Survey
 from shrinkage.tables.profile import Profile
 from shrinkage.tables.sources import Parquet
 from shrinkage.tables.spelling import MISSING, WORD
-from shrinkage.tables.table import Table, ahead
+from shrinkage.tables.table import Table
+from shrinkage.threads import ahead, checkpoint, interruptible
 
 # Numbers in an encoded table that is held in memory whatever its length: 240 MB, and twice that while it is joined.
 HELD_NUMBERS = 30_000_000
@@ -79,6 +80,7 @@ class Rows:
         self.table, self.special = table, special
         self.folds: dict[Source, Any] = {}  # for the fit to keep each source's folds in, with their summaries
         self._summarized: tuple[Encoding, Source] | None = None
+        self._starts = {table: 0}  # pieces, and how many rows with a target come before each
 
     def survey(self, names: Sequence[str], counted: Collection[str]) -> Profile:
         profile = self._profile(names, counted)
@@ -86,7 +88,19 @@ class Rows:
         return profile
 
     def _profile(self, names: Sequence[str], counted: Collection[str]) -> Profile:
-        return self.special.profile(tracked(self.table, "Looking at the columns"), names, counted)
+        def of_piece(piece: Table) -> Profile:
+            return self.special.profile(_advancing(piece, advance), names, counted)
+
+        def of_all() -> Profile:
+            total, starts = Profile.empty(names), {}
+            for piece, profile in zip(pieces, each_part(of_piece, pieces, len(names)), strict=True):
+                starts[piece], total = total.rows, total.merge(profile)
+            self._starts = starts
+            return total
+
+        pieces = self.table.pieces
+        with task("Looking at the columns", self.table.estimated_rows) as advance:
+            return interruptible(of_all, self.table.estimated_rows * len(names))
 
     def learn(self, learner: Callable[[Survey], Encoding], summarize: Callable[[Source], None]) -> Encoding:
         """The encoding. A long Parquet table of plain numbers is summarized in the pass that learns it.
@@ -97,27 +111,25 @@ class Rows:
         if (guess := self._guess(learner)) is None:
             return learner(self.survey)
         encoding, names, counted = guess
-        profiles: list[Profile] = []
+        pieces, profiles = self.table.pieces, dict[Table, Profile]()
 
-        def watched() -> Iterator[Batch]:
+        def watched(piece: Table) -> Iterator[Batch]:
             total = Profile.empty(names)
-            for batch in self.table.read():
+            for batch in piece.read():
                 total = self.special.extended(total, batch, counted)
                 if total.dropped or total.counts[:, [MISSING, WORD]].any():
                     raise _NotPlain
                 yield batch
-            profiles.append(total)
+            profiles[piece] = total
 
-        def blocks() -> Iterator[Block]:
-            batches = self.table if profiles else ahead(watched())
-            return (block for _, block in self.special.encoded(batches, encoding))
-
+        self._starts = dict(zip(pieces, accumulate((p.estimated_rows for p in pieces), initial=0), strict=False))
         self.count, self.dropped = self.table.estimated_rows, 0
         try:
-            summarize(source := Stream(blocks, self.shape(encoding)))
+            summarize(source := self._stream(encoding, lambda p: p if p in profiles else ahead(watched(p))))
         except _NotPlain:
             return learner(self.survey)
-        learned = learner(lambda *asked: profiles[0] if asked == (names, counted) else self.survey(*asked))
+        whole = reduce(Profile.merge, (profiles[piece] for piece in pieces))
+        learned = learner(lambda *asked: whole if asked == (names, counted) else self.survey(*asked))
         if learned.plain and learned.outputs.names == encoding.outputs.names:
             self._summarized = learned, source
         return learned
@@ -148,29 +160,28 @@ class Rows:
     def source(self, encoding: Encoding, *, in_memory: bool = False) -> Source:
         if self._summarized is not None and self._summarized[0] is encoding and not in_memory:
             return self._summarized[1]
-        shape = self.shape(encoding)
+        if in_memory or self.count * encoding.numbers_per_row <= HELD_NUMBERS:
+            return Memory(joined_blocks(list(self._blocks(self.table, encoding, 0))), self.shape(encoding))
+        return self._stream(encoding, iter)
 
-        def blocks() -> Iterator[Block]:
-            return (block for _, block in self.special.encoded(self.table, encoding))
+    def _stream(self, encoding: Encoding, read: Callable[[Table], Iterable[Batch]]) -> Stream:
+        def blocks(piece: Table, start: int) -> Iterator[Block]:
+            return self._blocks(read(piece), encoding, start)
 
-        if in_memory or shape.rows * encoding.numbers_per_row <= HELD_NUMBERS:
-            return Memory(_joined(list(blocks())), shape)
-        return Stream(blocks, shape)
+        return Stream([partial(blocks, *each) for each in self._starts.items()], self.shape(encoding))
+
+    def _blocks(self, batches: Iterable[Batch], encoding: Encoding, start: int) -> Iterator[Block]:
+        return (block for _, block in self.special.encoded(batches, encoding, start))
 
 
 def tracked(table: Table, description: str) -> Iterator[Batch]:
     """The table's batches, under a progress bar."""
     with task(description, table.estimated_rows) as advance:
-        for batch in table:
-            yield batch
-            advance(len(batch))
+        yield from _advancing(table, advance)
 
 
-def _joined(blocks: list[Block]) -> Block:
-    if len(blocks) == 1:
-        return blocks[0]
-    parts = [block.X for block in blocks]
-    X = sp.vstack(parts, format="csr") if sp.issparse(parts[0]) else np.concatenate(parts)
-    Y, weights = np.concatenate([b.Y for b in blocks]), np.concatenate([b.weights for b in blocks])
-    keys = None if blocks[0].keys is None else np.concatenate([b.keys for b in blocks])
-    return make_block(X, Y, weights, np.arange(len(Y)), keys)
+def _advancing(table: Table, advance: Callable[[float], None]) -> Iterator[Batch]:
+    for batch in table:
+        checkpoint()
+        yield batch
+        advance(len(batch))

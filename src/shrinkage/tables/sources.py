@@ -13,10 +13,13 @@ from shrinkage.tables.cells import Array, plain, settle_styles
 from shrinkage.tables.layout import make_header
 from shrinkage.tables.options import ReadOptions
 from shrinkage.tables.spelling import Style
+from shrinkage.threads import thread_count
 
 BATCH_ROWS = 32_768  # with some hundreds of indicators, a dense block stays near 100 MB
 BATCH_CELLS = 8_000_000  # 64 MB of numbers
-PIECE_CELLS = 20_000_000  # what one task of a cluster reads: enough to dwarf the cost of scheduling it
+PIECE_CELLS = (
+    20_000_000  # what one thread, or one task of a cluster, reads at a time: enough to dwarf the cost of scheduling it
+)
 PAGE_BUFFER = 1 << 16  # per column; without it Arrow holds a whole row group
 
 
@@ -58,7 +61,6 @@ class Parquet:
         return cls(path, options, header, rows, stored, partitions)
 
     def split(self) -> Iterator["Parquet"]:
-        """Runs of row groups that can be read apart."""
         import pyarrow.parquet
 
         metadata, groups, rows, done = pyarrow.parquet.read_metadata(self.path), [], 0, 0
@@ -74,11 +76,19 @@ class Parquet:
 
         styles, done = None, self.first_row
         with pyarrow.parquet.ParquetFile(self.path, pre_buffer=False, buffer_size=PAGE_BUFFER) as file:
-            for block in file.iter_batches(batch_rows(self.header), self.row_groups, self.stored):
+            threaded = thread_count(np.inf) > 1
+            for block in file.iter_batches(batch_rows(self.header), self.row_groups, self.stored, threaded):
                 columns = [plain(column) for column in block.columns]
                 columns += [pa.repeat(value, len(block)) for value in self.partitions.values()]
+                if styles is None and self.first_row and any(pa.types.is_string(each.type) for each in columns):
+                    styles = next(iter(replace(self, row_groups=None, first_row=0))).styles  # as for the whole file
                 styles = styles or settle_styles(columns, self.options)
                 yield Batch(self.header, columns, styles, np.arange(done, done := done + len(block)) + 1)
+
+
+def split(source: Source) -> Iterable[Source]:
+    """Runs of its rows that can be read apart."""
+    return source.split() if isinstance(source, Parquet) else [source]
 
 
 @dataclass(frozen=True)

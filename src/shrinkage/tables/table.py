@@ -3,9 +3,9 @@
 import glob
 import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +14,10 @@ import pyarrow as pa
 from shrinkage.tables.batch import Batch, listed
 from shrinkage.tables.delimited import COMPRESSED, Delimited
 from shrinkage.tables.options import ReadOptions
-from shrinkage.tables.sources import Parquet, Source, Widened, batch_rows, read_frame, read_values
+from shrinkage.tables.sources import Parquet, Source, Widened, batch_rows, read_frame, read_values, split
 from shrinkage.tables.spelling import tidy_name
 from shrinkage.tables.workbook import read_workbook
+from shrinkage.threads import ahead
 
 KEPT_CELLS = 10_000_000  # kept as text and as numbers, these take about 250 MB
 PARQUET = (".parquet", ".pq", ".parq")
@@ -73,6 +74,12 @@ class Table:
     def __iter__(self) -> Iterator[Batch]:
         return ahead(self.read()) if self._kept is None else iter(self._kept)
 
+    @cached_property
+    def pieces(self) -> list["Table"]:
+        """Runs of rows that can be read side by side."""
+        parts = [part for source in self.sources for part in split(source)] if self._kept is None else []
+        return [Table([part], rows=self._batch_rows, remote=True) for part in parts] if len(parts) > 1 else [self]
+
     def _keep(self) -> None:
         kept, rows = [], 0
         for batch in self.read():
@@ -101,15 +108,6 @@ def series_name(values: Any) -> str:
     names = [values.name] if hasattr(values, "to_frame") else getattr(values, "column_names", None)
     names = list(getattr(values, "columns", ()) if names is None else names)
     return tidy_name(str(names[0])) if len(names) == 1 and names[0] is not None else ""
-
-
-def ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """Read the next batch while the caller works on this one."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = pool.submit(next, batches, None)
-            yield batch
 
 
 def read_table(
