@@ -63,18 +63,20 @@ def line_at(_typing: Any, array: Any, offset: Any) -> Any:
 
 @intrinsic
 def gathered(_typing: Any, array: Any, offset: Any, step: Any) -> Any:
-    """A float64 line of entries `step` apart, from an array of any real type."""
-    line = Line(types.float64)
+    """A float64 line from an array of any real type: of entries `step` apart, or at a line of such distances."""
+    line, listed = Line(types.float64), isinstance(step, Line)
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         data, result = context.make_array(array)(context, builder, values[0]).data, context.get_value_type(line)(None)
         for lane in range(LANES):
-            place = builder.gep(data, [builder.add(values[1], builder.mul(values[2], values[2].type(lane)))])
+            index = values[1].type(lane)
+            distance = builder.extract_element(values[2], index) if listed else builder.mul(values[2], index)
+            place = builder.gep(data, [builder.add(values[1], distance)])
             entry = context.cast(builder, context.unpack_value(builder, array.dtype, place), array.dtype, line.dtype)
             result = builder.insert_element(result, entry, ir.IntType(32)(lane))
         return result
 
-    return line(array, types.intp, types.intp), generate
+    return line(array, types.intp, step if listed else types.intp), generate
 
 
 @intrinsic

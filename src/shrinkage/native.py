@@ -17,19 +17,19 @@ from shrinkage.arrays import Floats, Matrix
 F = TypeVar("F", bound=Callable[..., Any])
 
 EPSILON = float(np.finfo(np.float64).eps)
-# A literal 0 has a type of its own in Numba, and each helper that received it would be compiled twice.
-ZERO = cast(int, np.intp(0))
+# A literal has a type of its own in Numba, and each helper that received it would be compiled twice.
+ZERO, ONE = cast(int, np.intp(0)), cast(int, np.intp(1))
 # The last two are spelled out because a function would otherwise inherit them from its first caller.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": False, "_nrt": True}
 _HELPER = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
 
-_ROUTINES = {"blas": "dgemm dsyrk dtrsm dtrsv", "lapack": "dgejsv dposv dpotrf dtrtri"}
+_ROUTINES = {"blas": "dsyrk dtrsv", "lapack": "dgejsv dposv dpotrf dtrtri"}
 for _library, _names in _ROUTINES.items():
     for _name in _names.split():
         binding.add_symbol(f"shrinkage_{_name}", get_cython_function_address(f"scipy.linalg.cython_{_library}", _name))
 
 # BLAS's one-letter options.
-LEFT, LOWER, PLAIN, TRANSPOSED = (np.uint8(ord(letter)) for letter in "LLNT")
+LOWER, PLAIN, TRANSPOSED = (np.uint8(ord(letter)) for letter in "LNT")
 
 
 def kernel(function: F) -> F:
@@ -63,7 +63,7 @@ def read_only(values: Matrix) -> Matrix:
 
 @intrinsic(prefer_literal=True)
 def blas(_typing: Any, name: Any, arguments: Any) -> Any:
-    """Call a Fortran routine: `blas("dgemm", (...))`. An array stands for the address of its first entry."""
+    """Call a Fortran routine: `blas("dsyrk", (...))`. An array stands for the address of its first entry."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
         pointers = []

@@ -11,11 +11,15 @@ from llvmlite import binding, ir
 from numba.core import cgutils, config, types
 from numba.extending import intrinsic
 
-from shrinkage.lanes import Line, fetch, spread
+from shrinkage.arrays import Floats
+from shrinkage.lanes import LANES, Line, fetch, spread
+from shrinkage.native import helper
 
 # A tile's rows, and the cache lines in each: its sums take half of the processor's vector registers.
 _FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 TILE_ROWS, TILE_LINES = (8, 2) if "+avx512f" in _FEATURES else (4, 1)
+# Rows of a large matrix that are read side by side, and the entries by which each is fetched ahead.
+STREAMS, AHEAD = 32, 64
 
 _INDEX, _SMALL = ir.IntType(64), ir.IntType(32)
 
@@ -52,6 +56,27 @@ def add_tile(_typing: Any, left: Any, right: Any, out: Any, ahead: Any, shape: A
                         tile.emit(lines, masked=True)
 
     return types.void(left, right, out, ahead, shape), generate
+
+
+@helper
+def add_product(
+    left: tuple[Floats, int, int, int],
+    right: tuple[Floats, int, int],
+    out: tuple[Floats, int, int],
+    ahead: tuple[Floats, int, int],
+    shape: tuple[int, int, int],
+) -> None:
+    """`add_tile` for any number of rows and columns, where the lines of `right` are adjacent."""
+    rows, columns, depth = shape
+    for c in range(0, columns if depth > 0 else 0, TILE_LINES * LANES):
+        for m in range(0, rows, TILE_ROWS):
+            add_tile(
+                (left[0], left[1] + m * left[2], left[2], left[3]),
+                (right[0], right[1] + c, right[2], LANES),
+                (out[0], out[1] + m * out[2] + c, out[2]),
+                (ahead[0], ahead[1] + c, ahead[2]),
+                (rows - m, columns - c, depth),
+            )
 
 
 class _Tile:

@@ -1,8 +1,9 @@
 """Dense rows of any real type and memory order. X is read through small float64 copies and never copied whole."""
 
+import operator
 import threading
-from collections.abc import Callable
 from functools import cached_property, reduce
+from typing import TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -11,19 +12,23 @@ from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs import dense_kernels as kernels
 from shrinkage.designs.block import CHUNK, Block, chunks, side_by_side
 from shrinkage.designs.dense_summary import accumulate
+from shrinkage.designs.strips import DEPTH
 from shrinkage.designs.summary import CellSummaries
+from shrinkage.lanes import LANES, empty_lines
 from shrinkage.native import read_only
-from shrinkage.threads import parallel_map, spans, stop_flag, thread_count
+from shrinkage.threads import checkpoint, parallel_map, spans, stop_flag, thread_count
 
 # Moving one number through memory takes about as long as this many multiply-adds in BLAS.
 MOVE = 20
 # For this many rough products at once, X is copied to float32, if it has at most so many entries.
-WORTH_COPYING = 64
+WORTH_COPYING = 8
 MOST_COPIED = 1e8
 # Past this many residuals, BLAS's copy of X pays for itself.
 MOST_TILED = 64
 # Columns for each thread that make it better to share out columns than rows.
 WORTH_SPLITTING = 256
+
+_Stored: TypeAlias = tuple[Matrix, int, int, Indices]  # a flat vector, its steps, and where some columns are in it
 
 
 class DenseBlock(Block):
@@ -64,15 +69,12 @@ class DenseBlock(Block):
         return total
 
     def take(self, rows: Indices, columns: Indices, centre: Floats) -> Floats:
-        flat, down, across = self._strided
-        values = kernels.take(flat, down, across, rows, columns, centre)
+        flat, down, across, places = self._store.find(columns) or (*self._strided, columns)
+        values = kernels.take(flat, down, across, places, rows, columns, centre)
         return values.T if across > down else values
 
     def project(self, rows: Indices, columns: Indices, centre: Floats, coefs: Floats) -> Floats:
-        if len(rows) == self.n_rows and self._store.holds(columns):
-            parts = self._by_stored_rows(lambda values, _: values.T @ coefs, columns, centre, None, coefs.shape[1])
-            return parts[0] if len(parts) == 1 else np.concatenate(parts)
-        pieces = list(chunks(rows, len(columns), min(256, 4 + coefs.shape[1])))
+        pieces = list(chunks(rows, 2 * len(columns), min(256, 32 + coefs.shape[1])))
         if len(pieces) < 2:
             return self.take(rows, columns, centre) @ coefs
         work = len(rows) * len(columns) * (MOVE + coefs.shape[1])
@@ -116,44 +118,26 @@ class DenseBlock(Block):
         return single
 
     def cross(self, weights: Floats, centre: Floats, columns: Indices, known: int) -> Floats:
-        root, size = np.sqrt(weights), len(columns)
-        Y = self.targets(slice(None), centre) * root[:, None]
+        rows, width, skipped = weights.nonzero()[0], len(columns) + self.Y.shape[1], known // LANES * LANES
+        stored, work = self._by_column(columns), len(rows) * len(columns) * (MOVE + len(columns) - known)
 
-        def of_rows(values: Floats, rows: slice) -> Floats:
-            products, old, new = np.empty((size - known, size + Y.shape[1])), values[:known], values[known:]
-            for others, into in (
-                (old.T, products[:, :known]),
-                (new.T, products[:, known:size]),
-                (Y[rows], products[:, size:]),
-            ):
-                np.matmul(new, others, out=into)
-            return products
+        def of_rows(span: slice) -> Floats:
+            size, products = span.stop - span.start, np.zeros((len(columns) - skipped, width))
+            strips = empty_lines(-(-width // LANES) * (-(-size // max(1, round(size / DEPTH))) | 1)).ravel()
+            kernels.cross(*stored, rows[span], columns, centre, self.Y, weights, strips, products, stop_flag())
+            checkpoint()
+            return products[known - skipped :]
 
-        self._store.add(columns)
-        return reduce(np.add, self._by_stored_rows(of_rows, columns, centre, root, size - known))
+        return reduce(operator.iadd, parallel_map(of_rows, spans(len(rows), thread_count(work)), work))
 
-    def _by_stored_rows(
-        self,
-        function: Callable[[Floats, slice], Floats],
-        columns: Indices,
-        centre: Floats,
-        root: Floats | None,
-        count: int,
-    ) -> list[Floats]:
-        """`function` of centred, weighted columns, for each run of rows; it makes `count` products with each entry."""
-        n, factors = self.n_rows, np.ones(self.n_rows) if root is None else root
-        work = n * len(columns) * (MOVE + count)
-        pieces = min(max(thread_count(work), n * len(columns) // (2 * CHUNK)), n // max(count // 2, 128))
-        return parallel_map(
-            lambda rows: function(self._store.centred(columns, centre, factors[rows], rows.start), rows),
-            spans(n, pieces),
-            work,
-        )
+    def columns(self, rows: Indices, columns: Indices, centre: Floats) -> Floats:
+        """Centred columns, one a row: (columns, rows)."""
+        self._by_column(columns)
+        return np.ascontiguousarray(self.take(rows, columns, centre).T)
 
-    def columns(self, columns: Indices, centre: Floats, root_weights: Floats) -> Floats:
-        """Centred, weighted columns, one a row: (columns, n)."""
-        self._store.add(columns)
-        return self._store.centred(columns, centre, root_weights, 0)
+    def _by_column(self, columns: Indices) -> _Stored:
+        _, down, across = self._strided
+        return (*self._strided, columns) if across > down else self._store.add(columns)
 
     def row_products(self, rows: Indices, centre: Floats, scales: Floats) -> Floats:
         used = np.flatnonzero(scales)
@@ -195,22 +179,25 @@ class _ColumnStore:
         self._used = 0
         self._lock = threading.Lock()
 
-    def holds(self, columns: Indices) -> bool:
-        return bool(self._used and (self._slots[columns] >= 0).all())
+    def find(self, columns: Indices) -> _Stored | None:
+        if not self._used or ((places := self._slots[columns]) < 0).any():
+            return None
+        return read_only(self._values), 1, self._values.shape[1], places
 
-    def add(self, columns: Indices) -> None:
+    def add(self, columns: Indices) -> _Stored:
         with self._lock:
             missing = np.sort(columns[self._slots[columns] < 0])
-            end = self._used + len(missing)
+            end, n = self._used + len(missing), self._values.shape[1]
             if end > len(self._values):
-                n = self._values.shape[1]
-                grown = np.empty((min(max(2 * end, 16 * CHUNK // n), len(self._slots)), n))
+                grown = np.empty((min(max(2 * end, 16 * CHUNK // max(n, 1)), len(self._slots)), n))
                 grown[: self._used] = self._values[: self._used]
                 self._values = grown
-            kernels.copy_columns(*self._strided, missing, self._values[self._used : end])
+            into, work = self._values[self._used : end], 4 * MOVE * n * len(missing)
+            parallel_map(
+                lambda span: kernels.copy_columns(*self._strided, missing[span], into[span]),
+                spans(len(missing), thread_count(work)),
+                work,
+            )
             self._slots[missing] = np.arange(self._used, end)
             self._used = end
-
-    def centred(self, columns: Indices, centre: Floats, root_weights: Floats, first: int) -> Floats:
-        """As many rows as there are weights, from row `first` on."""
-        return kernels.centre_columns(self._values, self._slots, columns, centre, root_weights, first)
+            return read_only(self._values), 1, n, self._slots[columns]

@@ -6,15 +6,16 @@ Working copies keep X's own order, since transposing costs more than anything el
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask, Matrix
+from shrinkage.designs.strips import add_products
 from shrinkage.designs.summary import mirror
-from shrinkage.lanes import CACHE_LINE, LANES
-from shrinkage.native import LOWER, PLAIN, TRANSPOSED, blas, helper, kernel
-from shrinkage.tiles import TILE_LINES, TILE_ROWS, add_tile
+from shrinkage.lanes import CACHE_LINE, LANES, gathered, line_at, prefetch, put_line
+from shrinkage.native import LOWER, PLAIN, TRANSPOSED, ZERO, blas, helper, kernel
+from shrinkage.tiles import AHEAD, STREAMS, TILE_LINES, TILE_ROWS, add_tile
 
 # The inner dimension of each symmetric product: BLAS's own panel depth.
 DEPTH = 384
-# Row-major data is multiplied so many rows at a time, into so many sums, and fetched so many tiles ahead.
-STREAMS, BAND, AHEAD = 32, 40_000, 4
+# Sums that are kept while row-major data passes by: they stay in cache.
+SUMS = 40_000
 
 
 @helper
@@ -60,36 +61,67 @@ def _take_into(
 
 
 @kernel
-def take(flat: Matrix, down: int, across: int, rows: Indices, columns: Indices, centre: Floats) -> Floats:
-    """Centred entries, transposed if X is column-major."""
+def take(
+    flat: Matrix, down: int, across: int, places: Indices, rows: Indices, columns: Indices, centre: Floats
+) -> Floats:
+    """Centred entries of `columns`, which are stored at `places`. They come transposed if X is column-major."""
     out = np.empty((len(columns), len(rows)) if across > down else (len(rows), len(columns)))
     shift = np.empty((3, len(columns)))
     for k, j in enumerate(columns):
         shift[0, k], shift[1, k], shift[2, k] = centre[0, j], centre[1, j], 1.0
-    _take_into(flat, down, across, rows, columns, shift, out)
+    _take_into(flat, down, across, rows, places, shift, out)
     return out
 
 
 @kernel
 def copy_columns(flat: Matrix, down: int, across: int, columns: Indices, out: Floats) -> None:
-    """One column in each row of `out`. Row-major data is read as a few streams at a time."""
-    n = out.shape[1]
-    tile = max(n, 1) if across > down else LANES
-    for first in range(0, n, tile):
+    """One column in each row of `out`. X is row-major, and is read as a few streams at a time."""
+    for first in range(0, out.shape[1], LANES):
         for k in range(len(columns)):
-            source, target = flat[first * down + columns[k] * across :], out[k, first : first + tile]
+            source, target = flat[first * down + columns[k] * across :], out[k, first : first + LANES]
             for i in range(len(target)):
                 target[i] = source[np.uint64(i * down)]
 
 
 @kernel
-def centre_columns(store: Floats, slots: Indices, columns: Indices, centre: Floats, root: Floats, first: int) -> Floats:
-    out = np.empty((len(columns), len(root)))
-    for k, j in enumerate(columns):
-        source, target, high, low = store[slots[j], first:], out[k], centre[0, j], centre[1, j]
-        for i in range(len(root)):
-            target[i] = ((source[i] - high) - low) * root[i]
-    return out
+def cross(
+    flat: Matrix,
+    down: int,
+    across: int,
+    places: Indices,
+    rows: Indices,
+    columns: Indices,
+    centre: Floats,
+    Y: Floats,
+    weights: Floats,
+    strips: Floats,
+    out: Floats,
+    stop: Mask,
+) -> None:
+    """Add the weighted, centred products of the last len(out) of `columns` with all of them and then with Y."""
+    size, targets, count = len(columns), Y.shape[1], -(-out.shape[1] // LANES)
+    room, d = len(strips) // (count * LANES), centre.shape[1] - targets
+    starts, shift, roots = np.empty((count + 1) * LANES, np.intp), np.empty((2, count * LANES)), np.empty(room)
+    for k in range(len(starts)):
+        starts[k] = places[min(k, size - 1)] * across
+    for k in range(count * LANES):
+        shift[0, k], shift[1, k] = centre[0, columns[min(k, size - 1)]], centre[1, columns[min(k, size - 1)]]
+    for first in range(0, len(rows), room):
+        some = rows[first : first + room]
+        for slot, i in enumerate(some):
+            roots[slot] = np.sqrt(weights[i])
+        for left in range(0, count * LANES, LANES):
+            where, high, low = line_at(starts, left), line_at(shift[0], left), line_at(shift[1], left)
+            for slot, i in enumerate(some):
+                prefetch(flat, starts[left + LANES + slot % LANES] + i * down)
+                centred = (gathered(flat, i * down, where) - high) - low
+                put_line(strips, left * room + slot * LANES, centred * roots[slot])
+        for t in range(targets):
+            into = strips[(size + t) // LANES * room * LANES + (size + t) % LANES :]
+            for slot, i in enumerate(some):
+                into[slot * LANES] = ((Y[i, t] - centre[0, d + t]) - centre[1, d + t]) * roots[slot]
+        add_products(strips, room, ZERO, len(some), size - len(out), out, stop)
+    mirror(out, size - len(out))
 
 
 @kernel
@@ -108,7 +140,7 @@ def row_products(
         blas("dsyrk", (LOWER, order, n, len(some), 1.0, panel, panel.shape[1], 1.0, products, n))
         if stop[0]:
             break
-    mirror(products)
+    mirror(products, ZERO)
     return products
 
 
@@ -119,7 +151,7 @@ def correlate(
     """out[k, first:end] = sizes[k] · lanes[:, k] @ X[:, first:end], in X's own precision."""
     (n, stride), count, line = lanes.shape, len(out), CACHE_LINE // lanes.itemsize
     wide, by_column = TILE_LINES * line, across > down
-    width = 8 * TILE_ROWS if by_column else min(BAND // count, end - first) // wide * wide + wide
+    width = 8 * TILE_ROWS if by_column else min(SUMS // count, end - first) // wide * wide + wide
     sums = np.empty(width * stride, lanes.dtype)
     for band in range(first, end, width):
         size = min(width, end - band)
@@ -136,7 +168,7 @@ def correlate(
             for top in range(0, n, STREAMS):
                 for j in range(0, size, wide):
                     rows = flat, top * down + band + j, down, line
-                    coming = flat, rows[1] + AHEAD * wide, down
+                    coming = flat, rows[1] + AHEAD * line // LANES, down
                     for k in range(0, count, TILE_ROWS):
                         shape = count - k, min(wide, size - j), min(STREAMS, n - top)
                         add_tile(

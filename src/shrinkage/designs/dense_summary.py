@@ -1,7 +1,7 @@
 """The one pass that summarizes dense rows, cell by cell. X arrives as in `dense_kernels`.
 
-A run of rows is copied into strips, each one cache line wide, in which every cell's rows lie together. A strip is
-centred while it is still in cache, and two strips give a tile of the cross-products.
+A run of rows, about DEPTH for each cell that it meets, is copied into strips in which every cell's rows lie together.
+Each strip is centred while it is still in cache.
 """
 
 from typing import NamedTuple, TypeAlias
@@ -9,16 +9,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask, Matrix
+from shrinkage.designs.strips import BAND, DEPTH, add_products
 from shrinkage.designs.summary import CellSummaries, mirror, move_mean
 from shrinkage.lanes import LANES, empty_lines, gathered, line_at, prefetch, put_line, zeros_for
 from shrinkage.native import ZERO, helper, kernel
 from shrinkage.threads import checkpoint, stop_flag
-from shrinkage.tiles import TILE_LINES, TILE_ROWS, add_tile
-
-# Rows in a run for each cell that it meets: enough to make reading and writing the cell's sums a small matter.
-DEPTH = 256
-# Strips of row-major data that are copied together, and strips whose products are formed together. They stay in cache.
-BAND = 16
 
 Strided: TypeAlias = tuple[Matrix, int, int, int]  # a flat vector, its steps down and across, and its columns
 
@@ -86,10 +81,10 @@ def _accumulate(
                     squares[ours, j] += moments[cell, 2, j] + bridge[j] ** 2
                 for j in range(width if height else 0):  # The bridge joins the strips as one more row.
                     strips[(j // LANES * room + spare) * LANES + j % LANES] = bridge[j]
-                _add_products(strips, room, run.starts[cell], spare + 1, cross[ours], stop)
+                add_products(strips, room, run.starts[cell], spare + 1, ZERO, cross[ours], stop)
 
     for cell in range(first_cell, end_cell):
-        mirror(cross[cell])
+        mirror(cross[cell], ZERO)
 
 
 @helper
@@ -160,24 +155,3 @@ def _centre(values: Floats, run: _Run, cell: int, moments: Floats, strip: int) -
     put_line(moments[0], strip * LANES, high)
     put_line(moments[1], strip * LANES, low)
     put_line(moments[2], strip * LANES, squares)
-
-
-@helper
-def _add_products(strips: Floats, room: int, start: int, end: int, cross: Floats, stop: Mask) -> None:
-    """Add the products of slots start..end to the upper triangle of `cross`, and to some entries just below it."""
-    (height, width), wide = cross.shape, TILE_LINES * LANES
-    pieces = max(1, (end - start) // DEPTH)
-    for piece in range(pieces):
-        first, last = start + (end - start) * piece // pieces, start + (end - start) * (piece + 1) // pieces
-        for band in range(0, width, BAND * LANES):
-            band_end = min(band + BAND * LANES, width)
-            for top in range(0, 0 if stop[0] else min(height, band_end), TILE_ROWS):
-                at = (top // LANES * room + first) * LANES
-                for left in range(max(band, top // LANES * LANES), band_end, wide):
-                    add_tile(
-                        (strips, at + top % LANES, 1, LANES),
-                        (strips, (left // LANES * room + first) * LANES, LANES, room * LANES),
-                        (cross, top * width + left, width),
-                        (strips, at + room * LANES, LANES),
-                        (height - top, min(wide, band_end - left), last - first),
-                    )

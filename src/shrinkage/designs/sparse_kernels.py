@@ -5,7 +5,7 @@ import numpy as np
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.summary import mirror
 from shrinkage.lanes import line_at, put_line, zeros_for
-from shrinkage.native import helper, kernel
+from shrinkage.native import ZERO, helper, kernel
 
 # Columns whose products are turned to lie along the output's rows together.
 TILE = 64
@@ -83,7 +83,7 @@ def cross(
             row[b] -= weighted * others[b]
     for a in range(len(into)):
         into[a, a] = squares[cell, a]
-    mirror(into)
+    mirror(into, ZERO)
 
 
 @helper

@@ -95,14 +95,14 @@ def move_mean(mean: Floats, weight: float, other: Floats, other_weight: float, b
 
 
 @helper
-def mirror(cross: Floats) -> None:
-    """Copy the upper triangle of the leading square to the lower, in tiles that stay in cache."""
+def mirror(cross: Floats, first: int) -> None:
+    """Copy the upper triangle to the lower, in the square that starts at column `first`. Tiles stay in cache."""
     size = len(cross)
     for top in range(0, size, 32):
         for left in range(0, top + 1, 32):
             for i in range(top, min(top + 32, size)):
                 for j in range(left, min(left + 32, i)):
-                    cross[i, j] = cross[j, i]
+                    cross[i, first + j] = cross[j, first + i]
 
 
 @kernel

@@ -10,13 +10,15 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.design import COMPUTED_ROUNDING
-from shrinkage.native import EPSILON, LEFT, LOWER, PLAIN, blas, dot, helper
+from shrinkage.lanes import LANES, line_at, put_line
+from shrinkage.native import EPSILON, LOWER, ONE, PLAIN, ZERO, blas, dot, helper
+from shrinkage.tiles import AHEAD, STREAMS, add_product
 
 # A column depends on the active ones when less than this share of its square is left: the Gram matrix
 # cannot tell smaller remainders from its own rounding, while the columns can go down to theirs.
 GRAM_DEPENDENT = 1e-11
 COLUMNS_DEPENDENT = (COMPUTED_ROUNDING * EPSILON) ** 2
-# The most columns admitted at once: enough for BLAS-3, few enough that most of them stay.
+# The most columns admitted at once: enough to share each reading of R, few enough that most of them stay.
 BATCH = 64
 
 
@@ -24,8 +26,9 @@ class Factor(NamedTuple):
     R: Floats
     Q: Floats
     active: Indices  # the columns, in R's order
-    panel: Floats  # for each of the last entrants, entered or not: R⁻ᵀ times its products with the active columns
-    entered: Indices  # which of them entered
+    leader: Floats  # of the first of the last entrants: R⁻ᵀ times its products with the active columns
+    panel: Floats  # scratch, for BATCH numbers in each of BATCH more rows than R has
+    entered: Indices  # scratch
 
 
 @helper
@@ -63,43 +66,82 @@ def project_out(Q: Floats, size: int, vector: Floats, weights: Floats) -> None:
 @helper
 def append(factor: Factor, size: int, entrants: Indices, gram: Floats, ridge: Floats, columns: Floats) -> int:
     """Add those of up to BATCH entrants that are independent, in order, and return the new size."""
-    R, Q, active, panel, entered = factor
-    before, stride = size, R.shape[1]
-    if not len(columns) and size:
-        for e, j in enumerate(entrants):
-            products, target = gram[j], panel[e]
-            for i in range(size):
-                target[i] = products[np.uint64(active[i])]
-        if len(entrants) > 2:
-            blas("dtrsm", (LEFT, LOWER, PLAIN, PLAIN, size, len(entrants), 1.0, R, stride, panel, stride))
-        else:
-            for e in range(len(entrants)):
-                solve_transposed(R, size, panel[e])
+    if not len(entrants):
+        return size
+    if len(columns):
+        return _append_columns(factor, size, entrants, columns)
+    return _append_products(factor, size, entrants, gram, ridge)
+
+
+@helper
+def _append_columns(factor: Factor, size: int, entrants: Indices, columns: Floats) -> int:
+    R, Q, active, leader, panel, _ = factor
     for e, j in enumerate(entrants):
-        new = panel[e]
-        if len(columns):
-            remainder = Q[size]
+        remainder, weights = Q[size], panel if e else leader
+        for k in range(len(remainder)):
+            remainder[k] = columns[j, k]
+        project_out(Q, size, remainder, weights)
+        square = dot(remainder, remainder, len(remainder))
+        if square > COLUMNS_DEPENDENT * dot(columns[j], columns[j], len(remainder)):
+            R[size, size], active[size] = np.sqrt(square), j
             for k in range(len(remainder)):
-                remainder[k] = columns[j, k]
-            project_out(Q, size, remainder, new)
-            square = dot(remainder, remainder, len(remainder))
-            if not square > COLUMNS_DEPENDENT * dot(columns[j], columns[j], len(remainder)):
-                continue
-            for k in range(len(remainder)):
-                remainder[k] /= np.sqrt(square)
-        else:
-            for i in range(before, size):
-                new[i] = (gram[j, active[i]] - dot(panel[entered[i - before]], new, i)) / R[i, i]
-            square = gram[j, j] + ridge[j] - dot(new, new, size)
-            if not square > GRAM_DEPENDENT * (gram[j, j] + ridge[j]):
-                continue
-        R[size, size] = np.sqrt(square)
-        active[size], entered[size - before] = j, e
-        size += 1
-    for i in range(size):
-        for place in range(max(before, i + 1), size):
-            R[i, place] = panel[entered[place - before], i]
+                remainder[k] /= R[size, size]
+            for i in range(size):
+                R[i, size] = weights[i]
+            size += 1
     return size
+
+
+@helper
+def _append_products(factor: Factor, size: int, entrants: Indices, gram: Floats, ridge: Floats) -> int:
+    """The panel has a column for each entrant, and a row for each active column and then each entrant."""
+    R, _, active, leader, panel, entered = factor
+    count, grown = len(entrants), size
+    width = -(-count // LANES) * LANES
+    for e in range(width):
+        products = gram[entrants[min(e, count - 1)]]
+        for i in range(size):
+            panel[np.uint64(i * width + e)] = products[np.uint64(active[i])]
+        for f, j in enumerate(entrants):
+            panel[(size + f) * width + e] = -products[j] - ridge[j] * (e == f)
+    _substitute(R, size, panel, width)
+    solved = panel, ZERO, width
+    add_product((panel, ZERO, ONE, width), solved, (panel, size * width, width), solved, (count, width, size))
+    for e, j in enumerate(entrants):  # Cholesky's steps on what the active columns leave of them, which is negated.
+        row = panel[(size + e) * width :]
+        if -row[e] > GRAM_DEPENDENT * (gram[j, j] + ridge[j]):
+            R[grown, grown], active[grown], entered[grown - size] = np.sqrt(-row[e]), j, e
+            for f in range(e + 1, count):
+                row[f] /= R[grown, grown]
+            for f in range(e + 1, count):
+                later, weight = panel[(size + f) * width :], row[f]
+                for lane in range(f // LANES * LANES, width, LANES):
+                    put_line(later, lane, line_at(later, lane) + line_at(row, lane) * weight)
+            grown += 1
+    for i in range(grown):
+        row = panel[(i if i < size else size + entered[i - size]) * width :]
+        leader[i] = -row[0]
+        for place in range(max(size, i + 1), grown):
+            R[i, place] = -row[np.uint64(entered[place - size])]
+    return grown
+
+
+@helper
+def _substitute(R: Floats, size: int, panel: Floats, width: int) -> None:
+    """The panel's first rows ← −R⁻ᵀ times them. R is read once, as a few streams."""
+    stride = R.shape[1]
+    for first in range(0, size, STREAMS):
+        for top in range(first, size, LANES):
+            end, at = min(top + LANES, size), first * stride + top
+            solved, rows = (panel, first * width, width), (panel, top * width, width)
+            shape = end - top, width, min(top - first, STREAMS)
+            add_product((R[0], at, ONE, stride), solved, rows, (R[0], at + AHEAD // 2, stride), shape)
+            for i in range(top, end if top < first + STREAMS else top):
+                for lane in range(0, width, LANES):
+                    total = line_at(panel, i * width + lane)
+                    for k in range(top, i):
+                        total += line_at(panel, k * width + lane) * R[k, i]
+                    put_line(panel, i * width + lane, total * (-1 / R[i, i]))
 
 
 @helper

@@ -90,7 +90,8 @@ def trace(
     d, m, by_qr = len(v), len(D.z), len(D.columns) > 0
     room = 1 + (min(d, m) if by_qr else d)
     lists = np.empty((4, max(d + 1, BATCH)), np.intp)
-    F = Factor(np.empty((room, room | 1)), np.empty((room, m)), lists[0], np.empty((BATCH, room | 1)), lists[1])
+    panel = np.empty((room + BATCH) * BATCH)
+    F = Factor(np.empty((room, room | 1)), np.empty((room, m)), lists[0], np.empty(room), panel, lists[1])
     P = _Point(v, np.zeros(d), np.zeros(d), np.empty(d), np.empty(d), np.empty(d), lower, upper)
     S = _Scratch(np.empty(room), np.empty(room), np.empty(d), np.empty(m), np.empty(BATCH), lists[2], lists[3])
     earlier, guess, size, scale = np.empty(d), np.empty(d), ZERO, 0.0
@@ -202,7 +203,7 @@ def _swap(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int) -> int:
     heading = S.step[size] = np.sign(_descent(P, P.gradient, j))
     P.side[j] = np.sign(P.v[j]) if P.v[j] else heading
     for i in range(size):
-        S.step[i] = -heading * F.panel[0, i]
+        S.step[i] = -heading * F.leader[i]
     solve(F.R, size, S.step)
     blocked = _advance(P, S.step, F.active[: size + 1], np.inf) < np.inf
     P.wariness[j] *= WARINESS if blocked else np.inf

@@ -11,8 +11,9 @@ rounding, so it may first be moved by that much toward optimality; otherwise a f
 import numpy as np
 
 from shrinkage.arrays import Floats
-from shrinkage.native import EPSILON, dot, helper, kernel
+from shrinkage.native import EPSILON, ONE, dot, helper, kernel
 from shrinkage.solvers.breakpoints import descent, minimizer
+from shrinkage.tiles import AHEAD, STREAMS, add_product
 
 # Roundings by which a gradient may be moved. A sum of thousands of terms stays well inside it.
 FORGIVEN = 256.0
@@ -57,10 +58,18 @@ def gap_at(
     return gap
 
 
+@helper
+def _all_zero(values: Floats) -> bool:
+    count = 0
+    for k in range(len(values)):
+        count += values[k] != 0
+    return count == 0
+
+
 @kernel
 def gaps_from_gram(
     solutions: Floats,
-    products: Floats,
+    gram: Floats,
     xy: Floats,
     yy: float,
     lams: Floats,
@@ -70,8 +79,16 @@ def gaps_from_gram(
     upper: Floats,
     norms: Floats,
 ) -> Floats:
-    """Gaps with θ = r, where products = solutions @ gram. What the Gram matrix's rounding could hide is added."""
-    gaps, d = np.empty(len(lams)), len(xy)
+    """Gaps with θ = r. What the Gram matrix's rounding could hide is added."""
+    gaps, d, stride = np.empty(len(lams)), len(xy), gram.shape[1]
+    products = np.zeros((len(lams), d))
+    for first in range(0, d, STREAMS):
+        depth, skipped = min(STREAMS, d - first), 0
+        while skipped < len(lams) and _all_zero(solutions[skipped, first : first + depth]):
+            skipped += 1  # Columns enter late, and until then they add nothing.
+        rows, ahead = (gram[0], first * stride, stride), (gram[0], first * stride + AHEAD, stride)
+        weights, shape = (solutions[0], skipped * d + first, d, ONE), (len(lams) - skipped, d, depth)
+        add_product(weights, rows, (products[0], skipped * d, d), ahead, shape)
     for k, lam in enumerate(lams):
         v, gradient, scale = solutions[k], products[k], np.sqrt(yy)
         for j in range(d):

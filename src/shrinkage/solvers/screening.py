@@ -22,6 +22,8 @@ ROUGH_SHARE = 0.01
 SINGLE_RANGE = 1e15
 # A score above this marks a column that violates its condition at the first unfinished strength.
 URGENT = 1e3
+# Columns that are checked at all strengths while their limits are in the nearest cache.
+TOGETHER = 512
 
 
 class _Query(NamedTuple):
@@ -116,14 +118,17 @@ def _count_optimal(
     norms: Floats,
     unsure: float,
 ) -> int:
-    for k, lam in enumerate(lams):
-        gradient, scale, violators = gradients[k], scales[k], 0
-        for j in range(len(l1)):
-            limit = _limit(lam * l1[j], norms[j], unsure, scale)
-            violators += outside[j] & (_pull(gradient[j], lower[j], upper[j]) > limit)
-        if violators:
-            return k
-    return len(lams)
+    passed = len(lams)
+    for first in range(0, len(l1), TOGETHER):
+        for k in range(passed):
+            gradient, lam, scale, violators = gradients[k], lams[k], scales[k], 0
+            for j in range(np.uint64(first), np.uint64(min(first + TOGETHER, len(l1)))):
+                limit = _limit(lam * l1[j], norms[j], unsure, scale)
+                violators += outside[j] & (_pull(gradient[j], lower[j], upper[j]) > limit)
+            if violators:
+                passed = k
+                break
+    return passed
 
 
 @kernel

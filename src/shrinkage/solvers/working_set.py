@@ -179,8 +179,9 @@ class _Path:
         free = (terms.l1 == 0) & (terms.lower == -np.inf) & (terms.upper == np.inf)
         if not (isinstance(block, DenseBlock) and terms.l2.any() and ((terms.l2 > 0) | free).all()):
             return None
-        dense = np.compress(root > 0, block.columns(columns, centre, root), axis=1)
-        return solve_by_dual_newton(dense, z[root > 0], terms, lams, start, problem.goal)
+        rows = root.nonzero()[0]
+        dense = block.columns(rows, columns, centre) * root[rows]
+        return solve_by_dual_newton(dense, z[rows], terms, lams, start, problem.goal)
 
     def check(self, gradients: Floats, *, rough: bool) -> None:
         problem, solved, lams = self.problem, self.solved, self.lams[self.done : self.end]
