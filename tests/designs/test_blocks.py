@@ -64,6 +64,11 @@ def test_products(form):
     assert_allclose(
         block.cross(weights, centre, columns, 1), A[:, columns[1:]].T * weights @ np.hstack([A[:, columns], Z])
     )
+    many = rng.permutation(500)[:150]
+    for known in 0, 16, 67, 130:
+        products = A[:, many[known:]].T * weights @ np.hstack([A[:, many], Z])
+        assert_allclose(block.cross(weights, centre, many, known), products, atol=1e-10)
+    assert_allclose(block.project(np.arange(30), many, centre, A[:11, many].T), A[:, many] @ A[:11, many].T, atol=1e-10)
     assert_allclose(block.project(some, columns, centre, coefs), A[np.ix_(some, columns)] @ coefs)
     assert_allclose(block.project(np.arange(30), columns, centre, coefs), A[:, columns] @ coefs)
     assert_allclose(block.correlate(residuals, centre), residuals @ A, atol=1e-9)

@@ -12,13 +12,17 @@ from shrinkage.designs import sparse_kernels as kernels
 from shrinkage.designs.block import Block, chunks, side_by_side
 from shrinkage.designs.dense import MOVE, DenseBlock
 from shrinkage.designs.summary import CellSummaries
-from shrinkage.lanes import CACHE_LINE, empty_lines
+from shrinkage.lanes import CACHE_LINE, LANES, empty_lines
 from shrinkage.threads import parallel_map, spans, thread_count
 
 # Above this share of stored entries, BLAS on dense pieces beats a loop over pairs of entries.
 DENSE_ENOUGH = 0.2
 # A column's origin is the median of about this many entries, so that no outlier is taken for it.
 SAMPLED = 31
+# Rows for which a cache line each stays near the core.
+CACHED_ROWS = 4096
+# Up to this many new columns, a few passes over a working set cost less than turning it into rows.
+FEW_NEW = 64
 
 
 class SparseBlock(Block):
@@ -82,12 +86,19 @@ class SparseBlock(Block):
         parallel_map(add_moments, spans(d, thread_count(work)), work)
         if cross:
             Y = self.Y - targets.means[labels, 0] - targets.means[labels, 1]
-            parts = _parts(self._by_row)
-            parallel_map(
-                lambda cell: kernels.cross(*parts, Y, self.weights, labels, cell, *total.arrays),
-                range(cells),
-                MOVE * (self.X.nnz**2 / max(n, 1) + cells * d * d),
-            )
+            parts, work = _parts(self._by_row), 4 * MOVE * (self.X.nnz**2 / max(n, 1) + cells * d * d / 4)
+            shares = -(-thread_count(work) // cells)  # Spare threads take every other row of a cell's products.
+
+            def add_cross(job: int) -> None:
+                rows, ours = np.flatnonzero(labels == job // shares), np.arange(d) % shares == job % shares
+                kernels.cross(*parts, Y, self.weights, rows, ours, total.cross[job // shares])
+
+            def centre(cell: int) -> None:
+                mean = total.means[cell, 0, :d]
+                kernels.centre_cross(total.totals[cell, 0], mean, total.squares[cell], total.cross[cell])
+
+            parallel_map(add_cross, range(cells * shares), work)
+            parallel_map(centre, range(cells), MOVE * cells * d * d)
         if origin.any():
             stored = total.means[:, 0, :d].copy()
             total.means[:, 0, :d] += origin
@@ -102,8 +113,16 @@ class SparseBlock(Block):
 
     def project(self, rows: Indices, columns: Indices, centre: Floats, coefs: Floats) -> Floats:
         everything = len(columns) == self.n_columns and bool((np.diff(columns) > 0).all())
-        part = self._by_row if everything else self._stored[0][:, columns]
-        fitted: Floats = (part if len(rows) == self.n_rows else part[rows]) @ coefs
+        by_column, fitted = self._stored[0], np.empty((coefs.shape[1], len(rows))).T
+        if everything or len(rows) < self.n_rows:
+            part = self._by_row if everything else by_column[:, columns]
+            fitted = (part if len(rows) == self.n_rows else part[rows]) @ coefs
+        else:  # Each run of rows visits every column, so there are no more runs than entries to share among them.
+            entries = int((by_column.indptr[columns + 1] - by_column.indptr[columns]).sum())
+            sums = empty_lines(min(max(CACHED_ROWS, len(rows) * len(columns) // (entries + 1)), len(rows) + 1))
+            padded = np.zeros((len(columns), -(-coefs.shape[1] // LANES) * LANES))
+            padded[:, : coefs.shape[1]] = coefs
+            kernels.project(*_parts(by_column), columns, padded, sums, fitted.T)
         fitted -= self._offsets(columns, centre) @ coefs
         return fitted
 
@@ -131,15 +150,23 @@ class SparseBlock(Block):
         return products
 
     def cross(self, weights: Floats, centre: Floats, columns: Indices, known: int) -> Floats:
-        parts, offsets = _parts(self._stored[0]), self._offsets(columns, centre)
-        order = np.r_[:known, known + np.argsort(parts[0][columns[known:]] - parts[0][columns[known:] + 1])]
-        among = kernels.column_products(*parts, weights, columns[order], known, empty_lines(self.n_rows))
+        (by_column, _), size, new = self._stored, len(columns), len(columns) - known
+        # With the new columns first, from the longest down, their products are an upper triangle.
+        order = np.r_[known + np.argsort(-np.diff(by_column.indptr)[columns[known:]]), :known]
+        part, Y = by_column[:, columns[order]], self.targets(slice(None), centre)
+        products, sums = np.zeros((new, size + Y.shape[1])), part.T @ np.column_stack([weights, Y * weights[:, None]])
+        if new > FEW_NEW:
+            kernels.cross(*_parts(part.tocsr()), Y, weights, weights.nonzero()[0], np.arange(size) < new, products)
+        else:
+            kernels.column_products(*_parts(part), weights, empty_lines(self.n_rows), products)
+            products[:, size:] = sums[:new, 1:]
+        products[:, :new] += np.triu(products[:, :new], 1).T
+        # (A − 1·offsetsᵀ)ᵀ Ω [A − 1·offsetsᵀ, Y], expanded.
+        offsets, sums = self._offsets(columns[order], centre), sums[:, 0]
+        products[:, :size] -= np.outer(sums[:new], offsets)
+        products -= np.outer(offsets[:new], np.append(sums - weights.sum() * offsets, weights @ Y))
         back = np.argsort(order)
-        among, sums = among[np.ix_(back[known:] - known, back)], kernels.column_sums(*parts, columns, weights)
-        # (A − 1·offsetsᵀ)ᵀ Ω (A − 1·offsetsᵀ), expanded.
-        among -= np.outer(sums[known:], offsets) + np.outer(offsets[known:], sums - weights.sum() * offsets)
-        Y = self.targets(slice(None), centre) * weights[:, None]
-        return np.hstack([among, self._stored[0][:, columns[known:]].T @ Y - np.outer(offsets[known:], Y.sum(axis=0))])
+        return products[np.ix_(back[known:], np.r_[back, size : products.shape[1]])]
 
     def columns(self, columns: Indices, centre: Floats, root_weights: Floats) -> tuple[Matrix, Floats]:
         """Weighted columns A (CSC) and offsets, such that the centred columns are A − root_weights·offsetsᵀ."""

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from shrinkage.arrays import Floats, Indices, Matrix
+from shrinkage.arrays import Floats, Indices, Mask, Matrix
 from shrinkage.designs.summary import mirror
-from shrinkage.lanes import line_at, put_line, zeros_for
+from shrinkage.lanes import LANES, line_at, prefetch, put_line, zeros_for
 from shrinkage.native import ZERO, helper, kernel
 
 # Columns whose products are turned to lie along the output's rows together.
 TILE = 64
+# Entries by which the rows of a table are fetched ahead.
+AHEAD = 24
 
 
 @kernel
@@ -56,34 +58,33 @@ def cross(
     values: Floats,
     Y: Floats,
     weights: Floats,
-    labels: Indices,
-    cell: int,
-    totals: Floats,
-    means: Floats,
-    squares: Floats,
-    products: Floats,
+    rows: Indices,
+    ours: Mask,
+    into: Floats,
 ) -> None:
-    """One cell's centred cross-products, given its moments and centred targets."""
-    into, mean = products[cell], means[cell, 0]
-    d = len(mean) - Y.shape[1]
-    for i in range(len(labels)):
-        if labels[i] != cell:
-            continue
+    """Add some rows' products to the upper triangle, in the rows of it that are `ours`. Y is centred."""
+    for i in rows:
         where, entries = columns[starts[i] : starts[i + 1]], values[starts[i] : starts[i + 1]]
         for a in range(len(where)):
-            row, weighted = into[where[a]], weights[i] * entries[a]
-            later, later_entries = where[a:], entries[a:]
-            for b in range(len(later)):
-                row[np.uint64(later[b])] += weighted * later_entries[b]
-            for k in range(Y.shape[1]):
-                row[d + k] += weighted * Y[i, k]
-    for a in range(d):
-        row, others, weighted = into[a, a:d], mean[a:d], totals[cell, 0] * mean[a]
-        for b in range(len(row)):
+            if ours[where[a]]:
+                row, weighted = into[where[a]], weights[i] * entries[a]
+                later, later_entries = where[a:], entries[a:]
+                for b in range(len(later)):
+                    row[np.uint64(later[b])] += weighted * later_entries[b]
+                for k in range(Y.shape[1]):
+                    row[len(ours) + k] += weighted * Y[i, k]
+
+
+@kernel
+def centre_cross(weight: float, mean: Floats, squares: Floats, cross: Floats) -> None:
+    """Complete a cell's cross-products, given its moments. `mean` is of X alone."""
+    for a in range(len(mean)):
+        row, others, weighted = cross[a, a:], mean[a:], weight * mean[a]
+        for b in range(len(others)):
             row[b] -= weighted * others[b]
-    for a in range(len(into)):
-        into[a, a] = squares[cell, a]
-    mirror(into, ZERO)
+    for a in range(len(cross)):
+        cross[a, a] = squares[a]
+    mirror(cross, ZERO)
 
 
 @helper
@@ -91,6 +92,8 @@ def _weighted_rows(table: Matrix, rows: Indices, weights: Floats, first: int, en
     """out ← Σ weights[k]·table[rows[k]] over k in first..end, for a table whose rows are one cache line each."""
     even, odd, width = zeros_for(table), zeros_for(table), table.shape[1]  # Two sums, so that neither waits.
     for k in range(first + (end - first) % 2, end, 2):
+        for coming in range(k + AHEAD, k + AHEAD + 2):
+            prefetch(table, rows[np.uint64(min(coming, len(rows) - 1))] * width)
         even += line_at(table, rows[np.uint64(k)] * width) * weights[np.uint64(k)]
         odd += line_at(table, rows[np.uint64(k + 1)] * width) * weights[np.uint64(k + 1)]
     if (end - first) % 2:
@@ -115,41 +118,51 @@ def correlate(
 
 
 @kernel
-def column_products(
-    starts: Indices, rows: Indices, values: Floats, weights: Floats, columns: Indices, known: int, lanes: Floats
-) -> Floats:
-    """Weighted products of columns[known:] with all `columns`. `lanes` is scratch, with a cache line for each row.
-
-    A line's worth of new columns is spread out in `lanes`, and meets the old columns and those after it. Long columns
-    should come first, since later ones are read more often.
-    """
-    size, width = len(columns), lanes.shape[1]
-    products, sums = np.empty((size - known, size)), np.empty(width)
-    for i in range(len(lanes)):
-        put_line(lanes, i * width, zeros_for(lanes))
-    for first in range(known, size, width):
-        group = columns[first : first + width]
-        for lane, j in enumerate(group):
-            for k in range(starts[j], starts[j + 1]):
-                lanes[rows[k], lane] = weights[rows[k]] * values[k]
+def project(
+    starts: Indices, rows: Indices, values: Floats, columns: Indices, coefs: Floats, sums: Floats, out: Floats
+) -> None:
+    """out = (X[:, columns] @ coefs)ᵀ. `coefs` has whole cache lines in each row, and `sums` one for each of some rows."""
+    (count, n), cursors = out.shape, np.empty(len(columns), np.intp)
+    for first in range(0, count, LANES):
         for place, j in enumerate(columns):
-            if place < known or place >= first:
-                _weighted_rows(lanes, rows, values, starts[j], starts[j + 1], sums)
-            for lane in range(len(group)):
-                earlier = known <= place < first
-                products[first - known + lane, place] = products[place - known, first + lane] if earlier else sums[lane]
-        for lane, j in enumerate(group):
-            for k in range(starts[j], starts[j + 1]):
-                lanes[rows[k], lane] = 0.0
-    return products
+            cursors[place] = starts[j]
+        for top in range(0, n, len(sums)):
+            end = min(top + len(sums), n)
+            for i in range(end - top):
+                put_line(sums, i * LANES, zeros_for(sums))
+            for place, j in enumerate(columns):
+                line, k, last = line_at(coefs, place * coefs.shape[1] + first), cursors[place], starts[j + 1]
+                while k < last and rows[np.uint64(k)] < end:
+                    at = (rows[np.uint64(k)] - top) * LANES
+                    put_line(sums, at, line_at(sums, at) + line * values[np.uint64(k)])
+                    k += 1
+                cursors[place] = k
+            for lane in range(min(LANES, count - first)):
+                target = out[first + lane, top:]
+                for i in range(end - top):
+                    target[i] = sums[i, lane]
 
 
 @kernel
-def column_sums(starts: Indices, rows: Indices, values: Floats, columns: Indices, weights: Floats) -> Floats:
-    sums = np.zeros(len(columns))
-    for place, j in enumerate(columns):
-        total = 0.0
-        for k in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
-            total += values[k] * weights[np.uint64(rows[k])]
-        sums[place] = total
-    return sums
+def column_products(
+    starts: Indices, rows: Indices, values: Floats, weights: Floats, lanes: Floats, out: Floats
+) -> None:
+    """Weighted products of the first len(out) columns with themselves and the later ones, as the upper triangle.
+
+    A line's worth of them is spread out in `lanes`, which has a cache line of scratch for each row. Long columns
+    should come first, since later ones are read more often.
+    """
+    sums = np.empty(LANES)
+    for i in range(len(lanes)):
+        put_line(lanes, i * LANES, zeros_for(lanes))
+    for first in range(0, len(out), LANES):
+        end = min(first + LANES, len(out))
+        for j in range(first, end):
+            for k in range(starts[j], starts[j + 1]):
+                lanes[rows[k], j - first] = weights[rows[k]] * values[k]
+        for j in range(first, len(starts) - 1):
+            _weighted_rows(lanes, rows, values, starts[j], starts[j + 1], sums)
+            for i in range(first, min(end, j + 1)):
+                out[i, j] = sums[i - first]
+        for k in range(starts[first], starts[end]):
+            put_line(lanes, rows[k] * LANES, zeros_for(lanes))

@@ -15,7 +15,7 @@ from shrinkage.display.sheet import Sheet, number
 from shrinkage.models import options
 from shrinkage.models.base import FoldModels, LinearModel
 from shrinkage.models.bayesian import BayesianRegression
-from shrinkage.models.ensembles import Average, Ensemble, Stack, blend, default_combiner, keep_line
+from shrinkage.models.ensembles import Average, Ensemble, Stack, default_combiner, keep_line
 from shrinkage.models.lasso import ElasticNet, Lasso
 from shrinkage.models.least_squares import LeastSquares
 from shrinkage.models.members import Member, fit_combiner, fit_native, line_of, mean_line
@@ -24,7 +24,7 @@ from shrinkage.models.subsets import ForwardStepwise
 from shrinkage.threads import checkpoint, interruptible, parallel_map
 from shrinkage.tuning.folds import Folds, make_folds, no_folds
 from shrinkage.tuning.judges import scores_from_folds
-from shrinkage.tuning.lines import line_errors
+from shrinkage.tuning.lines import as_trial, blend, line_errors
 from shrinkage.tuning.nesting import inner_folds, prepared, rehearsal
 from shrinkage.tuning.search import PERFECT, TIED
 
@@ -44,7 +44,8 @@ class Mean(LinearModel):
 
     def _fit(self, folds: Folds) -> FoldModels:
         folds = folds.adapted(intercept=options.flag("fit_intercept", self.fit_intercept), shift=None).usable()
-        return keep_line(self, folds, mean_line(folds.whole), np.array([mean_line(train) for train in folds.trains]))
+        trials = [as_trial(mean_line(pair[0]), *pair) for pair in zip(folds.trains, folds.tests, strict=True)]
+        return keep_line(self, folds, mean_line(folds.whole), trials)
 
 
 @dataclass(frozen=True)

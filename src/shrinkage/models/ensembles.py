@@ -31,20 +31,22 @@ from shrinkage.models.members import (
     lines_of,
     predict,
 )
+from shrinkage.tuning.errors import Trial
 from shrinkage.tuning.folds import Folds, make_folds
 from shrinkage.tuning.judges import FoldJudge, scores_from_folds
-from shrinkage.tuning.lines import as_trial, line_errors
+from shrinkage.tuning.lines import blend, blended_trial, line_errors
 from shrinkage.tuning.nesting import hold_out, prepared
 from shrinkage.tuning.search import choose
 
 
-def keep_line(model: LinearModel, folds: Folds, line: Floats, fold_lines: Floats, *, judged: bool = True) -> FoldModels:
-    """Make `model` the linear model `line`; if `judged`, with the held-out error and intervals of `fold_lines`."""
+def keep_line(
+    model: LinearModel, folds: Folds, line: Floats, trials: Sequence[Trial], *, judged: bool = True
+) -> FoldModels:
+    """Make `model` the linear model `line`; if `judged`, with the held-out error and intervals of its folds' `trials`."""
     whole = folds.whole
     model._record(whole, line[None, :-1].copy(), line[-1:], line_errors(line[None], [whole], [whole]))
-    if not len(fold_lines):
+    if not trials:
         return FoldModels([], [])
-    trials = [as_trial(*each) for each in zip(fold_lines, folds.trains, folds.tests, strict=True)]
     fits, trains = [trial.fits for trial in trials], [trial.train for trial in trials]
     if not judged:
         return FoldModels(fits, trains)
@@ -52,13 +54,6 @@ def keep_line(model: LinearModel, folds: Folds, line: Floats, fold_lines: Floats
     model._record_held_out(judge, "size", one, [fits[0], *fits])
     model.spread_ = ResidualQuantiles.of(*judge.residuals(one, [fits[0], *fits]))
     return FoldModels(fits, trains)
-
-
-def blend(weights: Floats, lines: Floats) -> Floats:
-    """The line that `weights` (the last is a constant) make of `lines` (members, d + 1)."""
-    line = weights[:-1] @ lines
-    line[-1] += weights[-1]
-    return np.asarray(line)
 
 
 class Ensemble(LinearModel):
@@ -164,8 +159,8 @@ class Ensemble(LinearModel):
         kept, width = [*used, -1], folds.whole.source.shape.columns + 1
         line = blend(weights[kept], np.array([members[k].line for k in used]).reshape(len(used), width))
         lines = np.array([members[k].fold_lines for k in used]).reshape(len(used), len(fold_weights), width)
-        fold_lines = np.array([blend(w[kept], lines[:, k]) for k, w in enumerate(fold_weights)])
-        return keep_line(self, folds, line, fold_lines, judged=judged)
+        sides = zip(fold_weights[:, kept], lines.swapaxes(0, 1), folds.trains, folds.tests, strict=True)
+        return keep_line(self, folds, line, [blended_trial(*each) for each in sides], judged=judged)
 
     def _fit_member(self, model: Any, folds: Folds) -> Member:
         return fit_native(model, folds)

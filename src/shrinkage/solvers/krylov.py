@@ -23,6 +23,9 @@ from shrinkage.threads import checkpoint, parallel_map
 # The residual of the normal equations, relative to their right side, at which a strength is done.
 CONVERGED = 1e-10
 MOST_STEPS = 20_000
+# A single strength allows scaling to a unit diagonal. On wide data that leaves the row space, and pays only where the
+# penalty has this share of a typical column's curvature.
+FIRM = 0.01
 # The largest dense factorization worth making of sparse or out-of-memory data, for each use.
 LARGEST_FOR_LEAVE_ONE_OUT = 5000
 LARGEST_SPARSE = 2000
@@ -57,7 +60,12 @@ class KrylovSolver:
         terms, d = self.penalty.terms(sample), len(sample.norms)
         held = terms.movable & (terms.l2 > 0)
         free, scales = np.flatnonzero(terms.movable & ~held), np.zeros(d)
-        scales[held] = terms.l2[held] ** -0.5
+        scales[held], shifts, ridge = terms.l2[held] ** -0.5, lams, np.zeros(d)
+        if len(lams) == 1 and lams[0] > 0 and held.any():
+            curvatures = sample.norms[held] ** 2 + lams[0] * terms.l2[held]
+            shares = lams[0] * terms.l2[held] / curvatures
+            if np.median(shares) > FIRM or sample.moments.rows > 2 * d:
+                scales[held], shifts, ridge[held] = curvatures**-0.5, np.zeros(1), shares
 
         def correlate(coefs: Floats | None) -> Floats:
             """AᵀA·coefs for each row of `coefs`, or Aᵀz."""
@@ -84,20 +92,21 @@ class KrylovSolver:
             if not going.any():
                 break
             checkpoint()
-            image = reduced(correlate((basis * scales)[None])[0])
+            image = reduced(correlate((basis * scales)[None])[0]) + ridge * basis
             diagonal = float(image @ basis)
             image -= diagonal * basis + coupling * earlier
             coupling = float(np.linalg.norm(image))
             earlier, basis = basis, image / (coupling or 1)
-            pivots[going] = 1 / (diagonal + lams - carried / pivots)[going]
+            pivots[going] = 1 / (diagonal + shifts - carried / pivots)[going]
             residuals[going] *= -coupling * pivots[going]
             carried = (coupling * pivots) ** 2
             _update(np.flatnonzero(going), pivots, residuals, carried, basis, solutions, directions)
 
         solutions *= scales
         solutions += (units @ xy - solutions @ overlap.T) @ inverse @ units
-        # A residual e bounds the gap by ‖e‖²/(2·lam). With no penalty there is no such bound: it is reported as is.
-        gaps = np.where(lams > 0, residuals**2 / np.where(lams > 0, lams, 1) / null_squares(sample, target), np.inf)
+        # A residual e bounds the gap by ‖e‖²/2 over the least penalty. With none there is no bound: e is reported.
+        least = ridge[held].min(keepdims=True) if ridge.any() else lams
+        gaps = np.where(least > 0, residuals**2 / np.where(least > 0, least, 1) / null_squares(sample, target), np.inf)
         gaps = np.minimum(gaps, np.abs(residuals) / (first or 1))
         return Fits(np.arange(d), solutions[:, None], gaps[:, None])
 

@@ -39,8 +39,26 @@ def lift(train: Sample, line: Floats) -> float:
     return apart if abs(apart) > ROUNDINGS * EPSILON * size else 0.0
 
 
+def blend(weights: Floats, lines: Floats) -> Floats:
+    """The line that `weights` (the last is a constant) make of `lines` (members, d + 1)."""
+    line = weights[:-1] @ lines
+    line[-1] += weights[-1]
+    return np.asarray(line)
+
+
+def blended_trial(weights: Floats, lines: Floats, train: Sample, test: Sample) -> Trial:
+    """The blend's lift comes from the members' own, because an intercept far from the data has lost its digits."""
+    mean = train.moments.centre[0, -1]
+    height = weights[:-1] @ [lift(train, line) for line in lines] + weights[-1] + (weights[:-1].sum() - 1) * mean
+    return _trial(blend(weights, lines), height if abs(height) > ROUNDINGS * EPSILON * abs(mean) else 0.0, train, test)
+
+
 def as_trial(line: Floats, train: Sample, test: Sample) -> Trial:
-    columns, height = np.flatnonzero(line[:-1]), lift(train, line)
+    return _trial(line, lift(train, line), train, test)
+
+
+def _trial(line: Floats, height: float, train: Sample, test: Sample) -> Trial:
+    columns = np.flatnonzero(line[:-1])
     anchor = _Lifted(train.design, train.counts, train.intercept, lift=height) if height else train
     return Trial(Fits(columns, line[None, None, columns], np.zeros((1, 1))), anchor, test)
 
