@@ -41,7 +41,7 @@ KINDS = {
 def random_problem(rng, large=False):
     """Data, with the options that a model and the reference objective share."""
     n = int(rng.choice([1, 2, 3, 5, 10, 25, 60, 150]))
-    d = int(rng.choice([320, 450] if large else [1, 2, 3, 6, 12, 30, 70]))
+    d = int(rng.choice([320, 700] if large else [1, 2, 3, 6, 12, 30, 70]))
     kind = rng.choice(list(KINDS))
     X = KINDS[kind](rng, n, d)
     spread = np.where(X.std(axis=0) > 1e-12 * np.abs(X).max(axis=0), X.std(axis=0), 1)

@@ -19,7 +19,7 @@ MODELS = {
     "LeastSquares": (0.0, lambda lam, **shared: sh.LeastSquares(**shared)),
 }
 SUBSET_MODELS = [sh.ForwardStepwise, sh.OrthogonalMatchingPursuit, sh.BestSubset]
-MOST_SUBSETS = 500  # that brute force tries
+MOST_SUBSETS = 700  # that brute force tries
 # A rival subset of unit columns with a singular value below this may count as dependent, so it need not be beaten.
 INDEPENDENT = 1e-6
 

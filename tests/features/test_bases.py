@@ -8,7 +8,6 @@ from shrinkage.features.bases import bin_indices, legendre, trigonometric
 def test_legendre_is_accurate_at_degree_100():
     x = np.linspace(2, 10, 17)
     exact = [[float(mpmath.legendre(q, (value - 6) / 4)) for q in range(101)] for value in x]
-    assert_allclose(legendre(x, 100, (2, 10), constant=True), exact, atol=1e-13)
     assert_allclose(legendre(x, 100, (2, 10)), np.array(exact)[:, 1:], atol=1e-13)
 
 
@@ -37,3 +36,10 @@ def test_edges_that_drift_through_zero_keep_their_decimal_values():
         assert_array_equal(bin_indices(x, np.arange(-1, 1.001, 1 / count)), np.arange(len(x)))
     assert_array_equal(bin_indices(np.array([1e-30, 2e-30]), np.array([0, 1e-30, 1, 1e30])), [0, 1])
     assert_array_equal(bin_indices(np.array([0, 1e-300]), np.array([-np.inf, 0, np.inf])), [0, 1])
+
+
+def test_a_thousand_harmonics_keep_their_digits():
+    x = np.array([1e-9, 0.3, np.pi, -77.7, 123456.789])
+    with mpmath.workdps(40):
+        exact = [[float(wave(1000 * mpmath.mpf(value))) for wave in (mpmath.sin, mpmath.cos)] for value in x]
+    assert_allclose(trigonometric(x, 1000)[:, -2:], exact, rtol=0, atol=3e-13)

@@ -126,7 +126,7 @@ def test_a_failed_fit_leaves_the_model_and_a_new_one_leaves_nothing_stale():
 
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("storage", STORAGES)
-@pytest.mark.parametrize("d", [3, 320])
+@pytest.mark.parametrize("d", [3, 520])
 def test_the_callers_arrays_are_not_changed(model, storage, d):
     arrays = *regression(20, d), np.linspace(0, 2, 20)
     STORAGES[storage](model(), *arrays)

@@ -29,7 +29,7 @@ MODELS = {
 }
 
 
-@pytest.fixture(params=[(40, 1), (45, 7), (36, 50), (33, 330)], ids=str)
+@pytest.fixture(params=[(40, 1), (45, 7), (36, 50), (33, 560)], ids=str)
 def problem(request):
     X, y = regression(*request.param, seed=request.param[1], noise=2)
     return X, y, np.arange(len(y)) % 3

@@ -75,7 +75,7 @@ def test_a_constant_column_changes_nothing(model, storage):
 
 @pytest.mark.parametrize("model", LINEAR, ids=repr)
 @pytest.mark.parametrize("fit", STORAGES.values(), ids=STORAGES)
-@pytest.mark.parametrize("d", [4, 400])
+@pytest.mark.parametrize("d", [4, 620])
 def test_a_large_offset_changes_no_slope(model, fit, d):
     X, y = regression(50, d)
     X = np.round(3 * X)
@@ -96,7 +96,7 @@ def test_bounds_are_in_the_columns_units(model):
 
 
 @pytest.mark.parametrize("model", TUNED)
-@pytest.mark.parametrize("d", [3, 400])
+@pytest.mark.parametrize("d", [3, 600])
 @pytest.mark.parametrize("level", [5, 0.1, 0])
 def test_a_constant_target(model, d, level):
     fitted = model().fit(regression(30, d)[0], np.full(30, level))
@@ -167,7 +167,7 @@ def test_rounding_in_a_full_one_hot_block_is_not_a_direction(n, levels, model):
 
 
 @pytest.mark.parametrize("model", [sh.Ridge, sh.Lasso, sh.ElasticNet])
-@pytest.mark.parametrize("d", [5, 400])
+@pytest.mark.parametrize("d", [5, 600])
 @pytest.mark.parametrize("lam", [1e30, 1e308, [1e308, 1e300]])
 def test_a_huge_strength_leaves_only_the_free_columns(model, d, lam):
     X, y = regression(30, d)
@@ -176,7 +176,7 @@ def test_a_huge_strength_leaves_only_the_free_columns(model, d, lam):
 
 
 @pytest.mark.parametrize("model", [sh.Ridge, sh.Lasso, sh.ElasticNet])
-@pytest.mark.parametrize("d", [5, 400])
+@pytest.mark.parametrize("d", [5, 600])
 def test_a_vanishing_strength_is_least_squares(model, d):
     X, y = regression(30, d)
     assert_allclose(model(lam=1e-310).fit(X, y).predict(X), sh.LeastSquares().fit(X, y).predict(X))

@@ -92,7 +92,7 @@ def test_penalty_matrices_agree_with_a_convex_solver(shape, order, bounds):
     assert model.budget_ == pytest.approx(np.sum((matrix @ (model.coef_ - toward)) ** 2))
 
 
-@pytest.mark.parametrize("shape", [(50, 8), (8, 30), (30, 400)])
+@pytest.mark.parametrize("shape", [(50, 8), (8, 30), (30, 600)])
 @pytest.mark.parametrize("standardize", [True, False])
 def test_least_squares_has_the_least_weighted_norm(shape, standardize):
     X, y = regression(*shape)
@@ -188,7 +188,7 @@ def test_ridge_on_sparse_data_too_large_to_factor(counts):
 
 
 @pytest.mark.parametrize("storage", ["C", "CSC", "blocks"])
-@pytest.mark.parametrize("shape", [(80, 12), (40, 500)])
+@pytest.mark.parametrize("shape", [(80, 12), (40, 620)])
 @pytest.mark.parametrize("bounds", [None, (-1.2, 1.2)])
 def test_the_relaxed_lasso_blends_with_the_refit(storage, shape, bounds):
     X, y = regression(*shape, used=3, noise=0.2)

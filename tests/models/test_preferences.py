@@ -9,7 +9,7 @@ from scipy import stats
 
 import shrinkage as sh
 
-SHAPES = [(80, 10), (25, 60), (30, 400)]
+SHAPES = [(80, 10), (25, 60), (30, 600)]
 
 
 @pytest.mark.parametrize("model", [sh.Ridge, sh.Lasso])

@@ -29,7 +29,7 @@ SPLITTERS = {
     "model", [sh.Ridge(), sh.Lasso(shrink_toward=0.1), sh.ElasticNet(fit_intercept=False)], ids=repr
 )
 @pytest.mark.parametrize("cv", SPLITTERS.values(), ids=SPLITTERS)
-@pytest.mark.parametrize("d", [6, 320])
+@pytest.mark.parametrize("d", [6, 700])
 def test_errors_equal_refits(model, cv, d):
     (X, y), weights, lams = regression(N, d), np.random.default_rng(0).uniform(0.2, 3, N), [0.3, 2.0]
     tuned = clone(model).set_params(lam=lams, cv=cv).fit(X, y, weights, GROUPS)

@@ -47,6 +47,12 @@ class Design:
         design._summaries, design._factors = summaries, factors
         return design
 
+    @property
+    def cross_numbers(self) -> int:
+        """The memory that cross-products take: two sets to merge, and a solver's own matrices."""
+        shape = self.source.shape
+        return (2 * self.n_cells + 6) * shape.columns * (shape.columns + shape.targets)
+
     def everything(self) -> "Sample":
         return Sample(self, np.ones(self.n_cells))
 
@@ -55,10 +61,9 @@ class Design:
             return self._summaries
         with self._lock:
             if self._summaries is None or (cross and not self.has_cross):
-                shape, partition, cells = self.source.shape, self.partition, self.n_cells
+                partition, cells = self.partition, self.n_cells
                 if cross:
-                    need = (2 * cells + 6) * shape.columns * (shape.columns + shape.targets)
-                    require_memory(need, f"Summarizing {shape.columns:,} columns")
+                    require_memory(self.cross_numbers, f"Summarizing {self.source.shape.columns:,} columns")
                 with np.errstate(invalid="ignore", over="ignore"):
                     summaries = self.source.reduce(
                         lambda block: block.summarize(block.labels(partition), cells, cross=cross),

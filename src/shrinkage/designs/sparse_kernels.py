@@ -121,7 +121,7 @@ def correlate(
 def project(
     starts: Indices, rows: Indices, values: Floats, columns: Indices, coefs: Floats, sums: Floats, out: Floats
 ) -> None:
-    """out = (X[:, columns] @ coefs)ᵀ. `coefs` has whole cache lines in each row, and `sums` one for each of some rows."""
+    """out = (X[:, columns] @ coefs)ᵀ. Rows of `coefs` are whole cache lines; `sums` has one for each of some rows."""
     (count, n), cursors = out.shape, np.empty(len(columns), np.intp)
     for first in range(0, count, LANES):
         for place, j in enumerate(columns):

@@ -44,7 +44,7 @@ class _Basis(TransformerMixin, BaseEstimator):
         return np.array(self._names(list(_check_feature_names_in(self, input_features))), dtype=object)
 
     def _numbers_per_row(self) -> int:
-        """Each column's basis is made, and then all are joined."""
+        """The basis, and at most one copy of it."""
         return 2 * len(self.orders_)
 
     def _learn(self, X: Floats) -> None:
@@ -71,7 +71,7 @@ class Trigonometric(_Basis):
         self.orders_ = np.tile(np.arange(1, self.degree + 1).repeat(2), X.shape[1])
 
     def _expand(self, X: Floats) -> Floats:
-        return np.hstack([trigonometric(x, self.degree) for x in X.T])
+        return trigonometric(X, self.degree)
 
     def _names(self, columns: list[str]) -> list[str]:
         return [
@@ -108,9 +108,8 @@ class Legendre(_Basis):
         self.orders_ = np.insert(orders, 0, 0) if self.constant else orders
 
     def _expand(self, X: Floats) -> Floats:
-        return np.hstack(
-            [legendre(x, self.degree, self.domain_[j], constant=self.constant and j == 0) for j, x in enumerate(X.T)]
-        )
+        columns = legendre(X, self.degree, self.domain_)
+        return np.column_stack([np.ones(len(X)), columns]) if self.constant else columns
 
     def _names(self, columns: list[str]) -> list[str]:
         names = [f"P{order}({column})" for column in columns for order in range(1, self.degree + 1)]

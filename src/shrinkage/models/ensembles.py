@@ -42,7 +42,7 @@ from shrinkage.tuning.search import choose
 def keep_line(
     model: LinearModel, folds: Folds, line: Floats, trials: Sequence[Trial], *, judged: bool = True
 ) -> FoldModels:
-    """Make `model` the linear model `line`; if `judged`, with the held-out error and intervals of its folds' `trials`."""
+    """Make `model` the linear model `line`; if `judged`, with the held-out error and intervals of `trials`."""
     whole = folds.whole
     model._record(whole, line[None, :-1].copy(), line[-1:], line_errors(line[None], [whole], [whole]))
     if not trials:

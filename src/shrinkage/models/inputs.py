@@ -43,13 +43,15 @@ def read_matrix(X: Any, *, sized: bool = True) -> tuple[Matrix, tuple[str, ...] 
     if type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         return np.asarray(X), None
     names = None
-    frame = nw.from_native(X._meta if is_dask(X) else X, pass_through=True)
+    frame = None if sp.issparse(X) else nw.from_native(X._meta if is_dask(X) else X, pass_through=True)
+    if isinstance(frame, nw.DataFrame) and not is_dask(X) and (values := _plain_numbers(frame)) is not None:
+        return values, _text_names(frame.columns)
     if isinstance(frame, nw.DataFrame | nw.LazyFrame):
         schema = frame.collect_schema()
         for name, kind in schema.items():
             if not (kind.is_numeric() or kind in (nw.Boolean, nw.Object, nw.Unknown)):
                 raise ValueError(f"Column {name!r} holds {kind} values, not numbers; use TableModel for such tables.")
-        names = tuple(schema) if all(isinstance(name, str) for name in schema) else None
+        names = _text_names(list(schema))
         if is_dask(X):
             X = X.astype(np.float32 if set(schema.values()) == {nw.Float32} else np.float64)
         elif isinstance(frame, nw.LazyFrame):
@@ -64,6 +66,20 @@ def read_matrix(X: Any, *, sized: bool = True) -> tuple[Matrix, tuple[str, ...] 
     X = np.asarray(X) if isinstance(X, np.matrix) else X
     X = check_array(X, accept_sparse=["csr", "csc"], dtype="numeric", ensure_all_finite=False, input_name="X")
     return (X if X.dtype.kind in "fiub" else X.astype(np.float64)), names
+
+
+def _plain_numbers(frame: nw.DataFrame[Any]) -> Matrix | None:
+    """A frame's values if NumPy takes them as numbers. One column of each type is looked at: there may be thousands."""
+    native = frame.to_native()
+    examples = dict(zip(map(type, getattr(native, "dtypes", ())), frame.columns, strict=False)).values()
+    if not examples or not all(frame.get_column(name).dtype.is_numeric() for name in examples):
+        return None
+    values = np.asarray(native)
+    return values if values.size and values.dtype.kind in "fiu" else None
+
+
+def _text_names(names: list[Any]) -> tuple[str, ...] | None:
+    return tuple(names) if all(issubclass(kind, str) for kind in set(map(type, names))) else None
 
 
 def _read_column(

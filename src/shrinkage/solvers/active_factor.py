@@ -20,6 +20,8 @@ GRAM_DEPENDENT = 1e-11
 COLUMNS_DEPENDENT = (COMPUTED_ROUNDING * EPSILON) ** 2
 # The most columns admitted at once: enough to share each reading of R, few enough that most of them stay.
 BATCH = 64
+# A shorter solve takes less time than calling BLAS.
+SHORT = 16
 
 
 class Factor(NamedTuple):
@@ -37,7 +39,12 @@ def solve_transposed(R: Floats, size: int, vector: Floats) -> None:
     first = 0
     while first < size and vector[first] == 0:
         first += 1
-    if first < size:
+    if size - first < SHORT:
+        for i in range(first, size):
+            vector[i] /= R[i, i]
+            for k in range(i + 1, size):
+                vector[k] -= vector[i] * R[i, k]
+    else:
         blas("dtrsv", (LOWER, PLAIN, PLAIN, size - first, R[first, first:], R.shape[1], vector[first:], 1))
 
 

@@ -36,6 +36,9 @@ class Fits:
 
     def pick(self, strengths: Indices) -> "Fits":
         """One strength for each target."""
+        if len(strengths) == 1 and self.basis is None:
+            one = slice(strengths[0], strengths[0] + 1)
+            return Fits(self.columns, self.values[one], self.gaps[one])
         targets = np.arange(len(strengths))
         if self.basis is None or self.filters is None:
             values = self.values[strengths, targets]

@@ -18,11 +18,13 @@ from shrinkage.solvers.fits import Fits, joined
 from shrinkage.solvers.penalty import Penalty, null_squares
 from shrinkage.solvers.problem import Problem
 from shrinkage.solvers.screening import gradients
-from shrinkage.solvers.working_set import SPARSE_EXACT_LIMIT, solve_on_working_sets
+from shrinkage.solvers.working_set import DUAL_RATIO, SPARSE_EXACT_LIMIT, solve_on_working_sets
 from shrinkage.threads import parallel_map
 
 # Up to this many columns a Gram matrix costs less than the bookkeeping of working sets, however few the rows.
 FEW_COLUMNS = 300
+# The same for the lasso; and the most for a path on nearly square data, where working sets would take most columns.
+SOME_COLUMNS, COLUMNS_FOR_WIDE_PATHS = 450, 1000
 # Up to this many, on tall data, it costs less than the passes that one path makes; more paths share its cost.
 COLUMNS_FOR_ONE_PATH = 2000
 COLUMNS_FOR_MANY_PATHS = 6000
@@ -38,8 +40,11 @@ def uses_summaries(samples: Sequence[Sample], penalty: Penalty, *, one_strength:
     d, many = shape.columns, len(samples) * shape.targets > 1
     if d <= FEW_COLUMNS or design.has_cross or penalty.matrix is not None:
         return True
-    if d > shape.rows or not fits_in_memory((2 * design.n_cells + 6) * d * d):
+    if not fits_in_memory(design.cross_numbers):
         return False
+    if d > shape.rows:  # With a quadratic term, the active set may outgrow the rows, and the dual is then cheaper.
+        widest = SOME_COLUMNS + 3 * shape.rows if penalty.l1_ratio == 1 else DUAL_RATIO * shape.rows
+        return d <= (SOME_COLUMNS * (penalty.l1_ratio == 1) if one_strength else min(widest, COLUMNS_FOR_WIDE_PATHS))
     if design.source.block is None:  # Passes are dear.
         return d <= COLUMNS_FOR_MANY_PATHS
     if shape.sparse:

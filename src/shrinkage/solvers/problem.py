@@ -8,6 +8,9 @@ from shrinkage.solvers.exact import Goal, Solutions
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.penalty import Terms
 
+# So few columns are always solved together and in order, and leaving out the unused ones would save nothing.
+FEW = 32
+
 
 class Problem:
     def __init__(self, sample: Sample, target: int, terms: Terms, goal: Goal) -> None:
@@ -29,12 +32,8 @@ class Problem:
         self.start, self.lam = np.zeros(len(self.start)), lam
         self.start[columns] = solved.values[-1]
         values, refits = solved.values, solved.refits
-        used = values.any(axis=0) if refits is None else values.any(axis=0) | refits.any(axis=0)
-        if not used.all() or (columns[1:] < columns[:-1]).any():
-            kept = np.flatnonzero(used)[np.argsort(columns[used])]
-            columns, values, refits = (
-                columns[kept],
-                values[:, kept],
-                None if refits is None else refits[:, kept],
-            )
+        if len(self.start) > FEW:
+            used = values.any(axis=0) if refits is None else values.any(axis=0) | refits.any(axis=0)
+            kept = np.flatnonzero(used)[columns[used].argsort()]
+            columns, values, refits = columns[kept], values.take(kept, 1), refits if refits is None else refits[:, kept]
         return Fits(columns, values[:, None], solved.gaps[:, None], refits=None if refits is None else refits[:, None])

@@ -15,7 +15,7 @@ from shrinkage.tables.spelling import BLANKS, DATE, MISSING, NUMBER, SECONDS_PER
 
 Array: TypeAlias = Any  # a `pyarrow.Array`
 
-PROBE = 8  # cells tried before a whole column is cast, because each failing cell is slow
+PROBE = 16  # cells, evenly spread, that are tried before all are cast, because each failing cell is slow
 _BLANKS = sorted({spell(blank) for blank in BLANKS for spell in (str.lower, str.upper)} | {"NaN"})
 
 # Cells that can be read in one way only, and so tell how their neighbours are meant.
@@ -118,7 +118,7 @@ def _floats(column: Array) -> Floats:
 
 def _cast(text: Array, kind: Any) -> Array | None:
     try:
-        text[:PROBE].cast(kind)
+        text[:: 1 + len(text) // PROBE].cast(kind)
         return text.cast(kind)
     except pa.ArrowInvalid:
         return None

@@ -64,6 +64,8 @@ class Search:
 
     def fits(self, sample: int, indices: Indices) -> Fits:
         """One sample's fit at one strength for each target."""
+        if len(self.pieces) == 1:
+            return self.pieces[0][sample].relaxed(self.blend).pick(indices)
         start, parts, targets = 0, [], []
         for piece in self.pieces:
             local = indices - start
@@ -71,8 +73,6 @@ class Search:
             if (inside := (local >= 0) & (local < count)).any():
                 parts.append(piece[sample].relaxed(self.blend).pick(np.where(inside, local, 0)))
                 targets.append(inside)
-        if len(parts) == 1:
-            return parts[0]
         return joined(parts, axis=0).pick(np.argmax(targets, axis=0))
 
 
@@ -91,10 +91,8 @@ def search(solver: Solver, judge: Judge, grid: Grid, *, per_target: bool, relax:
         ]
         best = first_best(searches)
         picks = searches[best].chosen("min")
-        more, upward = (
-            grid.extension(lams[-1], upward=False) if picks.max() == len(lams) - 1 else lams[:0],
-            False,
-        )
+        more = grid.extension(lams[-1], upward=False) if picks.max() == len(lams) - 1 else lams[:0]
+        upward = False
         if not len(more) and picks.min() == 0:
             more, upward = grid.extension(lams[0], upward=True), True
         if not len(more):
