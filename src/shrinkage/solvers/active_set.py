@@ -155,11 +155,12 @@ def _sweep(gram: Floats, P: _Point) -> None:
 def _factor_afresh(D: _Data, F: Factor, P: _Point, S: _Scratch) -> int:
     """Make active the columns that stand between breakpoints. Like the other helpers, it returns how many are."""
     size, count = ZERO, 0
-    for j in range(len(P.v)):
-        P.side[j] = 0.0
-        if P.v[j] != 0 and P.lower[j] < P.v[j] < P.upper[j]:
-            S.used[count] = j
-            count += 1
+    for penalized in range(2):  # Free columns go first, or penalized ones could crowd them out as dependent.
+        for j in range(len(P.v)):
+            P.side[j] = 0.0
+            if (P.l1[j] > 0) == penalized and P.v[j] != 0 and P.lower[j] < P.v[j] < P.upper[j]:
+                S.used[count] = j
+                count += 1
     for first in range(0, count, BATCH):
         size = append(F, size, S.used[first : min(first + BATCH, count)], D.gram, P.l2, D.columns)
     for j in F.active[:size]:

@@ -19,6 +19,7 @@ CONVERGED = 1e-22
 MOST_STEPS = 60
 
 
+@np.errstate(over="ignore", invalid="ignore")  # A vanishing strength overflows, and its gap then stays infinite.
 def solve_by_dual_newton(
     columns: Floats, z: Floats, terms: Terms, lams: Floats, start: Floats, goal: Goal
 ) -> Solutions:
