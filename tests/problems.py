@@ -37,11 +37,13 @@ KINDS = {
     "polynomial": lambda rng, n, d: rng.uniform(-1, 1, (n, 1)) ** (1 + np.arange(d) % 15),
 }
 
+NARROW = [1, 2, 3, 6, 12, 30, 70]
 
-def random_problem(rng, large=False):
+
+def random_problem(rng, widths=NARROW):
     """Data, with the options that a model and the reference objective share."""
     n = int(rng.choice([1, 2, 3, 5, 10, 25, 60, 150]))
-    d = int(rng.choice([320, 700] if large else [1, 2, 3, 6, 12, 30, 70]))
+    d = int(rng.choice(widths))
     kind = rng.choice(list(KINDS))
     X = KINDS[kind](rng, n, d)
     spread = np.where(X.std(axis=0) > 1e-12 * np.abs(X).max(axis=0), X.std(axis=0), 1)

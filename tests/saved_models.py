@@ -10,7 +10,7 @@ from sklearn.model_selection import KFold
 
 import shrinkage as sh
 from shrinkage.features.images import Noise, Rotate, Shift
-from shrinkage.models.comparison import Mean
+from shrinkage.models.mean import Mean
 from shrinkage.models.saving import VERSION, save
 from shrinkage.tables import ReadOptions
 

@@ -7,7 +7,7 @@ from itertools import combinations
 from math import comb
 
 import numpy as np
-from problems import STORAGES, random_problem
+from problems import NARROW, STORAGES, random_problem
 from truth import Objective
 
 import shrinkage as sh
@@ -35,13 +35,14 @@ def fitted(label, storage, model, *data):
 
 def check(seed):
     """A penalized model, and then one of the others, each on a problem of its own."""
-    check_penalized(seed)
-    (check_bayesian if seed % 4 == 3 else check_subset)(np.random.default_rng([seed, 1]), large=seed % 25 == 0)
+    widths = [320, 450] if seed % 25 == 0 else [560, 700] if seed % 25 == 10 else NARROW
+    check_penalized(seed, widths)
+    (check_bayesian if seed % 4 == 3 else check_subset)(np.random.default_rng([seed, 1]), widths)
 
 
-def check_penalized(seed):
+def check_penalized(seed, widths):
     rng = np.random.default_rng(seed)
-    kind, X, y, weights, shared = random_problem(rng, large=seed % 25 == 0)
+    kind, X, y, weights, shared = random_problem(rng, widths)
     name, storage = rng.choice(list(MODELS)), rng.choice(list(STORAGES))
     ratio, make = MODELS[name]
     truth = Objective(X, y, ratio, weights, unit_free=name == "ElasticNet", **shared)
@@ -57,9 +58,9 @@ def check_penalized(seed):
     assert (violation := truth.violation(lam, model.coef_, model.intercept_)) < 1e-9, f"{label}: {violation:.1e}"
 
 
-def check_bayesian(rng, large):
+def check_bayesian(rng, widths):
     """The posterior mean is ridge, with the noise variance over the prior's as each column's penalty."""
-    kind, X, y, weights, shared = random_problem(rng, large)
+    kind, X, y, weights, shared = random_problem(rng, widths)
     storage, centre = rng.choice(list(STORAGES)), shared.get("shrink_toward", 0.0)
     plain = Objective(X, y, 0.0, weights, shared["fit_intercept"])
     total, noise = len(y) if weights is None else weights.sum(), (plain.null or 1) * 10 ** rng.uniform(-3, 1)
@@ -71,9 +72,9 @@ def check_bayesian(rng, large):
     assert (violation := truth.violation(1 / total, model.coef_, model.intercept_)) < 1e-9, f"{label}: {violation:.1e}"
 
 
-def check_subset(rng, large):
+def check_subset(rng, widths):
     """The fit is least squares on its columns, and no rival that the search should have seen is better."""
-    kind, X, y, weights, shared = random_problem(rng, large)
+    kind, X, y, weights, shared = random_problem(rng, widths)
     make, storage, d = rng.choice(SUBSET_MODELS), rng.choice(list(STORAGES)), X.shape[1]
     forced = [int(rng.integers(d))] if rng.random() < 0.2 else []
     sizes = [k for k in range(1, min(d, 8) + 1) if make is not sh.BestSubset or comb(d, k) <= MOST_SUBSETS]

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from shrinkage.lab.bias_variance import bias_variance as bias_variance
     from shrinkage.models.augmented import Augmented as Augmented
     from shrinkage.models.bayesian import BayesianRegression as BayesianRegression
-    from shrinkage.models.comparison import compare as compare
+    from shrinkage.models.contest import compare as compare
     from shrinkage.models.ensembles import Average as Average
     from shrinkage.models.ensembles import SelectBest as SelectBest
     from shrinkage.models.ensembles import Stack as Stack
@@ -50,7 +50,7 @@ _MODULES = {
     "TableModel": "models.table",
     "Trigonometric": "features.transformers",
     "bias_variance": "lab.bias_variance",
-    "compare": "models.comparison",
+    "compare": "models.contest",
     "load": "models.saving",
     "ridge_rows": "features.rows",
     "selection_stability": "models.stability",

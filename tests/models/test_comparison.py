@@ -6,7 +6,7 @@ from problems import regression, stream
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import shrinkage as sh
-from shrinkage.models.comparison import compare_folds
+from shrinkage.models.contest import compare_folds
 from shrinkage.tuning.folds import make_folds
 
 

@@ -55,7 +55,7 @@ def use_or_refuse(path, rows):
         lambda: (model.predict(rows), model.explain(rows)),
         lambda: model.predict_interval(rows),
         lambda: repr(model.summary()),
-        lambda: hasattr(inner, "cv_") and inner.cv_.chosen_error,
+        lambda: hasattr(inner, "cv_") and inner.cv_.error[inner.cv_.chosen],
         lambda: hasattr(inner, "path_") and (inner.path_.coefs, inner.path_.intercepts, repr(inner.path_)),
         lambda: repr(getattr(model, "comparison_", None)),
     ]

@@ -230,3 +230,11 @@ def test_the_score_passes_over_rows_with_no_target():
 def test_bad_options_and_targets_are_named(options, y, cause):
     with pytest.raises(ValueError, match=cause):
         sh.TableModel(sh.Ridge(), **options).fit(pd.DataFrame({"x": [1, 2, 3, 5]}), y)
+
+
+def test_a_table_model_names_its_inputs_as_scikit_learn_expects():
+    frame = sales()
+    assert not hasattr(sh.TableModel(), "n_features_in_")
+    model = sh.TableModel(sh.Ridge()).fit(frame, "price")
+    assert list(model.feature_names_in_) == [name for name in frame.columns if name != "price"]
+    assert model.n_features_in_ == frame.shape[1] - 1

@@ -42,12 +42,11 @@ class Experiment:
         return {name: given.get(name, option.default) for name, option in self.options.items()}
 
     def run(self, **given: Any) -> "Outcome":
-        from threadpoolctl import threadpool_limits
+        from shrinkage.threads import one_blas_thread
 
         settings = self.settings(given)
         module = import_module(f"shrinkage.lab.{self.name.replace('-', '_')}")
-        # Simulated problems are small. BLAS's threads gain nothing on them, and stall on a busy machine.
-        with threadpool_limits(None if given.get("table") else 1, "blas"):
+        with one_blas_thread():  # Between fits, products are small: more threads gain nothing, and may stall.
             outcome: Outcome = module.run(**settings)
         return outcome
 

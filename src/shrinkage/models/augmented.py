@@ -24,6 +24,7 @@ from shrinkage.designs.source import Memory, make_block
 from shrinkage.memory import require_memory
 from shrinkage.models import options
 from shrinkage.models.base import Model
+from shrinkage.models.bayesian import BayesianRegression
 from shrinkage.models.ensembles import Ensemble
 from shrinkage.models.inputs import read_matrix, read_source, require_same_columns
 from shrinkage.models.members import is_native
@@ -65,9 +66,8 @@ class Augmented(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         everything = _with_copies(originals, transforms, shared=is_native(last))
         if isinstance(model, Model):
             pairs = _pairs(model, originals, everything) if _holds_rows_out(model) else None
-            model.fit_folds(
-                no_folds(everything) if pairs is None else make_folds(everything, pairs, 0), several=several
-            )
+            folds = no_folds(everything) if pairs is None else make_folds(everything, pairs, 0)
+            model.fit_folds(folds, several=several)
         else:
             for tuner in _tuners(model):
                 tuner.set_params(cv=_pairs(tuner, originals, everything))
@@ -161,7 +161,10 @@ def _rows(sample: Sample, block: Block) -> Indices:
 def _holds_rows_out(model: Any) -> bool:
     if not hasattr(model, "cv"):
         return False
-    return model.cv is not None or not (isinstance(model, Model) and hasattr(model, "_tunes")) or bool(model._tunes())
+    # The evidence chooses a prior without folds, but then only folds can show that copies have not misled it.
+    return (
+        model.cv is not None or not isinstance(model, Model) or isinstance(model, BayesianRegression) or model._tunes()
+    )
 
 
 def _parts(values: Iterable[Any]) -> Iterator[Any]:

@@ -24,7 +24,7 @@ from shrinkage.models.intervals import GaussianSpread, ResidualQuantiles
 from shrinkage.models.results import CrossValidation
 from shrinkage.solvers.fits import Fits
 from shrinkage.threads import interruptible
-from shrinkage.tuning.folds import Folds
+from shrinkage.tuning.folds import Folds, make_folds, no_folds
 from shrinkage.tuning.judges import FoldJudge
 
 T = TypeVar("T")
@@ -50,7 +50,10 @@ class FoldModels:
 
 
 class Model(RegressorMixin, BaseEstimator):
-    """A regressor that reads its rows through a source. Subclasses give `_folds` and `_fit`."""
+    """A regressor that reads its rows through a source. Subclasses give `_fit`."""
+
+    cv: Any
+    random_state: Any
 
     n_features_in_: int
     target_shape_: tuple[int, ...]  # () for a 1-D y
@@ -96,8 +99,13 @@ class Model(RegressorMixin, BaseEstimator):
         self.__dict__ = fresh.__dict__
         return result
 
+    def _tunes(self) -> bool:
+        """Whether held-out errors decide anything in the fit."""
+        return False
+
     def _folds(self, source: Source) -> Folds:
-        raise NotImplementedError
+        seed = options.seed(self.random_state)
+        return make_folds(source, self.cv, seed) if self.cv is not None or self._tunes() else no_folds(source)
 
     def _fit(self, folds: Folds) -> FoldModels:
         raise NotImplementedError
@@ -248,11 +256,7 @@ class LinearModel(Model):
         """Keep a fit of `sample`. The arrays have a dimension for targets."""
         moments, d = sample.moments, coefs.shape[1]
         self.coef_, self.intercept_ = self._per_target(coefs), self._per_target(intercepts)
-        self.training_error_, self.n_rows_, self.spread_ = (
-            self._per_target(training_error),
-            moments.rows,
-            None,
-        )
+        self.training_error_, self.n_rows_, self.spread_ = self._per_target(training_error), moments.rows, None
         about_mean = moments.squares[:d] / moments.weight - (0 if sample.intercept else moments.mean[:d] ** 2)
         self.x_mean_, self.x_std_ = moments.mean[:d].copy(), np.sqrt(np.maximum(about_mean, 0))
 

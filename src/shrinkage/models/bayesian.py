@@ -22,7 +22,7 @@ from shrinkage.solvers.posterior import Posterior, Prior
 from shrinkage.solvers.refinement import refine
 from shrinkage.solvers.ridge import RidgeSolver
 from shrinkage.threads import parallel_map
-from shrinkage.tuning.folds import Folds, make_folds, no_folds
+from shrinkage.tuning.folds import Folds, no_folds
 from shrinkage.tuning.judges import FoldJudge
 
 # A covariance matrix may miss symmetry, or dip below zero, by this much of its diagonal.
@@ -57,12 +57,7 @@ class BayesianRegression(LinearModel):
         random_state: Any = 0,
     ) -> None:
         self.prior_mean, self.prior_variance, self.noise_variance = prior_mean, prior_variance, noise_variance
-        self.fit_intercept, self.standardize, self.cv, self.random_state = (
-            fit_intercept,
-            standardize,
-            cv,
-            random_state,
-        )
+        self.fit_intercept, self.standardize, self.cv, self.random_state = fit_intercept, standardize, cv, random_state
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. However they are split, the result is that of one `fit`."""
@@ -128,9 +123,6 @@ class BayesianRegression(LinearModel):
         with np.errstate(divide="ignore"):
             return Prior(penalty(False, 1 / variances), None, noise)
 
-    def _folds(self, source: Source) -> Folds:
-        return no_folds(source) if self.cv is None else make_folds(source, self.cv, options.seed(self.random_state))
-
     def _fit(self, folds: Folds) -> FoldModels:
         shape = folds.whole.source.shape
         prior, size = self._prior(shape), min(shape.rows, shape.columns)
@@ -163,12 +155,7 @@ class BayesianRegression(LinearModel):
             self._keep(sample, prior, Posterior.of(sample, prior, from_rows=False), from_rows=False)
 
     def _keep(self, sample: Sample, prior: Prior, posterior: Posterior, *, from_rows: bool) -> None:
-        spectrum, lams, moments, d = (
-            posterior.spectrum,
-            np.array([posterior.lam]),
-            sample.moments,
-            len(sample.norms),
-        )
+        spectrum, lams, moments, d = posterior.spectrum, np.array([posterior.lam]), sample.moments, len(sample.norms)
         fits = spectrum.fits(lams)
         moves, intercepts = fits.dense(d)[0], intercepts_for(moments.centre, fits.columns, fits.values[0])
         if from_rows and prior.root is None:
@@ -177,11 +164,7 @@ class BayesianRegression(LinearModel):
         self._record(sample, prior.penalty.coefs(moves), intercepts, squares / moments.weight)
         level, noise = sample.intercept / moments.weight, np.array([posterior.noise])
         self.spread_ = GaussianSpread(moments.centre[:, :d].copy(), *posterior.covariance(sample, prior), level, noise)
-        self.lam_, self.noise_variance_, self.log_evidence_ = (
-            posterior.lam,
-            posterior.noise,
-            posterior.log_evidence,
-        )
+        self.lam_, self.noise_variance_, self.log_evidence_ = posterior.lam, posterior.noise, posterior.log_evidence
         self.prior_variance_ = (
             self.prior_variance if prior.known else posterior.noise / (posterior.lam * moments.weight)
         )

@@ -16,44 +16,15 @@ from shrinkage.designs.source import Memory, Source
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.models import options
 from shrinkage.models.base import LISTED, FoldModels, LinearModel
-from shrinkage.models.intervals import ResidualQuantiles
+from shrinkage.models.combining import fit_combiner
+from shrinkage.models.foreign import Foreign, blank, is_finite_matrix, predict
 from shrinkage.models.least_squares import LeastSquares
-from shrinkage.models.members import (
-    Foreign,
-    Member,
-    blank,
-    fit_combiner,
-    fit_native,
-    fit_nested,
-    is_finite_matrix,
-    is_native,
-    line_of,
-    lines_of,
-    predict,
-)
-from shrinkage.tuning.errors import Trial
+from shrinkage.models.members import Member, fit_native, fit_nested, is_native, keep_line, line_of, lines_of
 from shrinkage.tuning.folds import Folds, make_folds
-from shrinkage.tuning.judges import FoldJudge, scores_from_folds
-from shrinkage.tuning.lines import blend, blended_trial, line_errors
+from shrinkage.tuning.judges import scores_from_folds
+from shrinkage.tuning.lines import blend, blended_trial
 from shrinkage.tuning.nesting import hold_out, prepared
 from shrinkage.tuning.search import choose
-
-
-def keep_line(
-    model: LinearModel, folds: Folds, line: Floats, trials: Sequence[Trial], *, judged: bool = True
-) -> FoldModels:
-    """Make `model` the linear model `line`; if `judged`, with the held-out error and intervals of `trials`."""
-    whole = folds.whole
-    model._record(whole, line[None, :-1].copy(), line[-1:], line_errors(line[None], [whole], [whole]))
-    if not trials:
-        return FoldModels([], [])
-    fits, trains = [trial.fits for trial in trials], [trial.train for trial in trials]
-    if not judged:
-        return FoldModels(fits, trains)
-    judge, one = FoldJudge(Folds(whole, trains, folds.tests)), np.array([float(np.count_nonzero(line[:-1]))])
-    model._record_held_out(judge, "size", one, [fits[0], *fits])
-    model.spread_ = ResidualQuantiles.of(*judge.residuals(one, [fits[0], *fits]))
-    return FoldModels(fits, trains)
 
 
 class Ensemble(LinearModel):
@@ -129,6 +100,9 @@ class Ensemble(LinearModel):
 
     def _members_are_native(self) -> bool:
         return all(map(is_native, self._models()))
+
+    def _tunes(self) -> bool:
+        return True
 
     def _folds(self, source: Source) -> Folds:
         given = (getattr(model, "cv", None) for model in [self, *filter(is_native, self._models())])
@@ -246,7 +220,7 @@ class Stack(Ensemble):
         if self.combiner is not None and not is_native(self.combiner):
             raise ValueError(f"combiner must be one of this library's linear models, not {self.combiner!r}.")
         combiner = default_combiner() if self.combiner is None else clone(self.combiner)
-        if len(folds.trains) < 1 + (hasattr(combiner, "_tunes") and combiner._tunes()):
+        if len(folds.trains) < 1 + combiner._tunes():
             raise ValueError("A stack needs at least one fold, and two if its combiner is tuned.")
         fold_models = fit_combiner(combiner, folds, members)
         self.combiner_ = combiner

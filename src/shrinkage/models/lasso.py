@@ -51,13 +51,7 @@ class Lasso(PenalizedModel):
         self.lam, self.budget, self.relax = lam, budget, relax
         self.fit_intercept, self.standardize = fit_intercept, standardize
         self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
-        self.cv, self.rule, self.per_target, self.tol, self.random_state = (
-            cv,
-            rule,
-            per_target,
-            tol,
-            random_state,
-        )
+        self.cv, self.rule, self.per_target, self.tol, self.random_state = cv, rule, per_target, tol, random_state
 
     def _penalties(self, shape: Shape) -> list[Penalty]:
         if self._relaxes() and self.budget is not None:
@@ -94,13 +88,7 @@ class ElasticNet(PenalizedModel):
         self.lam, self.l1_ratio = lam, l1_ratio
         self.fit_intercept, self.standardize = fit_intercept, standardize
         self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
-        self.cv, self.rule, self.per_target, self.tol, self.random_state = (
-            cv,
-            rule,
-            per_target,
-            tol,
-            random_state,
-        )
+        self.cv, self.rule, self.per_target, self.tol, self.random_state = cv, rule, per_target, tol, random_state
 
     def _penalties(self, shape: Shape) -> list[Penalty]:
         ratios = sorted(set(options.candidates("l1_ratio", self.l1_ratio, 1).flat), reverse=True)  # Sparser wins ties.

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.design import Sample, intercepts_for, prepare
-from shrinkage.designs.source import Shape, Source
+from shrinkage.designs.source import Shape
 from shrinkage.display.sheet import number
 from shrinkage.models import options
 from shrinkage.models.base import FoldModels, LinearModel, of_target
@@ -21,7 +21,7 @@ from shrinkage.solvers.penalty import Penalty
 from shrinkage.solvers.piecewise import PiecewiseSolver, uses_summaries
 from shrinkage.threads import interruptible, parallel_map
 from shrinkage.tuning.errors import Trial, mean_squared_errors
-from shrinkage.tuning.folds import Folds, make_folds, no_folds
+from shrinkage.tuning.folds import Folds, no_folds
 from shrinkage.tuning.grids import Grid, l1_grid
 from shrinkage.tuning.judges import FoldJudge
 from shrinkage.tuning.matching import strength_for
@@ -47,11 +47,9 @@ class PenalizedModel(LinearModel):
     penalty_weights: Any
     shrink_toward: Any
     bounds: Any
-    cv: Any
     rule: str
     per_target: bool
     tol: float
-    random_state: Any
 
     lam_: Any
     gap_: Any
@@ -69,9 +67,7 @@ class PenalizedModel(LinearModel):
         def follow() -> Path:
             folds = no_folds(source).adapted(intercept=self.fit_intercept, shift=penalty.rest)
             solver = self._solver(folds.samples, penalty, one_strength=given is not None and len(given) == 1)
-            falling, order = (
-                (self._grid(solver, folds.whole, penalty).lams, slice(None)) if given is None else _falling(given)
-            )
+            falling, order = _falling(self._grid(solver, folds.whole, penalty).lams if given is None else given)
             fits = solver.solve(falling)
             self._warn_unless_certified(fits)
             path = self._path(solver, folds.whole, penalty, falling, order, fits, several)
@@ -159,10 +155,6 @@ class PenalizedModel(LinearModel):
     def _tunes(self) -> bool:
         value = self._strength_option()[1]
         return value is None or value.ndim > 0 or self._relaxes()
-
-    def _folds(self, source: Source) -> Folds:
-        seed = options.seed(self.random_state)
-        return make_folds(source, self.cv, seed) if self.cv is not None or self._tunes() else no_folds(source)
 
     def _fit(self, folds: Folds) -> FoldModels:
         (name, value), penalties = self._strength_option(), self._penalties(folds.whole.source.shape)

@@ -108,10 +108,6 @@ class CrossValidation:
     def sizes(self) -> Floats:
         return self._candidates("size")
 
-    @property
-    def chosen_error(self) -> Any:
-        return self.error[self.chosen] if self.error.ndim == 1 else self.error[self.chosen, np.arange(len(self.chosen))]
-
     def _candidates(self, parameter: str) -> Floats:
         if parameter != self.parameter:
             raise AttributeError(f"This model was tuned over {self.parameter}s, not {parameter}s.")

@@ -56,13 +56,7 @@ class Ridge(QuadraticModel):
         self.lam, self.budget, self.df, self.penalty_matrix = lam, budget, df, penalty_matrix
         self.fit_intercept, self.standardize = fit_intercept, standardize
         self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
-        self.cv, self.rule, self.per_target, self.tol, self.random_state = (
-            cv,
-            rule,
-            per_target,
-            tol,
-            random_state,
-        )
+        self.cv, self.rule, self.per_target, self.tol, self.random_state = cv, rule, per_target, tol, random_state
 
     def _penalties(self, shape: Shape) -> list[Penalty]:
         if self.penalty_matrix is not None and self.penalty_weights is not None:

@@ -12,10 +12,11 @@ from shrinkage.designs.source import Source
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.models import options
 from shrinkage.models.base import LISTED
+from shrinkage.models.foreign import Foreign
 from shrinkage.models.inputs import read_source
 from shrinkage.models.lasso import ElasticNet, Lasso
-from shrinkage.models.members import Foreign, is_native, lines_of
-from shrinkage.models.subsets import SubsetModel, count
+from shrinkage.models.members import is_native, lines_of
+from shrinkage.models.subsets import SubsetModel
 from shrinkage.solvers.gram_rows import gram_rows
 from shrinkage.solvers.piecewise import PiecewiseSolver
 from shrinkage.threads import interruptible
@@ -123,7 +124,8 @@ def stability_of_source(
     random_state: Any = 0,
 ) -> Stability:
     """`selection_stability` for rows in memory, a stream or a cluster."""
-    half_samples, correlation = count("half_samples", half_samples, 2), options.probability("correlation", correlation)
+    half_samples = options.count("half_samples", half_samples, 2)
+    correlation = options.probability("correlation", correlation)
     if not 0.5 < options.positive("threshold", threshold) <= 1:
         raise ValueError(f"threshold must be above 0.5 and at most 1, not {threshold!r}.")
     if source.shape.targets > 1:

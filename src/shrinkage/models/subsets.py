@@ -10,7 +10,7 @@ import numpy as np
 
 from shrinkage.arrays import Indices
 from shrinkage.designs.design import Sample, intercepts_for, prepare
-from shrinkage.designs.source import Shape, Source
+from shrinkage.designs.source import Shape
 from shrinkage.display.sheet import number
 from shrinkage.models import options
 from shrinkage.models.base import FoldModels, LinearModel
@@ -19,16 +19,10 @@ from shrinkage.models.results import CrossValidation
 from shrinkage.models.subset_path import SubsetPath
 from shrinkage.solvers.best_subset_folds import ExactSolver
 from shrinkage.solvers.greedy import GreedySolver, Subsets, reads_summaries
-from shrinkage.tuning.folds import Folds, make_folds, no_folds
+from shrinkage.tuning.folds import Folds
 from shrinkage.tuning.judges import FoldJudge, Scores
 from shrinkage.tuning.search import choose
 from shrinkage.tuning.sizes import at_sizes, information, least
-
-
-def count(name: str, value: Any, least: int = 0) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number from {least} up, not {value!r}.")
-    return int(value)
 
 
 def _forced_columns(value: Any, shape: Shape) -> Indices:
@@ -77,15 +71,11 @@ class SubsetModel(LinearModel):
     def _tunes(self) -> bool:
         return self.size is None and options.one_of("criterion", self.criterion, ("cv", "aic", "bic")) == "cv"
 
-    def _folds(self, source: Source) -> Folds:
-        seed = options.seed(self.random_state)
-        return make_folds(source, self.cv, seed) if self.cv is not None or self._tunes() else no_folds(source)
-
     def _limit(self, d: int, forced: int) -> int | None:
         """The largest size to try, if the user set one."""
         options.one_of("criterion", self.criterion, ("cv", "aic", "bic"))
-        size = None if self.size is None else count("size", self.size)
-        most = size if self.max_size is None else count("max_size", self.max_size)
+        size = None if self.size is None else options.count("size", self.size)
+        most = size if self.max_size is None else options.count("max_size", self.max_size)
         if size is not None and size > d:
             raise ValueError(f"size={size} is more than the {d} feature(s) that X has.")
         if size is not None and most is not None and size > most:

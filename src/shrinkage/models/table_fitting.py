@@ -13,10 +13,12 @@ from shrinkage.arrays import Floats
 from shrinkage.designs.design import Selection
 from shrinkage.display.progress import task
 from shrinkage.memory import require_memory
-from shrinkage.models.comparison import Comparison, compare_folds
+from shrinkage.models.comparison import Comparison
+from shrinkage.models.contest import compare_folds
 from shrinkage.models.ensembles import Ensemble
+from shrinkage.models.foreign import Foreign
 from shrinkage.models.lasso import Lasso
-from shrinkage.models.members import Foreign, Member, block_of, fit_native, held_out, line_of, mean_line
+from shrinkage.models.members import Member, block_of, fit_native, held_out, line_of, mean_line
 from shrinkage.models.table_options import by_encoded_names, encoded_options
 from shrinkage.tables.encoding import Encoding
 from shrinkage.tuning.folds import Folds

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 
 from shrinkage.arrays import Floats
@@ -51,6 +52,16 @@ class TablePredictor:
         """The table's columns that the model uses."""
         self._require_fitted()
         return tuple(column.name for column in self.encoding_.used)
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        """All the predictors that it was fitted to, identifiers and constants included."""
+        self._require_fitted()
+        return np.array([column.name for column in self.encoding_.columns], object)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.feature_names_in_)
 
     def _table(self, X: Any) -> Table:
         if not isinstance(self.read_options, ReadOptions | None):

@@ -22,7 +22,7 @@ from shrinkage.memory import require_memory
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.gram_rows import gram_rows
 from shrinkage.solvers.penalty import Penalty
-from shrinkage.solvers.piecewise import uses_summaries
+from shrinkage.solvers.piecewise import FEW_COLUMNS, uses_summaries
 from shrinkage.solvers.projection import LEAST_NOISE, Projection, first_of_least_residual, tied_for_best
 from shrinkage.solvers.spectrum import TRUSTED_CONDITION
 from shrinkage.threads import checkpoint, parallel_map
@@ -183,6 +183,7 @@ def reads_summaries(samples: Sequence[Sample], steps: int | None = None) -> bool
     """Whether the Gram matrix costs less than a pass for each step."""
     design, shape = samples[0].design, samples[0].source.shape
     few = steps is not None and design.source.block is not None and shape.columns > COLUMNS_PER_PASS * (steps + 5)
+    few |= shape.columns > max(shape.rows, FEW_COLUMNS)  # Wide data supports few steps.
     return design.has_cross or (not few and uses_summaries(samples, Penalty(1.0, True), one_strength=False))
 
 

@@ -146,14 +146,9 @@ class _Path:
             if self.known < size:
                 self.xy = np.concatenate([self.xy, self.products[:, size + problem.target]])
             self.gram, self.products = gram, np.empty((0, 0))
-        terms, lams, factor = (
-            problem.terms.at(columns),
-            self.lams[self.done : self.end],
-            partial(problem.factor, columns),
-        )
-        self.solved = solve_exactly(
-            self.gram, self.xy, problem.yy, factor, terms, lams, problem.start[columns], problem.goal
-        )
+        terms, lams, start = problem.terms.at(columns), self.lams[self.done : self.end], problem.start[columns]
+        factor = partial(problem.factor, columns)
+        self.solved = solve_exactly(self.gram, self.xy, problem.yy, factor, terms, lams, start, problem.goal)
 
     def _solve_on_rows(self, block: Block, needed: int) -> Solutions | None:
         """By a method that needs no Gram matrix, where the active set is so large that one is cheaper."""

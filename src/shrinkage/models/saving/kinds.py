@@ -4,10 +4,10 @@ from typing import Any
 
 from shrinkage.models.augmented import Augmented
 from shrinkage.models.bayesian import BayesianRegression
-from shrinkage.models.comparison import Mean
 from shrinkage.models.ensembles import Average, SelectBest, Stack
 from shrinkage.models.lasso import ElasticNet, Lasso
 from shrinkage.models.least_squares import LeastSquares
+from shrinkage.models.mean import Mean
 from shrinkage.models.ridge import Ridge
 from shrinkage.models.saving import linear
 from shrinkage.models.saving.codecs import Each, Field, OrNone, Place, Plain
