@@ -140,7 +140,7 @@ def one(lam):
 RIDGE = fits(sh.Ridge(**one(1e-3)), lambda n: lm.Ridge(1e-3 * n))
 LASSO = sh.Lasso(**one(0.05)), lambda _: lm.Lasso(0.05)
 POSITIVE = fits(sh.LeastSquares(bounds=(0, np.inf)), lambda _: lm.LinearRegression(positive=True))
-PURSUIT = fits(sh.OrthogonalMatchingPursuit(), lambda _: lm.OrthogonalMatchingPursuitCV(cv=10))
+PURSUIT = fits(sh.OrthogonalMatchingPursuit(), lambda _: lm.OrthogonalMatchingPursuitCV(cv=10, max_iter=60))
 BINS = bases(sh.Bins(), pp.KBinsDiscretizer(10, strategy="uniform", encode="onehot-dense").fit_transform)
 WAVES = bases(sh.Trigonometric(5), pp.FunctionTransformer(waves, validate=True).fit_transform)
 FEW = partial(tall, d=5)

@@ -12,7 +12,7 @@ from shrinkage.display.sheet import printable
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
 # New objects between garbage collections. Imports make a great many that all live on; Python's default is 700.
-COLLECTED_AFTER = 100_000
+COLLECTED_AFTER = 1_000_000
 
 
 def main() -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from shrinkage.arrays import Floats, Mask
+from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.designs.design import Sample, prepare
 from shrinkage.display.progress import task
 from shrinkage.memory import require_memory
@@ -95,26 +95,34 @@ class RidgeSolver:
             l2, noise = held * sample.moments.weight, noise @ np.abs(change)
 
         spectrum: Spectrum | None
-        if careful or (self._wide and len(columns) <= most_rank):  # Few columns of wide data need no summary of all.
+        if careful:
             factor = sample.factor(columns) if self._wide else sample.factor()
             A, Z = factor[:, slice(len(columns)) if self._wide else columns], factor[:, -sample.source.shape.targets :]
             spectrum = from_factor(
                 columns, A if change is None else A @ change, Z, l2, noise, most_rank, unpenalized=unpenalized
             )
-        elif self._wide and block is not None:
+        elif self._wide and block is not None and len(columns) > most_rank:
             spectrum = from_row_products(sample, block, columns, l2, only)
         else:
-            summary = sample.summary()
-            gram = summary.cross[:d, :d] if len(columns) == d else summary.cross[np.ix_(columns, columns)]
-            xy = summary.cross[columns, d:]
+            gram, xy = self._products(sample, columns)
             if change is not None:
                 gram, xy = change.T @ gram @ change, change.T @ xy
             if unpenalized and len(columns) > most_rank:
                 return None
-            spectrum = from_gram(columns, gram, xy, summary.squares[d:], 0 * l2 if unpenalized else l2, noise, only)
+            yy = sample.moments.squares[d:]
+            spectrum = from_gram(columns, gram, xy, yy, 0 * l2 if unpenalized else l2, noise, only)
         if spectrum is None or change is None:
             return spectrum
         return replace(spectrum, basis=change @ spectrum.explicit_basis())
+
+    def _products(self, sample: Sample, columns: Indices) -> tuple[Floats, Floats]:
+        """Of some columns with themselves and with the targets. Few columns of wide data need no summary of all."""
+        block, d, size = sample.source.block, len(sample.norms), len(columns)
+        if self._wide and block is not None and size:
+            products = block.cross(sample.selection.weights(block), sample.moments.centre, columns, 0)
+            return products[:, :size], products[:, size:]
+        cross = sample.summary().cross if size else np.empty((0, len(sample.moments.squares)))
+        return cross[:d, :d] if size == d else cross[np.ix_(columns, columns)], cross[columns, d:]
 
 
 def _diagonalize(matrix: Floats) -> tuple[Floats, Floats]:
