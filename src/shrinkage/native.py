@@ -48,6 +48,11 @@ def helper(function: F) -> F:
     return cast(F, numba.njit(**_HELPER)(function))
 
 
+def inlined(function: F) -> F:
+    """A helper that is pasted into its caller. Each level of helpers above a large one would compile it again."""
+    return cast(F, numba.njit(inline="always", **_HELPER)(function))
+
+
 def vectorized(function: F) -> F:
     """A helper whose sums may be reordered, which lets them fill vector registers."""
     return cast(F, numba.njit(**_HELPER | {"fastmath": {"reassoc", "contract"}})(function))
@@ -86,6 +91,16 @@ def blas(_typing: Any, name: Any, arguments: Any) -> Any:
 def fused(_typing: Any, a: Any, b: Any, c: Any) -> Any:
     """a·b + c with one rounding."""
     return types.float64(a, b, c), lambda _context, builder, _signature, values: builder.fma(*values)
+
+
+@intrinsic
+def bits_of(_typing: Any, value: Any) -> Any:
+    return types.int64(types.float64), lambda _context, builder, _, values: builder.bitcast(*values, ir.IntType(64))
+
+
+@intrinsic
+def from_bits(_typing: Any, bits: Any) -> Any:
+    return types.float64(types.int64), lambda _context, builder, _, values: builder.bitcast(*values, ir.DoubleType())
 
 
 @helper

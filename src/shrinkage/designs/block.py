@@ -12,7 +12,7 @@ import numpy as np
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.summary import CellSummaries
 from shrinkage.lanes import CACHE_LINE, empty_lines
-from shrinkage.native import kernel
+from shrinkage.native import bits_of, kernel
 
 Partition: TypeAlias = Callable[["Block"], Indices]  # the cell of each row
 
@@ -40,9 +40,9 @@ def _transpose(rows: Floats, lanes: Matrix, sizes: Floats) -> None:
     count, n = rows.shape
     inverses = np.empty(count)
     for k in range(count):
-        bits, exponent = rows[k].view(np.int64), 0
+        exponent = 0
         for i in range(n):
-            exponent = max(exponent, bits[i] >> 52 & 0x7FF)
+            exponent = max(exponent, bits_of(rows[k, i]) >> 52 & 0x7FF)
         sizes[k] = 2.0 ** (min(max(exponent, 23), 2023) - 1023)
         inverses[k] = 1 / sizes[k]
     for i in range(n):

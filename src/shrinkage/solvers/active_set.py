@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask
-from shrinkage.native import EPSILON, ZERO, dot, helper, kernel
+from shrinkage.native import EPSILON, ZERO, dot, helper, inlined, kernel
 from shrinkage.solvers.active_factor import (
     BATCH,
     Factor,
@@ -151,7 +151,7 @@ def _sweep(gram: Floats, P: _Point) -> None:
                 P.gradient[k] -= change * row[k]
 
 
-@helper
+@inlined
 def _factor_afresh(D: _Data, F: Factor, P: _Point, S: _Scratch) -> int:
     """Make active the columns that stand between breakpoints. Like the other helpers, it returns how many are."""
     size, count = ZERO, 0
@@ -187,7 +187,7 @@ def _find_entrants(P: _Point, S: _Scratch, gradient: Floats, norms: Floats, scal
     return count
 
 
-@helper
+@inlined
 def _admit(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int, count: int, gradient: Floats) -> int:
     grown = append(F, size, S.entrants[:count], D.gram, P.l2, D.columns)
     for j in F.active[size:grown]:
@@ -197,7 +197,7 @@ def _admit(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int, count: int, g
     return grown
 
 
-@helper
+@inlined
 def _swap(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int) -> int:
     """Move the first entrant, which depends on the active columns, so that the fit stays and the penalty falls."""
     j = F.active[size] = S.entrants[0]

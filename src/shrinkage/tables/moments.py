@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage.arrays import Floats, Indices
-from shrinkage.native import helper, kernel, read_only, vectorized
+from shrinkage.arrays import Floats
+from shrinkage.native import bits_of, from_bits, helper, kernel, read_only, vectorized
 
 ROUNDING = 1e-9  # relative: well above the error of merged sums
 GLANCE = 64  # cells whose mean is nearly always close enough to sum the rest about
@@ -62,10 +62,9 @@ class Moments(NamedTuple):
 @kernel
 def _scan(values: Floats, weights: Floats) -> tuple[float, ...]:
     """One column's entries of `Moments`, and then its number of NaNs."""
-    low, high, least, missing = _extremes(values.view(np.int64))
-    extremes = np.array([_ordered(low), _ordered(high), least]).view(np.float64)
+    low, high, least, missing = _extremes(values)
     # Sums about a value within the range cost a large offset no digits.
-    centre = extremes[0] if missing < len(values) else 0.0
+    centre = low if missing < len(values) else 0.0
     for end in (min(GLANCE, len(values)), len(values), len(values)):
         weight, first, second, third = _powers(values[:end], weights, centre)
         step = first / weight if weight else 0.0
@@ -74,7 +73,7 @@ def _scan(values: Floats, weights: Floats) -> tuple[float, ...]:
         if end == len(values) and 2 * step * first <= second:
             break
     squares, cubes = abs(second - step * first), third - step * (3 * second - 2 * step * first)
-    return weight, centre, squares, cubes, extremes[0], extremes[1], extremes[2], float(missing)
+    return weight, centre, squares, cubes, low, high, least, float(missing)
 
 
 @helper
@@ -84,13 +83,14 @@ def _ordered(bits: int) -> int:
 
 
 @helper
-def _extremes(bits: Indices) -> tuple[int, int, int, int]:
+def _extremes(values: Floats) -> tuple[float, float, float, int]:
     low, high, least, missing = INFINITY, -INFINITY - 1, INFINITY, 0
-    for i in range(len(bits)):
-        rank, absent = _ordered(bits[i]), bits[i] & MAGNITUDE > INFINITY
+    for i in range(len(values)):
+        bits = bits_of(values[i])
+        rank, absent = _ordered(bits), bits & MAGNITUDE > INFINITY
         low, high = min(low, INFINITY if absent else rank), max(high, -INFINITY - 1 if absent else rank)
         least, missing = min(least, rank if rank > 0 else INFINITY), missing + absent
-    return low, high, least, missing
+    return from_bits(_ordered(low)), from_bits(_ordered(high)), from_bits(least), missing
 
 
 @vectorized
