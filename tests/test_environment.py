@@ -143,6 +143,21 @@ def test_two_first_runs_at_once_share_a_cache(tmp_path):
     assert output(start(FIRST_RUN, NUMBA_CACHE_DIR=str(tmp_path))) == "[2.]"
 
 
+def test_a_processor_with_few_vector_registers_gives_the_same_fits(tmp_path):
+    """Its products are formed in smaller tiles."""
+    code = """
+        import numpy as np, shrinkage as sh
+        rng = np.random.default_rng(0)
+        for shape in (700, 45), (70, 1100):
+            X = rng.normal(size=shape)
+            for order in "CF":
+                model = sh.Lasso(cv=3).fit(np.asarray(X, order=order), X[:, :40].sum(axis=1))
+                print(model.held_out_error_, np.abs(model.coef_).sum())
+    """
+    runs = start(code), start(code, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path))
+    assert_allclose(*(np.array(output(run).split(), float) for run in runs), rtol=1e-7)
+
+
 def test_an_install_with_nowhere_to_write(tmp_path):
     """Files stand where the cache folders would be made, which stops root too."""
     copy = shutil.copytree(Path(sh.__file__).parent, tmp_path / "shrinkage", ignore=lambda *_: ["__pycache__"])

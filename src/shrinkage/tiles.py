@@ -7,8 +7,8 @@ to centre them, that copy costs more than the arithmetic. A tile reads its opera
 from itertools import chain
 from typing import Any
 
-from llvmlite import binding, ir
-from numba.core import cgutils, config, types
+from llvmlite import ir
+from numba.core import cgutils, codegen, config, types
 from numba.extending import intrinsic
 
 from shrinkage.arrays import Floats
@@ -16,7 +16,7 @@ from shrinkage.lanes import LANES, Line, fetch, spread
 from shrinkage.native import helper
 
 # A tile's rows, and the cache lines in each: its sums take half of the processor's vector registers.
-_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 TILE_ROWS, TILE_LINES = (8, 2) if "+avx512f" in _FEATURES else (4, 1)
 # Rows of a large matrix that are read side by side, and the entries by which each is fetched ahead.
 STREAMS, AHEAD = 32, 64

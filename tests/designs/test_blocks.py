@@ -6,6 +6,12 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
 from shrinkage.designs.checks import checked_block
+from shrinkage.models.inputs import read_source
+from shrinkage.solvers.exact import Goal
+from shrinkage.solvers.penalty import Penalty
+from shrinkage.solvers.problem import Problem
+from shrinkage.solvers.screening import Screen
+from shrinkage.tuning.folds import no_folds
 
 FORMS = {
     "C": np.ascontiguousarray,
@@ -86,3 +92,15 @@ def test_products_with_any_number_of_residuals(form, n, d, count):
     for rough, rounding in (False, 1e-13), (True, 1e-5):
         misses = block.correlate(residuals, None, rough=rough) - residuals @ X
         assert (np.abs(misses) <= rounding * (np.abs(residuals) @ X)).all()
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_rough_products_stay_within_what_screening_allows(order):
+    """The worst case: columns far from zero, and a residual whose running sum grows large before it cancels."""
+    rng, n = np.random.default_rng(0), 200_000
+    X, y = np.asarray(95 + rng.normal(size=(n, 40)), order=order), np.sort(rng.normal(size=n))
+    sample = no_folds(read_source(X, y)[0]).whole
+    screen = Screen(Problem(sample, 0, Penalty(1.0, True).terms(sample), Goal(1.0, 1e-6)))
+    residuals = np.outer(rng.uniform(0.5, 1, 8), y - y.mean())
+    misses = sample.source.block.correlate(residuals, None, rough=True) - residuals @ X
+    assert 1e-9 < (np.abs(misses) / sample.norms).max() < screen._unsure(rough=True)

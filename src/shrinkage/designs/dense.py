@@ -15,6 +15,7 @@ from shrinkage.designs.dense_summary import accumulate
 from shrinkage.designs.strips import DEPTH
 from shrinkage.designs.summary import CellSummaries
 from shrinkage.lanes import LANES, empty_lines
+from shrinkage.memory import fits_in_memory
 from shrinkage.native import read_only
 from shrinkage.threads import checkpoint, parallel_map, spans, stop_flag, thread_count
 
@@ -103,9 +104,13 @@ class DenseBlock(Block):
 
     def _for_products(self, count: int, *, rough: bool) -> Matrix | None:
         """X in a form that can be multiplied as it is. A float32 copy is made where it will pay for itself."""
-        if rough and self.X.dtype != np.float32 and count >= WORTH_COPYING and self.X.size <= MOST_COPIED:
+        if rough and self.X.dtype != np.float32 and count >= WORTH_COPYING and self._may_copy:
             return self._single
         return self.X if self.X.flags.forc and self.X.dtype in (np.float64, np.float32)[: 1 + rough] else None
+
+    @cached_property
+    def _may_copy(self) -> bool:
+        return self.X.size <= MOST_COPIED and fits_in_memory(self.X.size)
 
     @cached_property
     def _single(self) -> Matrix:

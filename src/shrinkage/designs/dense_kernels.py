@@ -16,6 +16,8 @@ from shrinkage.tiles import AHEAD, STREAMS, TILE_LINES, TILE_ROWS, add_tile
 DEPTH = 384
 # Sums that are kept while row-major data passes by: they stay in cache.
 SUMS = 40_000
+# Terms that are added up apart, so that the rounding of a long sum stays small.
+RUN = 512
 
 
 @helper
@@ -159,11 +161,13 @@ def correlate(
             sums[place] = 0
         if by_column:  # A few whole columns at a time, with the residuals side by side in registers.
             for j in range(0, size, TILE_ROWS):
-                columns = flat, (band + j) * across, across, down
-                coming = flat, (band + j + TILE_ROWS) * across, TILE_ROWS
-                for k in range(0, count, wide):
-                    shape = size - j, min(wide, stride - k), n
-                    add_tile(columns, (lanes, k, stride, line), (sums, j * stride + k, stride), coming, shape)
+                for top in range(0, n, RUN):
+                    columns = flat, (band + j) * across + top * down, across, down
+                    coming = flat, (band + j + TILE_ROWS) * across + top * TILE_ROWS, TILE_ROWS
+                    for k in range(0, count, wide):
+                        residuals = lanes, top * stride + k, stride, line
+                        shape = size - j, min(wide, stride - k), min(RUN, n - top)
+                        add_tile(columns, residuals, (sums, j * stride + k, stride), coming, shape)
         else:  # A few rows at a time, each read as a stream.
             for top in range(0, n, STREAMS):
                 for j in range(0, size, wide):

@@ -162,8 +162,13 @@ class Sample:
     @cached_property
     def centre_for_products(self) -> Floats | None:
         """What `Block.correlate` must take from X. Residuals sum to zero, so small offsets drop out unaided."""
-        offsets = np.abs(self.moments.centre[0, : len(self.norms)]) * self.moments.weight**0.5
-        return self.moments.centre if (self.varies & (offsets > TAME_OFFSET * self.norms)).any() else None
+        return self.moments.centre if self.largest_offset > TAME_OFFSET else None
+
+    @cached_property
+    def largest_offset(self) -> float:
+        """How many standard deviations the furthest column's centre lies from zero."""
+        offsets = np.abs(self.moments.centre[0, : len(self.norms)]) / np.where(self.varies, self.norms, np.inf)
+        return float(offsets.max(initial=0) * self.moments.weight**0.5)
 
     def factor(self, columns: Indices | None = None) -> Floats:
         """A short matrix with the cross-products of the centred [X[:, columns] Y], found without squaring."""

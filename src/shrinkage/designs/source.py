@@ -25,8 +25,8 @@ THINNED_ROWS = 20_000
 # Fewer rows are kept of wide data, to hold about this many numbers.
 THINNED_NUMBERS = 1_000_000
 GOLDEN_RATIO = (1 + 5**0.5) / 2
-# Each reader of a stream holds about 100 MB, and each result that waits to be merged a matrix for each fold.
-MOST_READERS, WAITING_PRODUCTS = 4, 500_000
+# Each reader of a stream holds about 200 MB, and each result that waits to be merged a matrix for each fold.
+MOST_READERS, WAITING_PRODUCTS = 2, 500_000
 
 
 def make_block(X: Matrix, Y: Floats, weights: Floats, positions: Indices, keys: Any = None) -> Block:

@@ -20,6 +20,8 @@ SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 # Those that come within the rounding of their penalty join the working set, so the answer is the same.
 ROUGH_SHARE = 0.01
 SINGLE_RANGE = 1e15
+# Uncentred, a column this many standard deviations from zero may double the rounding, if the rows are sorted by y.
+DOUBLING = 25
 # A score above this marks a column that violates its condition at the first unfinished strength.
 URGENT = 1e3
 # Columns that are checked at all strengths while their limits are in the nearest cache.
@@ -67,7 +69,8 @@ class Screen:
     def __init__(self, problem: Problem) -> None:
         sample, terms = problem.sample, problem.terms
         self._limits = terms.l1, terms.lower, terms.upper, sample.norms
-        self._rounding: float = (sample.moments.rows**0.5 + TAME_OFFSET) * problem.yy**0.5
+        offset = sample.largest_offset if sample.largest_offset <= TAME_OFFSET else 0.0  # Beyond it, X is centred.
+        self._rounding: float = (sample.moments.rows**0.5 + TAME_OFFSET) * (1 + offset / DOUBLING) * problem.yy**0.5
         held = terms.movable & (terms.l1 > 0)
         norms, self.rough_from = sample.norms[held], np.inf
         if len(norms) and norms.min() > 1 / SINGLE_RANGE and norms.max() < SINGLE_RANGE:

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 
+from shrinkage.designs.source import MOST_READERS
 from shrinkage.tables.batch import Batch, Header
 from shrinkage.tables.cells import Array, plain, settle_styles
 from shrinkage.tables.layout import make_header
@@ -76,7 +77,7 @@ class Parquet:
 
         styles, done = None, self.first_row
         with pyarrow.parquet.ParquetFile(self.path, pre_buffer=False, buffer_size=PAGE_BUFFER) as file:
-            threaded = thread_count(np.inf) > 1
+            threaded = thread_count(np.inf) > 1 or pa.cpu_count() > MOST_READERS  # only if cores are to spare
             for block in file.iter_batches(batch_rows(self.header), self.row_groups, self.stored, threaded):
                 columns = [plain(column) for column in block.columns]
                 columns += [pa.repeat(value, len(block)) for value in self.partitions.values()]
