@@ -151,7 +151,7 @@ def test_a_processor_with_few_vector_registers_gives_the_same_fits(tmp_path):
         for shape in (700, 45), (70, 1100):
             X = rng.normal(size=shape)
             for order in "CF":
-                model = sh.Lasso(cv=3).fit(np.asarray(X, order=order), X[:, :40].sum(axis=1))
+                model = sh.Lasso(cv=3).fit(np.asarray(X, order=order), X[:, :40].sum(axis=1) + np.sin(X[:, -1]))
                 print(model.held_out_error_, np.abs(model.coef_).sum())
     """
     runs = start(code), start(code, NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path))
