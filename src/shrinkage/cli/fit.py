@@ -4,11 +4,14 @@ import json
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 from shrinkage.cli import arguments as shared
 from shrinkage.cli import choices, tell
 from shrinkage.cli.arguments import check_outputs, column_list, option, settings
+
+if TYPE_CHECKING:
+    from shrinkage.cli.session import CompilingNotice
 
 COLUMNS, MODEL, BELIEFS, JUDGING, OUTPUT = "Columns", "Model", "What you know of the coefficients", "Judging", "Output"
 Text: TypeAlias = str | None
@@ -79,16 +82,16 @@ def fit(
 
     from shrinkage.cli.session import working
 
-    with working(scheduler):
-        text = _fit(name, parsed, given)
+    with working(scheduler) as notice:
+        text = _fit(name, parsed, given, notice)
     print(text)
     for path in filter(None, (out, report)):
         tell(f"Wrote {path}")
 
 
-def _fit(name: str, parsed: Mapping[str, Any], given: Mapping[str, Any]) -> str:
+def _fit(name: str, parsed: Mapping[str, Any], given: Mapping[str, Any], compiling: "CompilingNotice") -> str:
     from shrinkage.cli import results
-    from shrinkage.cli.session import say
+    from shrinkage.cli.session import compile_side_by_side, say
     from shrinkage.models.table import TableModel
     from shrinkage.tables import read_table
 
@@ -115,6 +118,8 @@ def _fit(name: str, parsed: Mapping[str, Any], given: Mapping[str, Any]) -> str:
     if test is not None:
         test.header.locate([rows.special.target, *used])
     model.set_params(**choices.table_settings(name, parsed, used, free))  # now that the used columns are known
+    if compiling.told and name in choices.WITH_L1:
+        compile_side_by_side()
     model.fit_rows(rows, encoding)
 
     stability = results.stability(model, rows) if given["stability"] else None

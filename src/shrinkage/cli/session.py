@@ -1,5 +1,6 @@
 """What surrounds long work in a terminal: progress bars, word of the first compilation, and the cluster."""
 
+import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,7 +14,7 @@ from shrinkage.display.progress import shown_on_terminal
 CONNECTING_SECONDS = 5  # Dask itself would wait for 30
 
 
-class _CompilingNotice(event.Listener):
+class CompilingNotice(event.Listener):
     """Numba announces a compilation only when its disk cache has no copy."""
 
     told = False
@@ -28,14 +29,30 @@ class _CompilingNotice(event.Listener):
 
 
 @contextmanager
-def working(scheduler: str | None = None, *, bars: bool = True) -> Iterator[None]:
+def working(scheduler: str | None = None, *, bars: bool = True) -> Iterator[CompilingNotice]:
     with ExitStack() as stack:
-        stack.enter_context(event.install_listener("numba:compile", _CompilingNotice()))
+        stack.enter_context(event.install_listener("numba:compile", notice := CompilingNotice()))
         if scheduler is not None:
             stack.enter_context(_client(scheduler))
         if bars:
             stack.enter_context(shown_on_terminal())
-        yield
+        yield notice
+
+
+def compile_side_by_side() -> None:
+    """The L1 solver takes as long to compile as all else that a fit needs, so another process does that meanwhile."""
+    from shrinkage.models.ridge import Ridge
+    from shrinkage.solvers.active_set import trace
+
+    if trace.stats.cache_path is None:  # type: ignore[attr-defined]
+        return
+    code = "from shrinkage.solvers.exact import compile_kernels; compile_kernels()"
+    with subprocess.Popen([sys.executable, "-P", "-c", code], stderr=subprocess.DEVNULL) as other:
+        try:
+            Ridge(lam=1, cv=2).fit([[0.0], [1.0], [3.0], [7.0]], [1.0, 2.0, 2.0, 5.0])
+            other.wait()
+        finally:
+            other.kill()
 
 
 def _client(address: str) -> Any:

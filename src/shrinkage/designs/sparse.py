@@ -154,15 +154,15 @@ class SparseBlock(Block):
         # With the new columns first, from the longest down, their products are an upper triangle.
         order = np.r_[known + np.argsort(-np.diff(by_column.indptr)[columns[known:]]), :known]
         part, Y = by_column[:, columns[order]], self.targets(slice(None), centre)
-        products, sums = np.zeros((new, size + Y.shape[1])), part.T @ np.column_stack([weights, Y * weights[:, None]])
+        products, sums = np.zeros((new, size + Y.shape[1])), part.T @ weights
         if new > FEW_NEW:
             kernels.cross(*_parts(part.tocsr()), Y, weights, weights.nonzero()[0], np.arange(size) < new, products)
         else:
             kernels.column_products(*_parts(part), weights, empty_lines(self.n_rows), products)
-            products[:, size:] = sums[:new, 1:]
+            products[:, size:] = part[:, :new].T @ (Y * weights[:, None])
         products[:, :new] += np.triu(products[:, :new], 1).T
         # (A − 1·offsetsᵀ)ᵀ Ω [A − 1·offsetsᵀ, Y], expanded.
-        offsets, sums = self._offsets(columns[order], centre), sums[:, 0]
+        offsets = self._offsets(columns[order], centre)
         products[:, :size] -= np.outer(sums[:new], offsets)
         products -= np.outer(offsets[:new], np.append(sums - weights.sum() * offsets, weights @ Y))
         back = np.argsort(order)

@@ -119,16 +119,17 @@ def _absorb(
 ) -> None:
     """Add their cell c to our cell k, counts[k, c] times."""
     cells, width = their_squares.shape
-    bridges = np.empty((cells, width))
+    bridges = np.empty((cells if cross.shape[1] else 1, width))  # Only cross-products need them all at once.
     for k in range(len(counts)):
         for c in range(cells):
             weight = counts[k, c] * their_totals[c, 0]
             if weight > 0:
-                move_mean(means[k], totals[k, 0], their_means[c], weight, bridges[c])
+                bridge = bridges[c % len(bridges)]
+                move_mean(means[k], totals[k, 0], their_means[c], weight, bridge)
                 totals[k, 0] += weight
                 totals[k, 1] += their_totals[c, 1]
                 for j in range(width):
-                    squares[k, j] += counts[k, c] * their_squares[c, j] + bridges[c, j] ** 2
+                    squares[k, j] += counts[k, c] * their_squares[c, j] + bridge[j] ** 2
         for i in range(cross.shape[1]):  # Row by row, so that the sum stays in cache.
             ours = cross[k, i]
             for c in range(cells):

@@ -94,3 +94,9 @@ def solve_by_qr(factor: Floats, terms: Terms, lams: Floats, start: Floats, goal:
     lengths = np.linalg.norm(duals, axis=1), np.linalg.norm(z - values @ columns - duals, axis=1)
     gaps = gaps_from_duals(values, duals @ columns.T, *lengths, target_norm, lams, *terms, norms)
     return Solutions(values, gaps * (2 / goal.null_squares), refits if goal.refit else None)
+
+
+def compile_kernels() -> None:
+    """Solve the smallest problem, for the compiled code that this leaves on disk."""
+    one = np.ones(1)
+    solve_exactly(np.ones((1, 1)), one, 2.0, lambda: np.eye(2), Terms(one, one, -one, one), one, one, Goal(2.0, 1.0))
