@@ -1,4 +1,4 @@
-"""Dense rows of any real type and memory order. X is read through small float64 copies and never copied whole."""
+"""Dense rows of any real type and memory order. X is read through small float64 copies, or in place."""
 
 import operator
 import threading
@@ -85,17 +85,17 @@ class DenseBlock(Block):
         (n, d), count = self.X.shape, len(residuals)
         work = n * d * (MOVE + count)
         direct = self._for_products(count, rough=rough) if centre is None else None
-        products = np.empty((count, d))
+        products, rows = np.empty((count, d)), np.arange(n)
         if direct is not None and (tiled := 1 < count <= MOST_TILED or direct.dtype == np.float32):
-            lanes, sizes = side_by_side(residuals, direct.dtype)
+            stored, (lanes, sizes) = _strided(direct), side_by_side(residuals, direct.dtype)
 
         def fill(span: slice) -> None:
             if direct is None:
                 for part in chunks(np.arange(span.start, span.stop), n, 16):
-                    values = self.take(np.arange(n), part, np.zeros((2, part[-1] + 1)) if centre is None else centre)
+                    values = self.take(rows, part, np.zeros((2, part[-1] + 1)) if centre is None else centre)
                     np.matmul(residuals, values, out=products[:, part[0] : part[-1] + 1])
             elif tiled:
-                kernels.correlate(*_strided(direct), span.start, span.stop, lanes, sizes, products)
+                kernels.correlate(*stored, span.start, span.stop, lanes, sizes, products)
             else:
                 np.matmul(residuals, direct[:, span], out=products[:, span])
 

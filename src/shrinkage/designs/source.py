@@ -4,7 +4,7 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,6 +19,7 @@ from shrinkage.threads import checkpoint, parallel_map
 
 T = TypeVar("T")
 U = TypeVar("U")
+_Read: TypeAlias = tuple[T, list[Block]] | None  # some rows' result and their thinned rows; None for no rows
 
 # Rows behind a table of residual quantiles: enough to place any of them within half a percent.
 THINNED_ROWS = 20_000
@@ -109,22 +110,22 @@ class Stream(Source):
         self._thinned: Block | None = None
 
     def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
-        def of_block(block: Block) -> tuple[T, list[Block]]:
+        def of_block(block: Block) -> _Read[T]:
             checkpoint()
             result, rows = function(block), self.shape.thinned(block) if self._thinned is None else ()
             advance(block.n_rows)
             return result, [block.subset(np.asarray(rows))] if len(rows) else []
 
-        def join(first: tuple[T, list[Block]], second: tuple[T, list[Block]]) -> tuple[T, list[Block]]:
-            return merge(first[0], second[0]), first[1] + second[1]
+        def join(first: _Read[T], second: _Read[T]) -> _Read[T]:
+            return (merge(first[0], second[0]), first[1] + second[1]) if first and second else first or second
 
-        def of_part(part: Callable[[], Iterable[Block]]) -> tuple[T, list[Block]] | None:
-            results = (of_block(block) for block in part() if block.n_rows)
-            first = next(results, None)
-            return first and functools.reduce(join, results, first)
+        def of_part(part: Callable[[], Iterable[Block]]) -> _Read[T]:
+            return functools.reduce(join, (of_block(block) for block in part() if block.n_rows), None)
 
         with task("Reading rows", self.shape.rows) as advance:
-            total, thinned = functools.reduce(join, filter(None, each_part(of_part, self._parts, self.shape.columns)))
+            read = functools.reduce(join, each_part(of_part, self._parts, self.shape.columns))
+        assert read is not None
+        total, thinned = read
         if thinned:
             self._thinned = joined_blocks(thinned)
         return total

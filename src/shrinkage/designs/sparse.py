@@ -113,15 +113,16 @@ class SparseBlock(Block):
 
     def project(self, rows: Indices, columns: Indices, centre: Floats, coefs: Floats) -> Floats:
         everything = len(columns) == self.n_columns and bool((np.diff(columns) > 0).all())
-        by_column, fitted = self._stored[0], np.empty((coefs.shape[1], len(rows))).T
+        by_column = self._stored[0]
         if everything or len(rows) < self.n_rows:
             part = self._by_row if everything else by_column[:, columns]
-            fitted = (part if len(rows) == self.n_rows else part[rows]) @ coefs
+            fitted: Floats = (part if len(rows) == self.n_rows else part[rows]) @ coefs
         else:  # Each run of rows visits every column, so there are no more runs than entries to share among them.
             entries = int((by_column.indptr[columns + 1] - by_column.indptr[columns]).sum())
             sums = empty_lines(min(max(CACHED_ROWS, len(rows) * len(columns) // (entries + 1)), len(rows) + 1))
             padded = np.zeros((len(columns), -(-coefs.shape[1] // LANES) * LANES))
             padded[:, : coefs.shape[1]] = coefs
+            fitted = np.empty((coefs.shape[1], len(rows))).T
             kernels.project(*_parts(by_column), columns, padded, sums, fitted.T)
         fitted -= self._offsets(columns, centre) @ coefs
         return fitted

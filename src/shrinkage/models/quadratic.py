@@ -29,11 +29,12 @@ class QuadraticModel(PenalizedModel):
         return penalty.matrix is None and needs_iteration(source, leave_one_out=self._tunes() and not folded)
 
     def _uses_summaries(self, samples: Sequence[Sample], penalty: Penalty, *, one_strength: bool) -> bool:
-        if penalty.bounds is not None and super()._uses_summaries(samples, penalty, one_strength=one_strength):
+        bounded, folded = penalty.bounds is not None, len(samples) > 1
+        if bounded and super()._uses_summaries(samples, penalty, one_strength=one_strength):
             return True
-        if penalty.bounds is not None and len(samples) > 1:  # Only the whole sample will need a spectrum.
+        if bounded and folded:  # Only the whole sample will need a spectrum.
             return False
-        iterates = self._iterates(samples[0].source, penalty, folded=len(samples) > 1 or penalty.bounds is not None)
+        iterates = self._iterates(samples[0].source, penalty, folded=folded or bounded)
         return not iterates and RidgeSolver.uses_summaries(samples, penalty)
 
     def _solver(self, samples: Sequence[Sample], penalty: Penalty, *, one_strength: bool) -> Solver:

@@ -18,9 +18,7 @@ from shrinkage.threads import thread_count
 
 BATCH_ROWS = 32_768  # with some hundreds of indicators, a dense block stays near 100 MB
 BATCH_CELLS = 8_000_000  # 64 MB of numbers
-PIECE_CELLS = (
-    20_000_000  # what one thread, or one task of a cluster, reads at a time: enough to dwarf the cost of scheduling it
-)
+PIECE_CELLS = 20_000_000  # what one thread or task reads at a time: enough to dwarf the cost of scheduling it
 PAGE_BUFFER = 1 << 16  # per column; without it Arrow holds a whole row group
 
 
