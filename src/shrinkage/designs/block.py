@@ -10,6 +10,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Matrix
+from shrinkage.designs.columns import Columns
 from shrinkage.designs.summary import CellSummaries
 from shrinkage.lanes import CACHE_LINE, empty_lines
 from shrinkage.native import bits_of, kernel
@@ -54,11 +55,20 @@ def _transpose(rows: Floats, lanes: Matrix, sizes: Floats) -> None:
 class Block(ABC):
     """Rows of X (never changed) with their targets, weights, positions in the whole data, and group keys."""
 
-    def __init__(self, X: Matrix, Y: Floats, weights: Floats, positions: Indices, keys: Any = None) -> None:
-        self.X, self.Y, self.weights, self.positions, self.keys = X, Y, weights, positions, keys
+    def __init__(self, X: Matrix | Columns, Y: Floats, weights: Floats, positions: Indices, keys: Any = None) -> None:
+        self.given, self.Y, self.weights, self.positions, self.keys = X, Y, weights, positions, keys
         self.n_rows: int = X.shape[0]
         self.n_columns: int = X.shape[1]
+        self._joined: Floats | None = None
         self._labels: dict[Partition, Indices] = {}
+
+    @property
+    def X(self) -> Matrix:
+        if not isinstance(self.given, Columns):
+            return self.given
+        if self._joined is None:
+            self._joined = self.given[:]
+        return self._joined
 
     def labels(self, partition: Partition) -> Indices:
         if partition not in self._labels:
@@ -67,7 +77,7 @@ class Block(ABC):
 
     def subset(self, rows: Indices) -> Self:
         keys = None if self.keys is None else self.keys[rows]
-        return type(self)(self.X[rows], self.Y[rows], self.weights[rows], self.positions[rows], keys)
+        return type(self)(self.given[rows], self.Y[rows], self.weights[rows], self.positions[rows], keys)
 
     def shifted(self, coef: Floats) -> Self:
         """The same rows, with X·coef taken from every target."""

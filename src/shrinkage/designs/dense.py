@@ -3,7 +3,6 @@
 import operator
 import threading
 from functools import cached_property, reduce
-from typing import TypeAlias
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -11,7 +10,8 @@ from numpy.lib.stride_tricks import as_strided
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs import dense_kernels as kernels
 from shrinkage.designs.block import CHUNK, Block, chunks, side_by_side
-from shrinkage.designs.dense_summary import accumulate
+from shrinkage.designs.columns import Columns
+from shrinkage.designs.dense_summary import Stored, accumulate
 from shrinkage.designs.strips import DEPTH
 from shrinkage.designs.summary import CellSummaries
 from shrinkage.lanes import LANES, empty_lines
@@ -29,8 +29,6 @@ MOST_TILED = 64
 # Columns for each thread that make it better to share out columns than rows.
 WORTH_SPLITTING = 256
 
-_Stored: TypeAlias = tuple[Matrix, int, int, Indices]  # a flat vector, its steps, and where some columns are in it
-
 
 class DenseBlock(Block):
     @cached_property
@@ -42,11 +40,14 @@ class DenseBlock(Block):
         work = n * d * (MOVE + cross * (d / 2 + t))
         threads = thread_count(work)
         everything = slice(0, n)
-        (flat, down, across), targets = self._strided, read_only(np.ascontiguousarray(self.Y))
+        flat, down, across, places = (
+            X.stored if isinstance(X := self.given, Columns) else (*self._strided, np.arange(d))
+        )
+        targets = read_only(np.ascontiguousarray(self.Y))
 
         def add(into: CellSummaries, rows: slice, columns: slice, share: slice) -> CellSummaries:
-            X = flat[columns.start * across :], down, across, columns.stop - columns.start
-            accumulate(X, (targets, t, 1, t * (columns.stop == d)), self.weights, labels, rows, share, into)
+            Y = targets, t, 1, np.arange(t * (columns.stop == d))
+            accumulate((flat, down, across, places[columns]), Y, self.weights, labels, rows, share, into)
             return into
 
         def of_rows(rows: slice) -> CellSummaries:
@@ -140,7 +141,7 @@ class DenseBlock(Block):
         self._by_column(columns)
         return np.ascontiguousarray(self.take(rows, columns, centre).T)
 
-    def _by_column(self, columns: Indices) -> _Stored:
+    def _by_column(self, columns: Indices) -> Stored:
         _, down, across = self._strided
         return (*self._strided, columns) if across > down else self._store.add(columns)
 
@@ -184,12 +185,12 @@ class _ColumnStore:
         self._used = 0
         self._lock = threading.Lock()
 
-    def find(self, columns: Indices) -> _Stored | None:
+    def find(self, columns: Indices) -> Stored | None:
         if not self._used or ((places := self._slots[columns]) < 0).any():
             return None
         return read_only(self._values), 1, self._values.shape[1], places
 
-    def add(self, columns: Indices) -> _Stored:
+    def add(self, columns: Indices) -> Stored:
         with self._lock:
             missing = np.sort(columns[self._slots[columns] < 0])
             end, n = self._used + len(missing), self._values.shape[1]

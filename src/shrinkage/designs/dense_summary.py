@@ -1,4 +1,4 @@
-"""The one pass that summarizes dense rows, cell by cell. X arrives as in `dense_kernels`.
+"""The one pass that summarizes dense rows, cell by cell.
 
 A run of rows, about DEPTH for each cell that it meets, is copied into strips in which every cell's rows lie together.
 Each strip is centred while it is still in cache.
@@ -12,10 +12,11 @@ from shrinkage.arrays import Floats, Indices, Mask, Matrix
 from shrinkage.designs.strips import BAND, DEPTH, add_products
 from shrinkage.designs.summary import CellSummaries, mirror, move_mean
 from shrinkage.lanes import LANES, empty_lines, gathered, line_at, prefetch, put_line, zeros_for
-from shrinkage.native import ZERO, helper, kernel
+from shrinkage.native import ZERO, helper, kernel, vectorized
 from shrinkage.threads import checkpoint, stop_flag
 
-Strided: TypeAlias = tuple[Matrix, int, int, int]  # a flat vector, its steps down and across, and its columns
+# A flat vector, its steps, and some columns' places: entry (i, k) is at i·down + places[k]·across.
+Stored: TypeAlias = tuple[Matrix, int, int, Indices]
 
 
 class _Run(NamedTuple):
@@ -29,10 +30,10 @@ class _Run(NamedTuple):
 
 
 def accumulate(
-    X: Strided, Y: Strided, weights: Floats, labels: Indices, rows: slice, cells: slice, into: CellSummaries
+    X: Stored, Y: Stored, weights: Floats, labels: Indices, rows: slice, cells: slice, into: CellSummaries
 ) -> None:
     """Add some rows to the summaries of some cells."""
-    count, band = -(-into.squares.shape[1] // LANES), 1 if X[2] > X[1] else BAND
+    count, band = -(-into.squares.shape[1] // LANES), 1 if X[2] >= X[1] else BAND
     wanted = cells.stop - cells.start
     room = (min((wanted + 1) * DEPTH, rows.stop - rows.start) + wanted) | 1  # Odd, to spread over the cache's sets.
     # With no cross-products to form, each band can overwrite the one before.
@@ -44,8 +45,8 @@ def accumulate(
 
 @kernel
 def _accumulate(
-    X: Strided,
-    Y: Strided,
+    X: Stored,
+    Y: Stored,
     weights: Floats,
     labels: Indices,
     limits: tuple[int, int, int, int, int, int],
@@ -61,13 +62,17 @@ def _accumulate(
     lists, sums = np.empty((4, room), np.intp), np.empty((3, room))
     run = _Run(lists[0], lists[1], lists[2, :cells], lists[3, :cells], sums[0, :cells], sums[1], sums[2])
     moments, bridge = np.empty((cells, 3, count * LANES)), np.empty(width)
+    d, starts = len(X[3]), np.empty((2, (count + 1) * LANES), np.intp)  # of X's columns, and of Y's after them
+    for k in range(starts.shape[1]):  # Other lanes repeat the nearest.
+        starts[0, k] = X[3][min(k, d - 1)] * X[2]
+        starts[1, k] = Y[3][max(min(k, width - 1) - d, 0)] * Y[2] if width > d else 0
 
     while start < end and not stop[0]:
         start, size = _plan(run, weights, labels, start, end, first_cell)
         for first in range(0, count, band):
             last, place = min(first + band, count), first * room * LANES if height else ZERO
-            _copy(X, ZERO, run, size, first, last, strips[place:])
-            _copy(Y, X[3], run, size, first, last, strips[place:])
+            _copy(X, ZERO, starts[0], run, size, first, last, strips[place:])
+            _copy(Y, d, starts[1], run, size, first, last, strips[place:])
             for strip in range(first, last):
                 for cell in range(cells):
                     _centre(strips[place + (strip - first) * room * LANES :], run, cell, moments[cell], strip)
@@ -90,47 +95,66 @@ def _accumulate(
 @helper
 def _plan(run: _Run, weights: Floats, labels: Indices, row: int, end: int, first_cell: int) -> tuple[int, int]:
     """Choose the next run and sort it by cell. Returns the row after it, and its size."""
-    cells, size, wanted = len(run.sizes), ZERO, 1
+    rows, slots, starts, sizes, totals, shares, roots = run
+    cells, size, wanted = len(sizes), ZERO, 1
     for cell in range(cells):
-        run.sizes[cell], run.weights[cell] = 0, 0.0
+        sizes[cell] = 0
     while row < end and (size < wanted or size + end - row < wanted + DEPTH):  # No short run is left for the end.
-        cell = labels[row] - first_cell
-        if 0 <= cell < cells and weights[row] > 0:
-            wanted += DEPTH * (run.sizes[cell] == 0)
-            run.rows[size], run.slots[size] = row, run.sizes[cell]
-            run.sizes[cell] += 1
-            run.weights[cell] += weights[row]
-            size += 1
+        own = np.uint64(labels[np.uint64(row)] - first_cell)
+        if own < np.uint64(cells) and weights[np.uint64(row)] > 0:
+            before = sizes[own]
+            rows[np.uint64(size)], slots[np.uint64(size)], sizes[own] = row, before, before + 1
+            size, wanted = size + 1, wanted + DEPTH * (before == 0)
         row += 1
     for cell in range(cells):
-        run.starts[cell] = run.starts[cell - 1] + run.sizes[cell - 1] + 1 if cell else 0
+        starts[cell] = starts[cell - 1] + sizes[cell - 1] + 1 if cell else 0
     for k in range(size):
-        cell, weight = labels[run.rows[k]] - first_cell, weights[run.rows[k]]
-        run.slots[k] = slot = run.slots[k] + run.starts[cell]
-        run.shares[slot], run.roots[slot] = weight / run.weights[cell], np.sqrt(weight)
+        source = np.uint64(rows[k])
+        slots[k] += starts[np.uint64(labels[source] - first_cell)]
+        roots[np.uint64(slots[k])] = weights[source]
+    for cell in range(cells):
+        totals[cell] = _share_out(roots[starts[cell] :], shares[starts[cell] :], sizes[cell])
     return row, size
 
 
+@vectorized
+def _share_out(weights: Floats, shares: Floats, count: int) -> float:
+    """The weights' total. Their shares of it are filled in, and they become their own roots."""
+    total = 0.0
+    for k in range(count):
+        total += weights[k]
+    for k in range(count):
+        shares[k], weights[k] = weights[k] / total, np.sqrt(weights[k])
+    return total
+
+
 @helper
-def _copy(source: Strided, before: int, run: _Run, size: int, first: int, last: int, strips: Floats) -> None:
-    """Fill the source's part of strips first..last, where `before` columns precede it. Lanes after it become zero."""
-    flat, down, across, width = source
-    together = size if across > down else LANES  # rows, for memory to be read as a few streams
+def _copy(
+    source: Stored, before: int, starts: Indices, run: _Run, size: int, first: int, last: int, strips: Floats
+) -> None:
+    """Fill the source's part of strips first..last, where `before` columns precede it."""
+    flat, down, across, places = source
+    by_column, end = across >= down, before + len(places)
+    together = size if by_column else LANES  # rows, for memory to be read as a few streams
     for top in range(0, size, max(together, 1)):
         rows, slots = run.rows[top : min(top + together, size)], run.slots[top:]
-        for strip in range(max(first, before // LANES), min(last, -(-(before + width) // LANES))):
-            left, into = strip * LANES - before, (strip - first) * len(run.rows)
-            for k in range(len(rows)):
-                entry, place = rows[k] * down + left * across, (into + slots[k]) * LANES
-                prefetch(flat, entry + ((LANES + k % LANES) * across if across > down else 2 * LANES * down))
-                if not 0 <= left <= width - LANES:
-                    for lane in range(max(-left, 0), LANES):
-                        inside = left + lane < width
-                        strips[np.uint64(place + lane)] = flat[np.uint64(entry + lane * across)] if inside else 0.0
-                elif across == 1:  # A known step lets the compiler make one load of it.
-                    put_line(strips, place, gathered(flat, entry, 1))
-                else:
-                    put_line(strips, place, gathered(flat, entry, across))
+        for left in range(max(first, before // LANES) * LANES, min(last * LANES, end), LANES):
+            into = (left - first * LANES) * len(run.rows)
+            if left < before:
+                for j in range(before, min(left + LANES, end)):
+                    for k in range(len(rows)):
+                        entry = flat[np.uint64(rows[k] * down + starts[j])]
+                        strips[np.uint64(into + slots[k] * LANES + j - left)] = entry
+            elif across == 1 and not by_column and left + LANES <= end:  # A known step makes one load of it.
+                for k in range(len(rows)):
+                    prefetch(flat, (rows[k] + 2 * LANES) * down + starts[left])
+                    put_line(strips, into + slots[k] * LANES, gathered(flat, rows[k] * down + starts[left], 1))
+            else:
+                where = line_at(starts, left)
+                for k in range(len(rows)):
+                    coming = starts[left + LANES + (k & (LANES - 1))] if by_column else 2 * LANES * down + starts[left]
+                    prefetch(flat, rows[k] * down + coming)
+                    put_line(strips, into + slots[k] * LANES, gathered(flat, rows[k] * down, where))
 
 
 @helper
@@ -138,20 +162,23 @@ def _centre(values: Floats, run: _Run, cell: int, moments: Floats, strip: int) -
     """Leave a cell's rows centred and root-weighted, and fill in their mean, its remainder and their squares.
 
     The mean is taken of differences from the first row, which makes a constant column's exact and leaves the
-    remainder of a large one known.
+    remainder of a large one known. Each sum is kept as two that take turns, so that no addition waits for the last.
     """
     start, end = np.uint64(run.starts[cell]), np.uint64(run.starts[cell] + run.sizes[cell])
     if start == end:
         return
-    first, offset, squares = line_at(values, start * LANES), zeros_for(values), zeros_for(values)
+    first, shares, roots = line_at(values, start * LANES), run.shares, run.roots
+    offset = other = zeros_for(values)
     for slot in range(start, end):
-        offset += (line_at(values, slot * LANES) - first) * run.shares[slot]
+        offset, other = other, offset + (line_at(values, slot * np.uint64(LANES)) - first) * shares[slot]
+    offset += other
     high = first + offset
     low = (first - high) + offset
+    squares = other = zeros_for(values)
     for slot in range(start, end):
-        centred = ((line_at(values, slot * LANES) - high) - low) * run.roots[slot]
-        put_line(values, slot * LANES, centred)
-        squares += centred * centred
+        centred = ((line_at(values, slot * np.uint64(LANES)) - high) - low) * roots[slot]
+        put_line(values, slot * np.uint64(LANES), centred)
+        squares, other = other, squares + centred * centred
     put_line(moments[0], strip * LANES, high)
     put_line(moments[1], strip * LANES, low)
-    put_line(moments[2], strip * LANES, squares)
+    put_line(moments[2], strip * LANES, squares + other)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 import scipy.sparse as sp
 
-from shrinkage.arrays import Floats, Indices, Matrix
+from shrinkage.arrays import Floats, Indices, Mask, Matrix
 from shrinkage.designs.block import Block
 from shrinkage.designs.dense import DenseBlock
 from shrinkage.designs.sparse import SparseBlock
@@ -25,7 +25,7 @@ _Read: TypeAlias = tuple[T, list[Block]] | None  # some rows' result and their t
 THINNED_ROWS = 20_000
 # Fewer rows are kept of wide data, to hold about this many numbers.
 THINNED_NUMBERS = 1_000_000
-GOLDEN_RATIO = (1 + 5**0.5) / 2
+GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)  # the golden ratio's fraction of 2⁶⁴
 # Each reader of a stream holds about 200 MB, and each result that waits to be merged a matrix for each fold.
 MOST_READERS, WAITING_PRODUCTS = 2, 500_000
 
@@ -53,6 +53,11 @@ def precision_of(dtype: np.dtype[Any]) -> float:
     return max(EPSILON, float(np.finfo(dtype).eps)) if dtype.kind == "f" else EPSILON
 
 
+def spread_evenly(positions: Indices, share: float) -> Mask:
+    """A share of the positions that follows no period that data may have."""
+    return positions.astype(np.int64, copy=False).view(np.uint64) * GOLDEN_STEP <= min(int(share * 2**64), 2**64 - 1)
+
+
 @dataclass(frozen=True)
 class Shape:
     rows: int
@@ -69,8 +74,7 @@ class Shape:
         wanted = max(THINNED_ROWS // 10, min(THINNED_ROWS, THINNED_NUMBERS // self.columns))
         if self.rows <= wanted:
             return np.arange(block.n_rows)
-        spread = block.positions * GOLDEN_RATIO
-        return np.flatnonzero(spread - np.floor(spread) < wanted / self.rows)
+        return np.flatnonzero(spread_evenly(block.positions, wanted / self.rows))
 
 
 class Source(ABC):

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from shrinkage.arrays import Floats, Indices, Matrix
-from shrinkage.designs.source import GOLDEN_RATIO, THINNED_ROWS
+from shrinkage.designs.source import THINNED_ROWS, spread_evenly
 from shrinkage.models.table import HeldOut, TableModel
 from shrinkage.tables import Table
 from shrinkage.tables.rows import Special
@@ -113,7 +113,7 @@ def _gather(model: TableModel, parts: Iterable[HeldOut], rows: int, columns: int
         worst += [Miss(part.identifiers[i], part.actual[i], part.predicted[i]) for i in largest]
         worst = heapq.nlargest(WORST_ROWS, worst, lambda miss: abs(miss.actual - miss.predicted))
         squares, weight = squares + part.weights @ errors**2, weight + part.weights.sum()
-        chosen = counted & (np.arange(read, read := read + len(errors)) * GOLDEN_RATIO % 1 < share)
+        chosen = counted & spread_evenly(np.arange(read, read := read + len(errors)), share)
         if chosen.any():
             X = model.encoding_.transform(part.rows.filter(chosen))
             influence.add(X, part.weights[chosen])

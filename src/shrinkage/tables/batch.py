@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from shrinkage.arrays import Floats, Indices, Mask
-from shrinkage.tables.cells import Array, Cells, as_text, distinct, read_cells, read_plain
+from shrinkage.tables.cells import Array, Cells, as_text, distinct, read_cells, read_plain, stored_numbers
+from shrinkage.tables.moments import Moments
 from shrinkage.tables.spelling import (
     ABSENCES,
     AMBIGUOUS,
@@ -129,6 +130,19 @@ class Batch:
             if j not in self._cells:
                 self._cells[j] = read_cells(self.columns[self._readable(j)], self.styles[j])
             yield self._cells[j]
+
+    def moments(self, names: Sequence[str], weights: Floats | None) -> tuple[Moments, Floats]:
+        """`Moments.of` the columns' values. The one scan also shows which stored numbers are all finite."""
+        positions = self.header.locate(names)
+        stored = [None if j in self._cells else stored_numbers(self.columns[j]) for j in positions]
+        parsed = self.cells([name for name, values in zip(names, stored, strict=True) if values is None])
+        moments, missing = Moments.of([next(parsed).values if v is None else v for v in stored], weights)
+        if (moments.low == -np.inf).any() or (moments.high == np.inf).any():
+            return Moments.of([cells.values for cells in self.cells(names)], weights)
+        for j, values, count in zip(positions, stored, missing.tolist(), strict=True):
+            if values is not None:
+                self._cells[j] = Cells(values, NUMBER, complete=not count)
+        return moments, missing
 
     def _read_together(self, positions: Iterable[int]) -> None:
         alike: dict[Style, list[int]] = {}

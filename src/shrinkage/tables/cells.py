@@ -83,8 +83,7 @@ def read_cells(column: Array, style: Style) -> Cells:
 def read_plain(column: Array, style: Style) -> Cells | None:
     """The column if Arrow alone can read it: all numbers or all ISO dates, with the usual blanks."""
     kind = column.type
-    if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind):
-        values = _floats(column)
+    if (values := stored_numbers(column)) is not None:
         if np.isfinite(values).all():
             return Cells(values, NUMBER, complete=True)
         infinite = np.isinf(values)
@@ -108,6 +107,16 @@ def read_plain(column: Array, style: Style) -> Cells | None:
     if typed is None and not style.date_format:
         typed = _cast(text, pa.timestamp("us"))
     return None if typed is None else read_plain(typed, style)
+
+
+def stored_numbers(column: Array) -> Floats | None:
+    """The values of a column that is stored as numbers, infinite ones too."""
+    kind = column.type
+    return (
+        _floats(column)
+        if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
+        else None
+    )
 
 
 def _floats(column: Array) -> Floats:

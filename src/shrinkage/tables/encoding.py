@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from shrinkage.arrays import Floats, Matrix
+from shrinkage.designs.columns import Columns
 from shrinkage.tables.batch import Batch
 from shrinkage.tables.columns import Block, Category, Column, Numeric, Omitted
 
@@ -55,7 +56,7 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
             made[source].append(name)
         return {name: [name] for name in self.outputs.names} | made
 
-    @property
+    @cached_property
     def plain(self) -> bool:
         """Whether the matrix is just the used columns, so that it owes nothing to what was learned about them."""
         return all(isinstance(c, Numeric) and not (c.has_missing or c.expansion) for c in self.used)
@@ -93,9 +94,12 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
 
     def transform(self, batch: Batch) -> Matrix:
         """A new float64 matrix with one row for each row of the batch."""
-        pieces = (piece for column, cells in self._read(batch) for piece in column.encode(batch, cells))
-        blocks = zip((block for _, block in self._blocks), pieces, strict=True)
+        blocks = zip((block for _, block in self._blocks), self._pieces(batch), strict=True)
         return (_sparse if self.sparse else _dense)(blocks, (len(batch), len(self.outputs.names)))
+
+    def in_place(self, batch: Batch) -> Matrix | Columns:
+        """The same matrix, with no copy where it is just the batch's columns."""
+        return Columns(piece.ravel() for piece in self._pieces(batch)) if self.plain else self.transform(batch)
 
     def flags(self, batch: Batch) -> list[str]:
         """For each row, how it lies outside what was seen in fitting; "" if it does not."""
@@ -112,6 +116,9 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
     @cached_property
     def _blocks(self) -> list[tuple[str, Block]]:
         return [(column.name, block) for column in self.used for block in column.blocks()]
+
+    def _pieces(self, batch: Batch) -> Iterator[Any]:
+        return (piece for column, cells in self._read(batch) for piece in column.encode(batch, cells))
 
     def _read(self, batch: Batch) -> Iterator[tuple[Numeric | Category, Any]]:
         batch.header.locate([column.name for column in self.used])  # names all missing columns at once

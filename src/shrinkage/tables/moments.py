@@ -1,11 +1,12 @@
 """Weighted moments of many columns, which merge without losing digits."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage.arrays import Floats
+from shrinkage.arrays import Floats, Indices
+from shrinkage.designs.columns import Columns, column_at
 from shrinkage.native import bits_of, from_bits, helper, kernel, read_only, vectorized
 
 ROUNDING = 1e-9  # relative: well above the error of merged sums
@@ -29,10 +30,13 @@ class Moments(NamedTuple):
         return cls(*np.tile([[0.0], [0.0], [0.0], [0.0], [np.inf], [-np.inf], [np.inf]], columns))
 
     @classmethod
-    def of(cls, columns: Iterable[Floats], weights: Floats | None) -> tuple["Moments", Floats]:
+    def of(cls, columns: Sequence[Floats], weights: Floats | None) -> tuple["Moments", Floats]:
         """Also returns each column's number of NaNs."""
-        each = read_only(np.empty(0) if weights is None else weights)
-        found = np.array([_scan(read_only(values), each) for values in columns]).reshape(-1, len(cls._fields) + 1)
+        found = np.empty((len(columns), len(cls._fields) + 1))
+        if columns:
+            held, each = Columns(columns), read_only(np.empty(0) if weights is None else weights)
+            first, _, _, places = held.stored
+            _scan_each(first, places, each, found)
         return cls(*found.T[:-1]), found[:, -1]
 
     def merge(self, other: "Moments") -> "Moments":
@@ -60,20 +64,29 @@ class Moments(NamedTuple):
 
 
 @kernel
+def _scan_each(first: Floats, places: Indices, weights: Floats, found: Floats) -> None:
+    for j, place in enumerate(places):
+        for k, entry in enumerate(_scan(column_at(first, place), weights)):
+            found[j, k] = entry
+
+
+@helper
 def _scan(values: Floats, weights: Floats) -> tuple[float, ...]:
     """One column's entries of `Moments`, and then its number of NaNs."""
-    low, high, least, missing = _extremes(values)
+    start = 0
+    while start < len(values) - 1 and np.isnan(values[start]):
+        start += 1
     # Sums about a value within the range cost a large offset no digits.
-    centre = low if missing < len(values) else 0.0
-    for end in (min(GLANCE, len(values)), len(values), len(values)):
-        weight, first, second, third = _powers(values[:end], weights, centre)
+    centre = values[start] if len(values) and not np.isnan(values[start]) else 0.0
+    for end in (min(start + GLANCE, len(values)), len(values), len(values)):
+        weight, first, second, third, low, high, least, missing = _sums(values[:end], weights, centre)
         step = first / weight if weight else 0.0
         centre += step
         # Moving the sums to the mean cancels one bit at most, if it is within a standard deviation.
         if end == len(values) and 2 * step * first <= second:
             break
     squares, cubes = abs(second - step * first), third - step * (3 * second - 2 * step * first)
-    return weight, centre, squares, cubes, low, high, least, float(missing)
+    return weight, centre, squares, cubes, low, high, least, missing
 
 
 @helper
@@ -82,28 +95,21 @@ def _ordered(bits: int) -> int:
     return bits ^ ((bits >> 63) & MAGNITUDE)
 
 
-@helper
-def _extremes(values: Floats) -> tuple[float, float, float, int]:
-    low, high, least, missing = INFINITY, -INFINITY - 1, INFINITY, 0
-    for i in range(len(values)):
-        bits = bits_of(values[i])
-        rank, absent = _ordered(bits), bits & MAGNITUDE > INFINITY
-        low, high = min(low, INFINITY if absent else rank), max(high, -INFINITY - 1 if absent else rank)
-        least, missing = min(least, rank if rank > 0 else INFINITY), missing + absent
-    return from_bits(_ordered(low)), from_bits(_ordered(high)), from_bits(least), missing
-
-
 @vectorized
-def _powers(values: Floats, weights: Floats, centre: float) -> tuple[float, float, float, float]:
-    """Σ ω (x − centre)ᵏ for k from 0 to 3. No weights stand for ones."""
+def _sums(values: Floats, weights: Floats, centre: float) -> tuple[float, ...]:
+    """Σ ω (x − centre)ᵏ for k from 0 to 3, the three extremes, and the number of NaNs. No weights stand for ones."""
     total = first = second = third = 0.0
+    low, high, least, missing = INFINITY, -INFINITY - 1, INFINITY, 0
     weighted = len(weights) > 0
     for i in range(len(values)):
-        present = values[i] == values[i]
+        rank, present = _ordered(bits_of(values[i])), values[i] == values[i]
+        low, high = min(low, rank if present else INFINITY), max(high, rank if present else -INFINITY - 1)
+        least, missing = min(least, rank if rank > 0 else INFINITY), missing + (not present)
         weight = (weights[i] if weighted else 1.0) if present else 0.0
         step = values[i] - centre if present else 0.0
         total += weight
         first += weight * step
         second += weight * step * step
         third += weight * step * step * step
-    return total, first, second, third
+    extremes = from_bits(_ordered(low)), from_bits(_ordered(high)), from_bits(least)
+    return (total, first, second, third, *extremes, float(missing))

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import tee
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,12 +65,12 @@ class Profile:
         """The profile of one more batch, without the work that earlier rows have made pointless."""
         part = Profile.empty(self.names)
         active = np.array([j for j, name in enumerate(self.names) if name not in self.crowded], np.intp)
-        cells, again = tee(batch.cells([self.names[j] for j in active]))
-        moments, part.counts[active, MISSING] = Moments.of((column.values for column in again), weights)
+        names = [self.names[j] for j in active]
+        moments, part.counts[active, MISSING] = batch.moments(names, weights)
         present = (len(batch) - part.counts[:, MISSING]).tolist()
         for entries, found in zip(part.values, moments, strict=True):
             entries[active] = found
-        for j, column in zip(active.tolist(), cells, strict=True):
+        for j, column in zip(active.tolist(), batch.cells(names), strict=True):
             name = self.names[j]
             if column.kind is None:
                 part.counts[j] = np.bincount(column.kinds, minlength=KINDS)

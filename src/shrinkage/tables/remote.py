@@ -117,7 +117,7 @@ def _pieces(table: Table) -> list[Any]:
             continue
         found: Any = source
         found = replace(found, path=found.path.resolve()) if hasattr(found, "path") else found
-        pieces += map(opaque, split(found))
+        pieces += map(opaque, split(found, local=False))
     return pieces
 
 

@@ -67,7 +67,7 @@ class Special:
                 keys = rows.groups(self.groups) if self.groups else rows.times(self.time) if self.time else None
                 positions = np.arange(start, start := start + len(rows))
                 Y, weights = np.array(y[:, None]), np.array(self.row_weights(rows))
-                yield rows, make_block(encoding.transform(rows), Y, weights, positions, keys)
+                yield rows, make_block(encoding.in_place(rows), Y, weights, positions, keys)
 
 
 class Rows:
@@ -115,7 +115,7 @@ class Rows:
 
         def watched(piece: Table) -> Iterator[Batch]:
             total = Profile.empty(names)
-            for batch in piece.read():
+            for batch in piece.read(numeric=True):
                 total = self.special.extended(total, batch, counted)
                 if total.dropped or total.counts[:, [MISSING, WORD]].any():
                     raise _NotPlain

@@ -17,6 +17,7 @@ from shrinkage.tables.spelling import Style
 from shrinkage.threads import thread_count
 
 BATCH_ROWS = 32_768  # with some hundreds of indicators, a dense block stays near 100 MB
+NUMERIC_ROWS = 65_536  # where no column expands, Python's work for each batch is spread over more
 BATCH_CELLS = 8_000_000  # 64 MB of numbers
 PIECE_CELLS = 20_000_000  # what one thread or task reads at a time: enough to dwarf the cost of scheduling it
 PAGE_BUFFER = 1 << 16  # per column; without it Arrow holds a whole row group
@@ -32,8 +33,8 @@ class Source(Protocol):
     def __iter__(self) -> Iterator[Batch]: ...
 
 
-def batch_rows(header: Header) -> int:
-    return min(BATCH_ROWS, BATCH_CELLS // max(len(header.names), 1))
+def batch_rows(header: Header, *, numeric: bool = False) -> int:
+    return min(NUMERIC_ROWS if numeric else BATCH_ROWS, BATCH_CELLS // max(len(header.names), 1))
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Parquet:
     partitions: dict[str, str]  # columns kept in the names of folders, as in year=2024/
     row_groups: list[int] | None = None  # all by default
     first_row: int = 0
+    footer: Any = None  # It describes every row group, so parsing it for each piece would take quadratic time.
 
     @classmethod
     def open(cls, path: Path, options: ReadOptions, folders: Sequence[str] = ()) -> "Parquet":
@@ -59,7 +61,7 @@ class Parquet:
         header = make_header([*stored, *partitions], repr(str(path)))
         return cls(path, options, header, rows, stored, partitions)
 
-    def split(self) -> Iterator["Parquet"]:
+    def split(self, *, local: bool) -> Iterator["Parquet"]:
         import pyarrow.parquet
 
         metadata, groups, rows, done = pyarrow.parquet.read_metadata(self.path), [], 0, 0
@@ -67,16 +69,21 @@ class Parquet:
             groups.append(group)
             rows += metadata.row_group(group).num_rows
             if rows * len(self.stored) >= PIECE_CELLS or group + 1 == metadata.num_row_groups:
-                yield replace(self, rows=rows, row_groups=groups, first_row=done)
+                footer = metadata if local and len(groups) < metadata.num_row_groups else None
+                yield replace(self, rows=rows, row_groups=groups, first_row=done, footer=footer)
                 groups, rows, done = [], 0, done + rows
 
     def __iter__(self) -> Iterator[Batch]:
         import pyarrow.parquet
 
         styles, done = None, self.first_row
-        with pyarrow.parquet.ParquetFile(self.path, pre_buffer=False, buffer_size=PAGE_BUFFER) as file:
+        settings = {"metadata": self.footer, "pre_buffer": False, "buffer_size": PAGE_BUFFER}
+        with pyarrow.parquet.ParquetFile(self.path, **settings) as file:
             threaded = thread_count(np.inf) > 1 or pa.cpu_count() > MOST_READERS  # only if cores are to spare
-            for block in file.iter_batches(batch_rows(self.header), self.row_groups, self.stored, threaded):
+            numeric = all(pa.types.is_primitive(kind) for kind in file.schema_arrow.types)
+            for block in file.iter_batches(
+                batch_rows(self.header, numeric=numeric), self.row_groups, self.stored, threaded
+            ):
                 columns = [plain(column) for column in block.columns]
                 columns += [pa.repeat(value, len(block)) for value in self.partitions.values()]
                 if styles is None and self.first_row and any(pa.types.is_string(each.type) for each in columns):
@@ -85,9 +92,9 @@ class Parquet:
                 yield Batch(self.header, columns, styles, np.arange(done, done := done + len(block)) + 1)
 
 
-def split(source: Source) -> Iterable[Source]:
-    """Runs of its rows that can be read apart."""
-    return source.split() if isinstance(source, Parquet) else [source]
+def split(source: Source, *, local: bool) -> Iterable[Source]:
+    """Runs of its rows that can be read apart. Unless they are `local`, they are small enough to send."""
+    return source.split(local=local) if isinstance(source, Parquet) else [source]
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ class Table:
         self.header = sources[0].header
         self.estimated_rows = sum(source.rows for source in sources)
         self.sources, self.remote = sources, remote  # Remote rows are for a cluster to read.
-        self._batch_rows = rows or batch_rows(self.header)
+        self._batch_rows = rows
         self._kept: list[Batch] | None = None
         for source in sources[1:]:
             extra = set(range(len(source.header.names))) - set(source.header.locate(self.columns))
@@ -77,7 +77,7 @@ class Table:
     @cached_property
     def pieces(self) -> list["Table"]:
         """Runs of rows that can be read side by side."""
-        parts = [part for source in self.sources for part in split(source)] if self._kept is None else []
+        parts = [part for source in self.sources for part in split(source, local=True)] if self._kept is None else []
         return [Table([part], rows=self._batch_rows, remote=True) for part in parts] if len(parts) > 1 else [self]
 
     def _keep(self) -> None:
@@ -90,17 +90,18 @@ class Table:
                 return
         self._kept, self.estimated_rows = kept, rows
 
-    def read(self) -> Iterator[Batch]:
-        """The batches, from where they are stored."""
+    def read(self, *, numeric: bool = False) -> Iterator[Batch]:
+        """The batches, from where they are stored. They may be longer if they are to be used as plain numbers."""
+        size = self._batch_rows or batch_rows(self.header, numeric=numeric)
         for source in self.sources:
             with _naming(source.header.source):
                 for batch in source:
-                    for start in range(0, len(batch), self._batch_rows):
-                        yield batch if len(batch) <= self._batch_rows else self._part(batch, start)
+                    for start in range(0, len(batch), size):
+                        yield batch if len(batch) <= size else _part(batch, slice(start, start + size))
 
-    def _part(self, batch: Batch, start: int) -> Batch:
-        rows = slice(start, start + self._batch_rows)
-        return replace(batch, columns=[c[rows] for c in batch.columns], rows=batch.rows[rows], _cells={})
+
+def _part(batch: Batch, rows: slice) -> Batch:
+    return replace(batch, columns=[c[rows] for c in batch.columns], rows=batch.rows[rows], _cells={})
 
 
 def series_name(values: Any) -> str:
