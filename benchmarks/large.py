@@ -23,6 +23,7 @@ PEER_SOLVERS, PEER_TOLERANCES = ("admm", "proximal_grad"), (1e-2, 1e-3, 1e-4, 1e
 ACCURACY = 1e-6  # of the objective, relative to that of the null model
 PEER_SECONDS = 600
 REPEATS = 2
+TURNS = 5  # of reading and then fitting, so that a busy spell of the machine slows both
 
 
 def parquet_file(folder, rows):
@@ -168,12 +169,17 @@ def fastest(job, *arguments):
 
 
 def show_parquet(folder, scale):
-    print(f"Tuned lasso on {COLUMNS} Parquet columns\n        rows  read (s)  fit (s)  ratio  s per million  peak (GB)")
+    print(f"Tuned lasso on {COLUMNS} Parquet columns, median of {TURNS} turns")
+    print("        rows  read (s)  fit (s)  ratio  in each turn  s per million  peak (GB)")
     for rows in (round(length * scale) for length in LENGTHS):
         path = parquet_file(folder, rows)
-        read, fit = fastest(read_only, path)["seconds"], fastest(tuned_lasso, path, parquet_file(folder, 1000))
-        figures = read, fit["seconds"], fit["seconds"] / read, fit["seconds"] / rows * 1e6, fit["peak"] / 1e9
-        print("{:12,} {:9.2f} {:8.2f} {:6.2f} {:14.2f} {:10.2f}".format(rows, *figures))
+        runs = [
+            (measure(read_only, path), measure(tuned_lasso, path, parquet_file(folder, 1000))) for _ in range(TURNS)
+        ]
+        read, fit = np.median(times := np.array([[side["seconds"] for side in run] for run in runs]), axis=0)
+        ratios, peak = times[:, 1] / times[:, 0], max(run[1]["peak"] for run in runs)
+        figures = read, fit, fit / read, ratios.min(), ratios.max(), fit / rows * 1e6, peak / 1e9
+        print("{:12,} {:9.2f} {:8.2f} {:6.2f} {:5.2f} to {:4.2f} {:14.2f} {:10.2f}".format(rows, *figures))
 
 
 def show_mapped(folder, scale):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.types.containers import UniTuple
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
@@ -67,16 +68,39 @@ def gathered(_typing: Any, array: Any, offset: Any, step: Any) -> Any:
     line, listed = Line(types.float64), isinstance(step, Line)
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        data, result = context.make_array(array)(context, builder, values[0]).data, context.get_value_type(line)(None)
-        for lane in range(LANES):
-            index = values[1].type(lane)
-            distance = builder.extract_element(values[2], index) if listed else builder.mul(values[2], index)
-            place = builder.gep(data, [builder.add(values[1], distance)])
-            entry = context.cast(builder, context.unpack_value(builder, array.dtype, place), array.dtype, line.dtype)
-            result = builder.insert_element(result, entry, ir.IntType(32)(lane))
-        return result
+        lanes = [values[1].type(lane) for lane in range(LANES)]
+        distances = [builder.extract_element(values[2], k) if listed else builder.mul(values[2], k) for k in lanes]
+        return _gather(context, builder, array, values[0], [builder.add(values[1], each) for each in distances])
 
     return line(array, types.intp, step if listed else types.intp), generate
+
+
+@intrinsic
+def gathered_square(_typing: Any, array: Any, offset: Any, distances: Any) -> Any:
+    """`gathered` at each of LANES adjacent offsets. Whole lines are loaded, and transposed in registers."""
+    square = UniTuple(Line(types.float64), LANES)
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        lanes, order = [values[1].type(lane) for lane in range(LANES)], ir.VectorType(ir.IntType(32), LANES)
+        firsts = [builder.add(values[1], builder.extract_element(values[2], k)) for k in lanes]
+        lines = [_gather(context, builder, array, values[0], [builder.add(at, k) for k in lanes]) for at in firsts]
+        for bit in 1, 2, 4:  # Each round swaps one bit between the number of an entry's line and that of its lane.
+            low = [LANES + lane - bit if lane & bit else lane for lane in range(LANES)]
+            picks = order(low), order([lane + bit for lane in low])
+            lines = [builder.shuffle_vector(lines[i & ~bit], lines[i | bit], picks[i & bit > 0]) for i in range(LANES)]
+        return context.make_tuple(builder, square, lines)
+
+    return square(array, types.intp, distances), generate
+
+
+def _gather(context: Any, builder: Any, kind: Any, array: Any, offsets: list[Any]) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    line = context.get_value_type(Line(types.float64))(None)
+    for lane, offset in enumerate(offsets):
+        entry = context.unpack_value(builder, kind.dtype, builder.gep(data, [offset]))
+        entry = context.cast(builder, entry, kind.dtype, types.float64)
+        line = builder.insert_element(line, entry, ir.IntType(32)(lane))
+    return line
 
 
 @intrinsic

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from problems import STORAGES, regression
 from scipy import stats
+from scipy.optimize import linprog
 
 import shrinkage as sh
 
@@ -36,6 +37,18 @@ def test_slack_and_empty_budgets(model, shape):
     assert model(budget=0.999 * slack.budget_).fit(X, y).lam_ > 0
     assert model(budget=1.001 * slack.budget_).fit(X, y).lam_ == 0
     assert_allclose(model(budget=0).fit(X, y).coef_, 0, atol=1e-30)
+
+
+@pytest.mark.parametrize("lam", [0, 1e-14])
+@pytest.mark.parametrize("columns", [100, 300, 600])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_lasso_ends_at_the_exact_fit_of_least_l1_norm(seed, columns, lam):
+    X, y = regression(30, columns, seed)
+    A = ((X - X.mean(axis=0)) / X.std(axis=0))[1:]
+    least = linprog(np.ones(2 * columns), A_eq=np.hstack([A, -A]), b_eq=(y - y.mean())[1:]).fun
+    model = sh.Lasso(lam=lam).fit(X, y)
+    assert model.budget_ == pytest.approx(least, rel=1e-10)
+    assert np.count_nonzero(model.coef_) == 29
 
 
 def test_budgets_and_degrees_of_freedom_can_be_tuned():

@@ -56,7 +56,7 @@ def streamed(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(rows, "HELD_NUMBERS", 0)
             patch.setattr(table, "KEPT_CELLS", 0)
-            patch.setattr(table.Table, "read", lambda self: (yield from read(self)) or passes.append(1))
+            patch.setattr(table.Table, "read", lambda *a, **k: (yield from read(*a, **k)) or passes.append(1))
             opened = model.read(read_table(place, batch_rows=37), *given)
             encoding = model.learn(opened)
             assert isinstance(opened.source(encoding), Stream)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from shrinkage.cli.choices import SELECTING, name_of
-from shrinkage.display.sheet import number, printable
+from shrinkage.display.sheet import counted, number, printable
 from shrinkage.models.stability import Stability, stability_of_source
 from shrinkage.models.table import TableModel
 from shrinkage.tables import ROLES, Encoding, Table
@@ -33,7 +33,7 @@ def roles(rows: Rows, encoding: Encoding) -> str:
             wrapped = textwrap.wrap(f"{label}: {whole}", width, initial_indent="  ", subsequent_indent="    ")
             lines += [line.replace("\0", " ") for line in wrapped]
     if gaps := sum(column.has_missing for column in encoding.used):
-        lines.append(f"  Missing cells in {gaps:,} column{'s' * (gaps > 1)} are filled and flagged.")
+        lines.append(f"  Missing cells in {counted(gaps, 'column')} are filled and flagged.")
     return "\n".join(lines)
 
 

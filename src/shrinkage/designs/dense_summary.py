@@ -11,7 +11,7 @@ import numpy as np
 from shrinkage.arrays import Floats, Indices, Mask, Matrix
 from shrinkage.designs.strips import BAND, DEPTH, add_products
 from shrinkage.designs.summary import CellSummaries, mirror, move_mean
-from shrinkage.lanes import LANES, empty_lines, gathered, line_at, prefetch, put_line, zeros_for
+from shrinkage.lanes import LANES, empty_lines, gathered, gathered_square, line_at, prefetch, put_line, zeros_for
 from shrinkage.native import ZERO, helper, kernel, vectorized
 from shrinkage.threads import checkpoint, stop_flag
 
@@ -150,11 +150,17 @@ def _copy(
                     prefetch(flat, (rows[k] + 2 * LANES) * down + starts[left])
                     put_line(strips, into + slots[k] * LANES, gathered(flat, rows[k] * down + starts[left], 1))
             else:
-                where = line_at(starts, left)
-                for k in range(len(rows)):
-                    coming = starts[left + LANES + (k & (LANES - 1))] if by_column else 2 * LANES * down + starts[left]
-                    prefetch(flat, rows[k] * down + coming)
-                    put_line(strips, into + slots[k] * LANES, gathered(flat, rows[k] * down, where))
+                where, k = line_at(starts, left), 0
+                while k < len(rows):
+                    if down == 1 and k + LANES <= len(rows) and rows[k + LANES - 1] == rows[k] + LANES - 1:
+                        for lane, line in enumerate(gathered_square(flat, rows[k], where)):
+                            prefetch(flat, rows[k] + starts[left + LANES + lane])
+                            put_line(strips, into + slots[k + lane] * LANES, line)
+                        k += LANES
+                    else:
+                        prefetch(flat, rows[k] * down + starts[left + LANES + (k & (LANES - 1))])
+                        put_line(strips, into + slots[k] * LANES, gathered(flat, rows[k] * down, where))
+                        k += 1
 
 
 @helper

@@ -261,8 +261,7 @@ def _check(model: Any, target: Any, samples: Any, noise: Any, repeats: Any) -> N
         raise ValueError(f"model must be a regressor, such as Ridge(), not {model!r}.")
     if not callable(target):
         raise ValueError(f"target must be a function of X, not a {type(target).__name__}.")
-    for name, value, least in ("samples", samples, 1), ("repeats", repeats, 2):
-        if not isinstance(value, Integral) or int(value) < least:
-            raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+    options.count("samples", samples, 1)
+    options.count("repeats", repeats, 2)
     if not isinstance(noise, Real) or not 0 <= float(noise) < np.inf:
         raise ValueError(f"noise must be a standard deviation, finite and at least 0, not {noise!r}.")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from shrinkage.arrays import Floats
-from shrinkage.display.sheet import Sheet, number
+from shrinkage.display.sheet import Sheet, counted, number
 from shrinkage.models.base import LinearModel
 
 
@@ -61,7 +61,7 @@ class Comparison:
         notes = [f"* Recommended: {self.recommended}, {'the best' if self.best == self.recommended else why}."]
         notes += [f"Left out: {name}. {reason}" for name, reason in self.left_out.items()]
         folds = len(self.rows[0].fold_errors)
-        title = f"Held-out error on {folds} fold{'s' * (folds != 1)}, with all tuning done inside each"
+        title = f"Held-out error on {counted(folds, 'fold')}, with all tuning done inside each"
         return Sheet(title, (), ["model", "RMSE", "std. error", "skill", "size", "seconds"], rows, notes)
 
     def __repr__(self) -> str:

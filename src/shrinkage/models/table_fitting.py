@@ -12,6 +12,7 @@ from sklearn.utils import get_tags
 from shrinkage.arrays import Floats
 from shrinkage.designs.design import Selection
 from shrinkage.display.progress import task
+from shrinkage.display.sheet import counted
 from shrinkage.memory import require_memory
 from shrinkage.models.comparison import Comparison
 from shrinkage.models.contest import compare_folds
@@ -55,7 +56,7 @@ def fit_own(model: Any, folds: Folds, encoding: Encoding) -> Fitted:
     assert member.fold_lines is not None
     pairs = zip(folds.usable().tests, member.fold_lines, strict=False)  # Leave-one-out has neither.
     lines = [FoldLine(test.selection, encoding, line) for test, line in pairs]
-    method = "leave-one-out" if cv.leave_one_out else _count(cv.folds)
+    method = "leave-one-out" if cv.leave_one_out else counted(cv.folds, "fold")
     return Fitted(member.model, encoding, member.model.held_out_error_, cv.baseline_error, method, lines)
 
 
@@ -68,7 +69,9 @@ def fit_foreign(model: Any, folds: Folds, encoding: Encoding, *, judged: bool) -
     if not judged:
         return fitted
     error = _mean_over(folds, foreign.with_folds(model, Member(model, None)).errors(folds))
-    return replace(fitted, error=error, baseline=float(FoldJudge(folds).baseline()[0]), method=_count(len(folds.tests)))
+    return replace(
+        fitted, error=error, baseline=float(FoldJudge(folds).baseline()[0]), method=counted(len(folds.tests), "fold")
+    )
 
 
 def foreign_held_out(model: Any, folds: Folds) -> Floats:
@@ -114,7 +117,7 @@ def choose(folds_of: Callable[[Encoding], Folds], encoding: Encoding, shared: Ma
             lines[fold] = mean_line(other.trains[fold]) if inner is None else line_of(fit_native(model, inner).model)
             errors[fold] = line_errors(lines[[fold]], [other.trains[fold]], [other.tests[fold]])[0]
     kept = [FoldLine(t.selection, encodings[v], line) for t, v, line in zip(folds.tests, votes, lines, strict=True)]
-    error, method = _mean_over(folds, errors), f"{_count(count)}, nested"
+    error, method = _mean_over(folds, errors), f"{counted(count, 'fold')}, nested"
     return Fitted(entry.model, encodings[taken], error, comparison["mean"].error, method, kept, comparison)
 
 
@@ -151,7 +154,3 @@ def _renamed(model: Any, old: Encoding, new: Encoding) -> Any:
 
 def _mean_over(folds: Folds, errors: Floats) -> float:
     return float(np.average(errors, weights=[test.weight for test in folds.tests]))
-
-
-def _count(folds: int) -> str:
-    return f"{folds} fold{'s' * (folds != 1)}"

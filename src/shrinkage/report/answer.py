@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from shrinkage.display.sheet import counted
 from shrinkage.models.ensembles import Ensemble
 from shrinkage.models.table import TableModel
 from shrinkage.report import columns
 from shrinkage.report.evidence import LEVEL, Band, Evidence
-from shrinkage.report.wording import Scale, aligned, counted, joined
+from shrinkage.report.wording import Scale, aligned, joined
 
 # Removing less than this share of the mean's squared error is within what chance gives on modest data.
 LEAST_SKILL = 0.02

@@ -8,9 +8,10 @@ from itertools import groupby
 import numpy as np
 
 from shrinkage.arrays import Floats
+from shrinkage.display.sheet import counted
 from shrinkage.models.table import TableModel
 from shrinkage.report.evidence import Evidence
-from shrinkage.report.wording import Scale, amount, counted, joined
+from shrinkage.report.wording import Scale, amount, joined
 from shrinkage.tables.columns import Category, Column, Numeric, Omitted
 from shrinkage.tables.expansions import DAYS_PER_YEAR, Bins, Legendre, Log, Trigonometric
 from shrinkage.tables.spelling import date_text

@@ -48,10 +48,6 @@ def aligned(value: float, digits: int = 4) -> str:
     return f"{value:#.{digits}g}" if 0 < abs(value) < 10 ** (digits - 1) else amount(value, digits)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def joined(names: Sequence[str], most: int = 5) -> str:
     parts = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else list(names)
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))

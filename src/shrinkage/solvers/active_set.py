@@ -34,6 +34,9 @@ ROUNDINGS = 4.0
 WARINESS = 4.0
 # Coordinate sweeps that look for the support when it is far from known.
 SWEEPS = 8
+# A pull below this share of the greatest possible foretells nothing. At the end of a path every column has one, and
+# to let them all move would lose the sparsest of the exact fits.
+FAINT_PULL = 1e-8
 
 
 class _Data(NamedTuple):
@@ -107,7 +110,7 @@ def trace(
             P.l1[j], P.l2[j], P.wariness[j] = lam * unit_l1[j], lam * unit_l2[j], 1.0
             guess[j] = P.gradient[j] + reach * (P.gradient[j] - earlier[j]) if reach else P.gradient[j]
             earlier[j] = P.gradient[j]
-            foretold += P.side[j] == 0 and _descent(P, guess, j) != 0
+            foretold += P.side[j] == 0 and abs(_descent(P, guess, j)) > FAINT_PULL * D.norms[j] * D.target_norm
             quadratic |= unit_l2[j] > 0
         swept = not by_qr and foretold > 2 * BATCH + size // 4
         for _ in range(SWEEPS * swept):

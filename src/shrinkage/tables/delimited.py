@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from shrinkage.arrays import Indices
+from shrinkage.display.sheet import counted
 from shrinkage.tables.batch import Batch, Header
 from shrinkage.tables.cells import Array, settle_styles
 from shrinkage.tables.layout import SAMPLE_ROWS, find_header, make_header, refuse_totals, without_blank_rows
@@ -127,7 +128,7 @@ class Delimited:
                     number += 1
                     _refuse_undecoded(row, f"{source}, row {number}", names, self.options)
                     if len(row) != len(names) and not _is_blank(row) and not row[-1].endswith("\n"):
-                        cells = f"{len(row)} cell{'s' * (len(row) > 1)}"
+                        cells = counted(len(row), "cell")
                         raise ValueError(
                             f"{source}, row {number} has {cells} where the header has {len(names)}: "
                             f"{shown(self.separator.join(row))}; correct it, or give --separator or "

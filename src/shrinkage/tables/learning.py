@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 
+from shrinkage.display import sheet
 from shrinkage.tables.batch import Header
 from shrinkage.tables.columns import Category, Column, Numeric, Omitted
 from shrinkage.tables.encoding import Encoding
@@ -126,7 +127,7 @@ def _category(profile: Profile, j: int, reason: str) -> Category:
         rare = set()
     baseline = [min(counts, key=lambda text: (-counts[text], text))] if len(counts) + bool(missing) == 2 else []
     notes = [
-        f"{reason}; {len(counts):,} level{'s' * (len(counts) > 1)}",
+        f"{reason}; {sheet.counted(len(counts), 'level')}",
         f"{len(rare):,} rare ones pooled" * bool(rare),
         "spellings that differ in letter case or a final period merged" * (len(spellings) > len(counts)),
         f"{missing:,} missing, flagged" * bool(missing),

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -111,25 +110,26 @@ class Rows:
         if (guess := self._guess(learner)) is None:
             return learner(self.survey)
         encoding, names, counted = guess
-        pieces, profiles = self.table.pieces, dict[Table, Profile]()
+        profiles: list[Profile] = []
 
-        def watched(piece: Table) -> Iterator[Batch]:
+        def watched() -> Iterator[Batch]:
             total = Profile.empty(names)
-            for batch in piece.read(numeric=True):
+            for batch in self.table.read(long=True):
                 total = self.special.extended(total, batch, counted)
                 if total.dropped or total.counts[:, [MISSING, WORD]].any():
                     raise _NotPlain
                 yield batch
-            profiles[piece] = total
+            profiles.append(total)
 
-        self._starts = dict(zip(pieces, accumulate((p.estimated_rows for p in pieces), initial=0), strict=False))
+        def blocks() -> Iterator[Block]:
+            return self._blocks(self.table if profiles else ahead(watched()), encoding, 0)
+
         self.count, self.dropped = self.table.estimated_rows, 0
         try:
-            summarize(source := self._stream(encoding, lambda p: p if p in profiles else ahead(watched(p))))
+            summarize(source := Stream([blocks], self.shape(encoding)))
         except _NotPlain:
             return learner(self.survey)
-        whole = reduce(Profile.merge, (profiles[piece] for piece in pieces))
-        learned = learner(lambda *asked: whole if asked == (names, counted) else self.survey(*asked))
+        learned = learner(lambda *asked: profiles[0] if asked == (names, counted) else self.survey(*asked))
         if learned.plain and learned.outputs.names == encoding.outputs.names:
             self._summarized = learned, source
         return learned
@@ -162,13 +162,8 @@ class Rows:
             return self._summarized[1]
         if in_memory or self.count * encoding.numbers_per_row <= HELD_NUMBERS:
             return Memory(joined_blocks(list(self._blocks(self.table, encoding, 0))), self.shape(encoding))
-        return self._stream(encoding, iter)
-
-    def _stream(self, encoding: Encoding, read: Callable[[Table], Iterable[Batch]]) -> Stream:
-        def blocks(piece: Table, start: int) -> Iterator[Block]:
-            return self._blocks(read(piece), encoding, start)
-
-        return Stream([partial(blocks, *each) for each in self._starts.items()], self.shape(encoding))
+        parts = [partial(self._blocks, piece, encoding, start) for piece, start in self._starts.items()]
+        return Stream(parts, self.shape(encoding))
 
     def _blocks(self, batches: Iterable[Batch], encoding: Encoding, start: int) -> Iterator[Block]:
         return (block for _, block in self.special.encoded(batches, encoding, start))

@@ -17,8 +17,8 @@ from shrinkage.tables.spelling import Style
 from shrinkage.threads import thread_count
 
 BATCH_ROWS = 32_768  # with some hundreds of indicators, a dense block stays near 100 MB
-NUMERIC_ROWS = 65_536  # where no column expands, Python's work for each batch is spread over more
 BATCH_CELLS = 8_000_000  # 64 MB of numbers
+LONG_CELLS, LONG_ROWS = 14_000_000, 262_144  # in a batch of numbers that are used where they lie
 PIECE_CELLS = 20_000_000  # what one thread or task reads at a time: enough to dwarf the cost of scheduling it
 PAGE_BUFFER = 1 << 16  # per column; without it Arrow holds a whole row group
 
@@ -33,8 +33,8 @@ class Source(Protocol):
     def __iter__(self) -> Iterator[Batch]: ...
 
 
-def batch_rows(header: Header, *, numeric: bool = False) -> int:
-    return min(NUMERIC_ROWS if numeric else BATCH_ROWS, BATCH_CELLS // max(len(header.names), 1))
+def batch_rows(header: Header) -> int:
+    return min(BATCH_ROWS, BATCH_CELLS // max(len(header.names), 1))
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Parquet:
     row_groups: list[int] | None = None  # all by default
     first_row: int = 0
     footer: Any = None  # It describes every row group, so parsing it for each piece would take quadratic time.
+    long: bool = False  # whether batches of nothing but numbers may be long
 
     @classmethod
     def open(cls, path: Path, options: ReadOptions, folders: Sequence[str] = ()) -> "Parquet":
@@ -80,10 +81,10 @@ class Parquet:
         settings = {"metadata": self.footer, "pre_buffer": False, "buffer_size": PAGE_BUFFER}
         with pyarrow.parquet.ParquetFile(self.path, **settings) as file:
             threaded = thread_count(np.inf) > 1 or pa.cpu_count() > MOST_READERS  # only if cores are to spare
-            numeric = all(pa.types.is_primitive(kind) for kind in file.schema_arrow.types)
-            for block in file.iter_batches(
-                batch_rows(self.header, numeric=numeric), self.row_groups, self.stored, threaded
-            ):
+            size = batch_rows(self.header)
+            if self.long and all(map(pa.types.is_primitive, file.schema_arrow.types)):
+                size = min(LONG_ROWS, 2 ** int(np.log2(LONG_CELLS / len(self.stored))))  # Arrow rounds its room up.
+            for block in file.iter_batches(size, self.row_groups, self.stored, threaded):
                 columns = [plain(column) for column in block.columns]
                 columns += [pa.repeat(value, len(block)) for value in self.partitions.values()]
                 if styles is None and self.first_row and any(pa.types.is_string(each.type) for each in columns):

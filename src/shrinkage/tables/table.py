@@ -90,12 +90,12 @@ class Table:
                 return
         self._kept, self.estimated_rows = kept, rows
 
-    def read(self, *, numeric: bool = False) -> Iterator[Batch]:
-        """The batches, from where they are stored. They may be longer if they are to be used as plain numbers."""
-        size = self._batch_rows or batch_rows(self.header, numeric=numeric)
+    def read(self, *, long: bool = False) -> Iterator[Batch]:
+        """The batches, from where they are stored. `long` ones suit a caller that will not copy or expand them."""
         for source in self.sources:
             with _naming(source.header.source):
-                for batch in source:
+                for batch in replace(source, long=long) if isinstance(source, Parquet) else source:
+                    size = self._batch_rows or (max(len(batch), 1) if long else batch_rows(self.header))
                     for start in range(0, len(batch), size):
                         yield batch if len(batch) <= size else _part(batch, slice(start, start + size))
 

@@ -12,6 +12,7 @@ from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import Block, Partition
 from shrinkage.designs.design import Design, Sample, adapted
 from shrinkage.designs.source import Source, join_each
+from shrinkage.display.sheet import counted
 from shrinkage.native import kernel
 
 DEFAULT_FOLDS = 10
@@ -120,7 +121,7 @@ def _k_folds(source: Source, k: int | None, seed: int) -> Folds:
     keys, sizes = distinct_keys(source) if source.shape.keyed else (None, None)
     count, unit = (source.shape.rows, "sample") if keys is None else (len(keys), "group")
     if count < (k or 2):
-        raise ValueError(f"Cannot make {k or 'any'} folds from {count} {unit}{'s' * (count != 1)}.")
+        raise ValueError(f"Cannot make {k or 'any'} folds from {counted(count, unit)}.")
     k = k or min(DEFAULT_FOLDS, count)
     partition: Partition = Dealt(k, seed)
     if sizes is not None:  # Dealing the groups from largest to smallest balances the folds.
