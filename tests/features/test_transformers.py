@@ -83,7 +83,7 @@ def test_ridge_with_the_smoothness_penalty_minimizes_error_plus_squared_differen
 @pytest.mark.parametrize(
     ("basis", "message"),
     [
-        (Trigonometric(0), "degree must be a whole number of at least 1"),
+        (Trigonometric(0), "degree must be a whole number from 1 up"),
         (Legendre(2.5), "degree must be a whole number"),
         (Legendre(domain=(1, 1)), "increasing"),
         (Legendre(domain=(0, 1, 2)), "two finite numbers"),

@@ -1,12 +1,11 @@
 """Ridge as made-up data: d extra rows that each ask one coefficient to stay where it is shrunk toward."""
 
-from numbers import Real
-
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import check_X_y
 
+from shrinkage import scalars
 from shrinkage.arrays import Floats, Matrix
 from shrinkage.memory import require_memory
 
@@ -19,8 +18,7 @@ def ridge_rows(X: Matrix, y: ArrayLike, lam: float, *, shrink_toward: ArrayLike 
     """
     X, targets = check_X_y(X, y, accept_sparse="csr", dtype=np.float64, multi_output=True, y_numeric=True)
     rows, columns = X.shape
-    if not isinstance(lam, Real) or not 0 <= float(lam) < np.inf:
-        raise ValueError(f"lam must be a finite number of at least 0, not {lam!r}.")
+    scalars.not_negative("lam", lam)
     centre = np.asarray(shrink_toward, dtype=np.float64)
     if centre.shape not in ((), (columns,)) or not np.isfinite(centre).all():
         raise ValueError(f"shrink_toward must be a finite number, or one for each of the {columns} columns.")

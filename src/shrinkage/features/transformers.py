@@ -14,6 +14,7 @@ from scipy import linalg, sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, validate_data
 
+from shrinkage import scalars
 from shrinkage.arrays import Floats, Matrix
 from shrinkage.features.bases import bin_indices, legendre, trigonometric
 from shrinkage.memory import require_memory
@@ -67,7 +68,7 @@ class Trigonometric(_Basis):
         self.degree = degree
 
     def _learn(self, X: Floats) -> None:
-        _check_count("degree", self.degree, least=1)
+        scalars.count("degree", self.degree, least=1)
         self.orders_ = np.tile(np.arange(1, self.degree + 1).repeat(2), X.shape[1])
 
     def _expand(self, X: Floats) -> Floats:
@@ -96,7 +97,7 @@ class Legendre(_Basis):
         self.domain = domain
 
     def _learn(self, X: Floats) -> None:
-        _check_count("degree", self.degree, least=0 if self.constant else 1)
+        scalars.count("degree", self.degree, least=0 if self.constant else 1)
         if self.domain is None:
             self.domain_ = np.column_stack([X.min(axis=0), X.max(axis=0)])
         else:
@@ -138,13 +139,13 @@ class Bins(_Basis):
         Bins of different columns are not tied.
         """
         check_is_fitted(self, "orders_")
-        _check_count("order", order, least=1)
+        scalars.count("order", order, least=1)
         require_memory(3 * len(self.orders_) ** 2, f"The smoothness penalty of {len(self.orders_):,} bins")
         return np.asarray(linalg.block_diag(*[np.diff(np.eye(len(e) - 1), order, axis=0) for e in self.edges_]))
 
     def _learn(self, X: Floats) -> None:
         if isinstance(self.edges, Integral):
-            _check_count("A number of bins", self.edges, least=1)
+            scalars.count("A number of bins", self.edges, least=1)
             self.edges_ = [np.histogram_bin_edges(x, int(self.edges)) for x in X.T]
         else:
             self.edges_ = _increasing_per_column("edges", self.edges, X.shape[1])
@@ -182,11 +183,6 @@ def _bin_names(column: str, edges: Floats) -> list[str]:
             break
     between = [f"{low} < {column} <= {high}" for low, high in pairwise(cuts)]
     return [f"{column} <= {cuts[0]}", *between, f"{column} > {cuts[-1]}"]
-
-
-def _check_count(name: str, value: object, *, least: int) -> None:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
 def _increasing_per_column(name: str, given: Any, columns: int) -> list[Floats]:

@@ -20,6 +20,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
+from shrinkage import scalars
 from shrinkage.arrays import Floats, Matrix
 from shrinkage.display.plots import plot_curve
 from shrinkage.display.sheet import Sheet, number
@@ -121,7 +122,7 @@ def bias_variance(
     domain : the interval on which the one column is uniform, or a function (generator, rows) that draws X.
     """
     _check(model, target, samples, noise, repeats)
-    generator = np.random.default_rng(options.seed(random_state))
+    generator = np.random.default_rng(scalars.seed(random_state))
     draw, X, weights, dense = _inputs(domain, generator)
     require_memory(4 * repeats * len(X), f"Keeping {repeats:,} fits")
     truth = _values(target, X)
@@ -261,7 +262,6 @@ def _check(model: Any, target: Any, samples: Any, noise: Any, repeats: Any) -> N
         raise ValueError(f"model must be a regressor, such as Ridge(), not {model!r}.")
     if not callable(target):
         raise ValueError(f"target must be a function of X, not a {type(target).__name__}.")
-    options.count("samples", samples, 1)
-    options.count("repeats", repeats, 2)
-    if not isinstance(noise, Real) or not 0 <= float(noise) < np.inf:
-        raise ValueError(f"noise must be a standard deviation, finite and at least 0, not {noise!r}.")
+    scalars.count("samples", samples, 1)
+    scalars.count("repeats", repeats, 2)
+    scalars.not_negative("noise", noise)

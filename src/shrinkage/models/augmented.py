@@ -16,13 +16,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from shrinkage import scalars
 from shrinkage.arrays import Indices, Matrix
 from shrinkage.designs.block import Block
 from shrinkage.designs.cluster import is_dask
 from shrinkage.designs.design import Sample, describe_non_finite
 from shrinkage.designs.source import Memory, make_block
 from shrinkage.memory import require_memory
-from shrinkage.models import options
 from shrinkage.models.base import Model
 from shrinkage.models.bayesian import BayesianRegression
 from shrinkage.models.ensembles import Ensemble
@@ -144,7 +144,7 @@ def _with_copies(originals: Memory, transforms: list[Transform], *, shared: bool
 
 def _pairs(model: Any, originals: Memory, everything: Memory) -> list[tuple[Indices, Indices]]:
     """The model's folds of the originals, with their copies added to each training side."""
-    seed = options.seed(getattr(model, "random_state", None))
+    seed = scalars.seed(getattr(model, "random_state", None))
     folds = model._folds(originals) if isinstance(model, Ensemble) else make_folds(originals, model.cv, seed)
     _refuse_inner_folds(model)
     block, starts = originals.block, np.arange(0, everything.shape.rows, originals.shape.rows)

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
+from shrinkage import scalars
 from shrinkage.arrays import Floats, Matrix
 from shrinkage.designs.block import CHUNK
 from shrinkage.designs.design import Sample, intercepts_for
@@ -18,7 +19,6 @@ from shrinkage.designs.source import Shape, Source
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.files import FilePath
 from shrinkage.memory import require_memory
-from shrinkage.models import options
 from shrinkage.models.inputs import apply_to_rows, read_source
 from shrinkage.models.intervals import GaussianSpread, ResidualQuantiles
 from shrinkage.models.results import CrossValidation
@@ -104,7 +104,7 @@ class Model(RegressorMixin, BaseEstimator):
         return False
 
     def _folds(self, source: Source) -> Folds:
-        seed = options.seed(self.random_state)
+        seed = scalars.seed(self.random_state)
         return make_folds(source, self.cv, seed) if self.cv is not None or self._tunes() else no_folds(source)
 
     def _fit(self, folds: Folds) -> FoldModels:
@@ -147,7 +147,7 @@ class LinearModel(Model):
     def predict_interval(self, X: Any, level: float = 0.9) -> Any:
         """Bounds that hold a new observation with probability `level`: the last dimension is lower and upper."""
         self._require_fitted()
-        level, spread = options.probability("level", level), self.spread_
+        level, spread = scalars.probability("level", level), self.spread_
         if spread is None:
             raise ValueError(self._no_interval())
 

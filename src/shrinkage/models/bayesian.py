@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from shrinkage import scalars
 from shrinkage.arrays import Floats
 from shrinkage.designs.condensed import Condensed, sample_of
 from shrinkage.designs.design import Sample, intercepts_for, prepare
@@ -94,7 +95,7 @@ class BayesianRegression(LinearModel):
     def credible_interval(self, level: float = 0.9) -> Floats:
         """Lower and upper columns for each coefficient."""
         self._require_fitted()
-        half = self.spread_.multiplier(options.probability("level", level)) * self.coef_std_
+        half = self.spread_.multiplier(scalars.probability("level", level)) * self.coef_std_
         return np.column_stack([self.coef_ - half, self.coef_ + half])
 
     def draw(self, size: int = 1, random_state: Any = None, *, return_intercepts: bool = False) -> Any:
@@ -108,11 +109,11 @@ class BayesianRegression(LinearModel):
         return self.coef_ + apart, self.intercept_ + level - apart @ spread.centre[0]
 
     def _prior(self, shape: Shape) -> Prior:
-        options.flag("fit_intercept", self.fit_intercept)
-        noise = None if self.noise_variance is None else options.positive("noise_variance", self.noise_variance)
+        scalars.flag("fit_intercept", self.fit_intercept)
+        noise = None if self.noise_variance is None else scalars.positive("noise_variance", self.noise_variance)
         penalty = partial(Penalty, 0.0, toward=options.centre("prior_mean", self.prior_mean, shape))
         if self.prior_variance is None:
-            return Prior(penalty(options.flag("standardize", self.standardize)), None, noise)
+            return Prior(penalty(scalars.flag("standardize", self.standardize)), None, noise)
         if np.ndim(self.prior_variance) == 2:
             return Prior(penalty(False), _covariance_root(self.prior_variance, shape.columns), noise)
         variances = options.per_column("prior_variance", self.prior_variance, shape, np.nan, finite=True)

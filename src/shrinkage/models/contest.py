@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from shrinkage import scalars
 from shrinkage.arrays import Floats
 from shrinkage.designs.source import Shape
 from shrinkage.display.progress import task
@@ -44,7 +45,7 @@ def compare(
     `rule`, `tol` and `random_state`. A model that cannot honour one is left out.
     """
     source = Mean()._read(X, y, sample_weight, groups)[0]
-    return compare_folds(make_folds(source, cv, options.seed(shared.get("random_state"))), **shared)
+    return compare_folds(make_folds(source, cv, scalars.seed(shared.get("random_state"))), **shared)
 
 
 def compare_folds(folds: Folds, **shared: Any) -> Comparison:
@@ -54,7 +55,7 @@ def compare_folds(folds: Folds, **shared: Any) -> Comparison:
         raise ValueError(f"compare has no option {unknown[0]!r}; it takes {', '.join(SHARED)}.")
     if shape.targets > 1 or not folds.trains:
         raise ValueError("A comparison needs one target and at least one fold.")
-    shared["random_state"] = options.seed(shared.get("random_state"))
+    shared["random_state"] = scalars.seed(shared.get("random_state"))
     # Whatever the size of the data, this is many fits, so it is always watched for Ctrl-C.
     return interruptible(lambda: _Contest(prepared(folds), shared).run(), np.inf)
 

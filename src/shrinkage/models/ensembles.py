@@ -10,11 +10,11 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
+from shrinkage import scalars
 from shrinkage.arrays import Floats
 from shrinkage.designs.cluster import is_dask
 from shrinkage.designs.source import Memory, Source
 from shrinkage.display.sheet import Sheet, number
-from shrinkage.models import options
 from shrinkage.models.base import LISTED, FoldModels, LinearModel
 from shrinkage.models.combining import fit_combiner
 from shrinkage.models.foreign import Foreign, blank, is_finite_matrix, predict
@@ -106,7 +106,7 @@ class Ensemble(LinearModel):
 
     def _folds(self, source: Source) -> Folds:
         given = (getattr(model, "cv", None) for model in [self, *filter(is_native, self._models())])
-        cv, seed = next((cv for cv in given if cv is not None), None), options.seed(self.random_state)
+        cv, seed = next((cv for cv in given if cv is not None), None), scalars.seed(self.random_state)
         return make_folds(source, cv, seed)
 
     def _fit(self, folds: Folds, X: Any = None) -> FoldModels:
@@ -246,11 +246,11 @@ class SelectBest(Ensemble):
     def _folds(self, source: Source) -> Folds:
         if not isinstance(self.cv, Real) or isinstance(self.cv, Integral):
             return super()._folds(source)
-        share, seed = options.probability("cv", self.cv), options.seed(self.random_state)
+        share, seed = scalars.probability("cv", self.cv), scalars.seed(self.random_state)
         return hold_out(source, share, seed)
 
     def _fit_member(self, model: Any, folds: Folds) -> Member:
-        return fit_nested(model, folds, options.seed(self.random_state))
+        return fit_nested(model, folds, scalars.seed(self.random_state))
 
     def _weigh(self, folds: Folds, members: Sequence[Member]) -> tuple[Floats, Floats | None]:
         if not folds.trains:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from shrinkage import scalars
 from shrinkage.arrays import Floats
 from shrinkage.designs.design import Sample
 from shrinkage.designs.source import Shape
@@ -59,7 +60,7 @@ class Lasso(PenalizedModel):
         return [self._penalty(shape, 1.0)]
 
     def _relaxes(self) -> bool:
-        return options.flag("relax", self.relax)
+        return scalars.flag("relax", self.relax)
 
 
 class ElasticNet(PenalizedModel):

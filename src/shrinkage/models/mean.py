@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from shrinkage.models import options
+from shrinkage import scalars
 from shrinkage.models.base import FoldModels, LinearModel
 from shrinkage.models.members import keep_line, mean_line
 from shrinkage.tuning.folds import Folds
@@ -16,6 +16,6 @@ class Mean(LinearModel):
         self.fit_intercept, self.cv, self.random_state = fit_intercept, cv, random_state
 
     def _fit(self, folds: Folds) -> FoldModels:
-        folds = folds.adapted(intercept=options.flag("fit_intercept", self.fit_intercept), shift=None).usable()
+        folds = folds.adapted(intercept=scalars.flag("fit_intercept", self.fit_intercept), shift=None).usable()
         trials = [as_trial(mean_line(pair[0]), *pair) for pair in zip(folds.trains, folds.tests, strict=True)]
         return keep_line(self, folds, mean_line(folds.whole), trials)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from shrinkage import scalars
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.design import Sample, intercepts_for, prepare
 from shrinkage.designs.source import Shape
@@ -141,11 +142,11 @@ class PenalizedModel(LinearModel):
     # The steps themselves.
 
     def _penalty(self, shape: Shape, l1_ratio: float, **more: Any) -> Penalty:
-        options.flag("fit_intercept", self.fit_intercept)
-        options.positive("tol", self.tol)
+        scalars.flag("fit_intercept", self.fit_intercept)
+        scalars.positive("tol", self.tol)
         return Penalty(
             l1_ratio,
-            options.flag("standardize", self.standardize),
+            scalars.flag("standardize", self.standardize),
             options.penalty_weights(self.penalty_weights, shape),
             options.centre("shrink_toward", self.shrink_toward, shape),
             options.bounds(self.bounds, shape),
@@ -158,7 +159,7 @@ class PenalizedModel(LinearModel):
 
     def _fit(self, folds: Folds) -> FoldModels:
         (name, value), penalties = self._strength_option(), self._penalties(folds.whole.source.shape)
-        options.one_of("rule", self.rule, ("min", "1se"))
+        scalars.one_of("rule", self.rule, ("min", "1se"))
         one = name == "lam" and value is not None and value.ndim == 0
         folds = folds.adapted(intercept=self.fit_intercept, shift=penalties[0].rest)
         prepare(folds.samples, cross=self._uses_summaries(folds.samples, penalties[0], one_strength=one))
@@ -176,7 +177,7 @@ class PenalizedModel(LinearModel):
 
     def _strengths(self, whole: Sample, penalty: Penalty, name: str, value: Any) -> _Strengths:
         """What `lam`, `budget` or `df` asks for."""
-        apart, targets = options.flag("per_target", self.per_target), whole.source.shape.targets
+        apart, targets = scalars.flag("per_target", self.per_target), whole.source.shape.targets
         if value is None:
             return _Strengths(None, slice(None), None, apart)
         if name == "budget" and value.ndim and targets > 1:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from shrinkage import scalars
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.design import intercepts_for
-from shrinkage.models import options
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.penalty import Penalty
 
@@ -68,7 +68,7 @@ class Path:
         """Each coefficient, times its column's scale, against `"lam"`, `"budget"` or `"df"`. `chosen` is a lam."""
         from shrinkage.display.plots import plot_path
 
-        against = options.one_of("against", against, ("lam", "budget", "df"))
+        against = scalars.one_of("against", against, ("lam", "budget", "df"))
         moves, falling = self._moves[:, target], np.argsort(-self.lams)
         if against == "df" and self.dfs is None and self._penalty.l1_ratio < 1:
             raise ValueError(

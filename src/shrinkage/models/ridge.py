@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from shrinkage import scalars
 from shrinkage.arrays import Floats
 from shrinkage.designs.design import Sample
 from shrinkage.designs.source import Shape, Source
@@ -72,7 +73,7 @@ class Ridge(QuadraticModel):
         try:
             return super()._fit(folds)
         except Undefined:
-            return super()._fit(make_folds(folds.whole.source, None, options.seed(self.random_state)))
+            return super()._fit(make_folds(folds.whole.source, None, scalars.seed(self.random_state)))
 
     def _judge(self, solver: Any, folds: Folds) -> Judge:
         if folds.trains or not isinstance(solver, RidgeSolver):

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from shrinkage import scalars
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.design import Sample
 from shrinkage.designs.source import Source
 from shrinkage.display.sheet import Sheet, number
-from shrinkage.models import options
 from shrinkage.models.base import LISTED
 from shrinkage.models.foreign import Foreign
 from shrinkage.models.inputs import read_source
@@ -124,15 +124,15 @@ def stability_of_source(
     random_state: Any = 0,
 ) -> Stability:
     """`selection_stability` for rows in memory, a stream or a cluster."""
-    half_samples = options.count("half_samples", half_samples, 2)
-    correlation = options.probability("correlation", correlation)
-    if not 0.5 < options.positive("threshold", threshold) <= 1:
+    half_samples = scalars.count("half_samples", half_samples, 2)
+    correlation = scalars.probability("correlation", correlation)
+    if not 0.5 < scalars.positive("threshold", threshold) <= 1:
         raise ValueError(f"threshold must be above 0.5 and at most 1, not {threshold!r}.")
     if source.shape.targets > 1:
         raise ValueError(f"Stability is measured for one target, but y has {source.shape.targets} columns.")
     if not hasattr(model, "fit") or (is_native(model) and not isinstance(model, Lasso | ElasticNet | SubsetModel)):
         raise ValueError(f"Stability needs a model that selects columns, such as Lasso(), not {model!r}.")
-    seed = options.seed(random_state)
+    seed = scalars.seed(random_state)
 
     def measure() -> Stability:
         halves = _halves(source, half_samples, seed)

@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from shrinkage import scalars
 from shrinkage.arrays import Indices
 from shrinkage.designs.design import Sample, intercepts_for, prepare
 from shrinkage.designs.source import Shape
 from shrinkage.display.sheet import number
-from shrinkage.models import options
 from shrinkage.models.base import FoldModels, LinearModel
 from shrinkage.models.intervals import ResidualQuantiles
 from shrinkage.models.results import CrossValidation
@@ -69,13 +69,13 @@ class SubsetModel(LinearModel):
         raise NotImplementedError
 
     def _tunes(self) -> bool:
-        return self.size is None and options.one_of("criterion", self.criterion, ("cv", "aic", "bic")) == "cv"
+        return self.size is None and scalars.one_of("criterion", self.criterion, ("cv", "aic", "bic")) == "cv"
 
     def _limit(self, d: int, forced: int) -> int | None:
         """The largest size to try, if the user set one."""
-        options.one_of("criterion", self.criterion, ("cv", "aic", "bic"))
-        size = None if self.size is None else options.count("size", self.size)
-        most = size if self.max_size is None else options.count("max_size", self.max_size)
+        scalars.one_of("criterion", self.criterion, ("cv", "aic", "bic"))
+        size = None if self.size is None else scalars.count("size", self.size)
+        most = size if self.max_size is None else scalars.count("max_size", self.max_size)
         if size is not None and size > d:
             raise ValueError(f"size={size} is more than the {d} feature(s) that X has.")
         if size is not None and most is not None and size > most:
@@ -89,10 +89,10 @@ class SubsetModel(LinearModel):
         shape = folds.whole.source.shape
         if shape.targets > 1:
             raise ValueError(f"{type(self).__name__} fits one target, but y has {shape.targets} columns.")
-        options.one_of("rule", self.rule, ("min", "1se"))
+        scalars.one_of("rule", self.rule, ("min", "1se"))
         forced = _forced_columns(self.forced, shape)
         limit, free = self._limit(shape.columns, len(forced)), shape.columns - len(forced)
-        folds = folds.adapted(intercept=options.flag("fit_intercept", self.fit_intercept), shift=None)
+        folds = folds.adapted(intercept=scalars.flag("fit_intercept", self.fit_intercept), shift=None)
         prepare(folds.samples, cross=reads_summaries(folds.samples, limit))
         folds = folds.usable()
         if self._tunes() and not folds.trains:
@@ -226,7 +226,7 @@ class BestSubset(SubsetModel):
 
     def _solver(self, samples: Sequence[Sample], forced: Indices) -> ExactSolver:
         unlimited = self.time_limit is None or self.time_limit == math.inf
-        return ExactSolver(samples, forced, None if unlimited else options.positive("time_limit", self.time_limit))
+        return ExactSolver(samples, forced, None if unlimited else scalars.positive("time_limit", self.time_limit))
 
     def _keep_search(self, found: list[Subsets], chosen: int) -> None:
         assert self.path_.lower_bound is not None

@@ -9,10 +9,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.metrics import r2_score
 
+from shrinkage import scalars
 from shrinkage.arrays import Floats
 from shrinkage.designs.source import Source
 from shrinkage.display.sheet import Sheet, number
-from shrinkage.models import options
 from shrinkage.models.base import LISTED
 from shrinkage.models.comparison import Comparison
 from shrinkage.models.members import is_native
@@ -106,7 +106,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             raise ValueError(f"The target {names[0]!r} cannot also give the weights, the groups or the time.")
         target, weights, groups, time = names
         assert target is not None
-        special = Special(target, weights, groups, time, options.flag("log_target", self.log_target), tuple(copied))
+        special = Special(target, weights, groups, time, scalars.flag("log_target", self.log_target), tuple(copied))
         return (RemoteRows if table.remote else Rows)(table, special)
 
     def learn(self, rows: Rows) -> Encoding:
@@ -139,7 +139,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             return self._folds(rows, rows.source(each, in_memory=not native))
 
         if self.model is None:
-            shared = {**(self.compare_options or {}), "random_state": options.seed(self.random_state)}
+            shared = {**(self.compare_options or {}), "random_state": scalars.seed(self.random_state)}
             fitted = interruptible(lambda: choose(folds_of, encoding, shared), np.inf)
         elif native:
             fitted = fit_own(self.model, folds_of(encoding), encoding)

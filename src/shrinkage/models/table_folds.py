@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from shrinkage import scalars
 from shrinkage.designs.source import Source, join_each
-from shrinkage.models import options
 from shrinkage.models.members import is_native
 from shrinkage.models.ridge import Ridge
 from shrinkage.tuning.folds import DEFAULT_FOLDS, ByKey, Folds, make_folds, no_folds, of_cells
@@ -17,9 +17,9 @@ def table_folds(model: Any, source: Source, cv: Any, random_state: Any, *, order
     own = model is not None and is_native(model)
     inherited = own and cv is None
     cv = model.cv if inherited else cv
-    seed = options.seed(model.random_state if own and random_state is None else random_state)
+    seed = scalars.seed(model.random_state if own and random_state is None else random_state)
     if ordered:
-        return _ordered_folds(None if cv is None else options.count("With a time, cv", cv, 2), source)
+        return _ordered_folds(None if cv is None else scalars.count("With a time, cv", cv, 2), source)
     if inherited and (not isinstance(model, Ridge) or model._tunes()):
         probe = clone(model).set_params(random_state=seed)
         if isinstance(model, Ridge):  # whose names are not encoded yet; only its bounds bear on its folds

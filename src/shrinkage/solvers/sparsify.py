@@ -2,11 +2,11 @@
 
 import math
 from fractions import Fraction
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from shrinkage import scalars
 from shrinkage.arrays import Floats
 
 
@@ -16,8 +16,7 @@ def sparsify(w: Any, eps: float) -> Floats:
     With k entries kept, each dropped one is at most ‖w‖₁/k, so their squares sum to at most ‖w‖₁²/k.
     Among equal entries the earlier ones are kept.
     """
-    if isinstance(eps, bool) or not isinstance(eps, Real) or not 0 < float(eps) < math.inf:
-        raise ValueError(f"eps must be a positive number, not {eps!r}.")
+    scalars.positive("eps", eps)
     given = np.asarray(w)
     if given.ndim != 1 or given.dtype.kind not in "fiub" or not np.isfinite(given).all():
         raise ValueError("w must be a vector of finite real numbers.")
