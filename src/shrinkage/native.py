@@ -23,13 +23,13 @@ ZERO, ONE = cast(int, np.intp(0)), cast(int, np.intp(1))
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": False, "_nrt": True}
 _HELPER = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
 
-_ROUTINES = {"blas": "dsyrk dtrsv", "lapack": "dgejsv dposv dpotrf dtrtri"}
+_ROUTINES = {"blas": "dsyrk dtrmm dtrsv", "lapack": "dgejsv dposv dpotrf dtrtri"}
 for _library, _names in _ROUTINES.items():
     for _name in _names.split():
         binding.add_symbol(f"shrinkage_{_name}", get_cython_function_address(f"scipy.linalg.cython_{_library}", _name))
 
 # BLAS's one-letter options.
-LOWER, PLAIN, TRANSPOSED = (np.uint8(ord(letter)) for letter in "LNT")
+LEFT, RIGHT, LOWER, PLAIN, TRANSPOSED = (np.uint8(ord(letter)) for letter in "LRLNT")
 
 
 def kernel(function: F) -> F:

@@ -86,7 +86,7 @@ class SparseBlock(Block):
         parallel_map(add_moments, spans(d, thread_count(work)), work)
         if cross:
             Y = self.Y - targets.means[labels, 0] - targets.means[labels, 1]
-            parts, work = _parts(self._by_row), 4 * MOVE * (self.X.nnz**2 / max(n, 1) + cells * d * d / 4)
+            parts, work = _parts(self._by_row), 4 * MOVE * (self.X.nnz**2 / max(4 * n, 1) + cells * d * d / 4)
             shares = -(-thread_count(work) // cells)  # Spare threads take every other row of a cell's products.
 
             def add_cross(job: int) -> None:
@@ -161,13 +161,9 @@ class SparseBlock(Block):
         else:
             kernels.column_products(*_parts(part), weights, empty_lines(self.n_rows), products)
             products[:, size:] = part[:, :new].T @ (Y * weights[:, None])
-        products[:, :new] += np.triu(products[:, :new], 1).T
-        # (A − 1·offsetsᵀ)ᵀ Ω [A − 1·offsetsᵀ, Y], expanded.
         offsets = self._offsets(columns[order], centre)
-        products[:, :size] -= np.outer(sums[:new], offsets)
-        products -= np.outer(offsets[:new], np.append(sums - weights.sum() * offsets, weights @ Y))
-        back = np.argsort(order)
-        return products[np.ix_(back[known:], np.r_[back, size : products.shape[1]])]
+        totals = np.append(sums - weights.sum() * offsets, weights @ Y)
+        return kernels.centred_products(products, np.argsort(order), sums, offsets, totals)
 
     def columns(self, columns: Indices, centre: Floats, root_weights: Floats) -> tuple[Matrix, Floats]:
         """Weighted columns A (CSC) and offsets, such that the centred columns are A − root_weights·offsetsᵀ."""

@@ -87,6 +87,27 @@ def centre_cross(weight: float, mean: Floats, squares: Floats, cross: Floats) ->
     mirror(cross, ZERO)
 
 
+@kernel
+def centred_products(upper: Floats, places: Indices, sums: Floats, offsets: Floats, totals: Floats) -> Floats:
+    """(A − 1·offsetsᵀ)ᵀ Ω [A − 1·offsetsᵀ, Y] for the last len(upper) columns, from the upper part of Aᵀ Ω [A, Y].
+
+    Column k is at places[k] in the others. `sums` and `totals` are weighted sums before and after centring.
+    """
+    (new, width), size = upper.shape, len(places)
+    out = np.empty((new, width))
+    mirror(upper, ZERO)
+    for a in range(new):
+        i, row = places[size - new + a], out[a]
+        source, total, offset = upper[i], sums[i], offsets[i]
+        for j in range(size):
+            source[j] -= total * offsets[j]
+        for j in range(width):
+            source[j] -= offset * totals[j]
+        for b in range(width):
+            row[b] = source[np.uint64(places[b] if b < size else b)]
+    return out
+
+
 @helper
 def _weighted_rows(table: Matrix, rows: Indices, weights: Floats, first: int, end: int, out: Matrix) -> None:
     """out ← Σ weights[k]·table[rows[k]] over k in first..end, for a table whose rows are one cache line each."""

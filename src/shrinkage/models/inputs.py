@@ -42,6 +42,8 @@ def read_matrix(X: Any, *, sized: bool = True) -> tuple[Matrix, tuple[str, ...] 
     """A numeric matrix, copied only if it must be, and its column names if they are all text."""
     if type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         return np.asarray(X), None
+    if sp.issparse(X) and X.format in ("csr", "csc") and X.ndim == 2 and all(X.shape) and X.dtype.kind in "fiub":
+        return X, None
     names = None
     frame = None if sp.issparse(X) else nw.from_native(X._meta if is_dask(X) else X, pass_through=True)
     if isinstance(frame, nw.DataFrame) and not is_dask(X) and (values := _plain_numbers(frame)) is not None:

@@ -1,7 +1,5 @@
 """Least squares, as ridge with no strength, and its inference."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +10,9 @@ from shrinkage.designs.design import Sample
 from shrinkage.designs.source import Shape
 from shrinkage.models.intervals import GaussianSpread
 from shrinkage.models.quadratic import QuadraticModel
+from shrinkage.solvers.bounded import BoundedRidgeSolver
 from shrinkage.solvers.penalty import Penalty
 from shrinkage.solvers.ridge import RidgeSolver
-from shrinkage.solvers.spectrum import Spectrum
 
 # A coefficient is determined if projecting its axis on the row space keeps all but this much of it.
 IN_ROW_SPACE = 1e-6
@@ -47,14 +45,13 @@ class LeastSquares(QuadraticModel):
     def _penalties(self, shape: Shape) -> list[Penalty]:
         return [self._penalty(shape, 0.0)]
 
-    def _describe(self, sample: Sample, penalty: Penalty, spectra: Sequence[Spectrum | None], lams: Floats) -> None:
-        spectrum, moments, d = spectra[0], sample.moments, len(sample.norms)
-        if spectrum is not None and penalty.bounds is not None:
-            spectrum = RidgeSolver([sample], replace(penalty, bounds=None), one_strength=True).spectrum(0.0)
-        self.rank_ = None if spectrum is None else len(spectrum.stiffness)
-        if spectrum is None or penalty.bounds is not None:
+    def _describe(self, solver: Any, sample: Sample, lams: Floats, moves: Floats) -> None:
+        if not isinstance(solver, RidgeSolver):
+            known = isinstance(solver, BoundedRidgeSolver) and solver.factorable
+            self.rank_ = len(solver.unbounded.spectrum(0.0).stiffness) if known else None
             return
-        rank = len(spectrum.stiffness)
+        spectrum, penalty, moments, d = solver.spectrum(0.0), solver.penalty, sample.moments, len(sample.norms)
+        self.rank_ = rank = len(spectrum.stiffness)
         degrees = moments.weight - rank - sample.intercept
         if degrees < 1e-9 * moments.weight:
             return

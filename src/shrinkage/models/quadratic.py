@@ -7,14 +7,13 @@ from shrinkage.arrays import Floats
 from shrinkage.designs.design import Sample
 from shrinkage.designs.source import Source
 from shrinkage.models.penalized import PenalizedModel
-from shrinkage.solvers.bounded import BoundedRidgeSolver, inside_bounds
+from shrinkage.solvers.bounded import BoundedRidgeSolver
 from shrinkage.solvers.dual import dual_coefficients
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.krylov import KrylovSolver, needs_iteration
 from shrinkage.solvers.penalty import Penalty
 from shrinkage.solvers.refinement import refine
 from shrinkage.solvers.ridge import RidgeSolver
-from shrinkage.solvers.spectrum import Spectrum
 from shrinkage.tuning.errors import Trial, mean_squared_errors
 from shrinkage.tuning.grids import Grid, ridge_grid
 from shrinkage.tuning.search import Solver
@@ -69,11 +68,8 @@ class QuadraticModel(PenalizedModel):
             self.dual_coef_ = self._per_target(
                 dual_coefficients(sample, block, spectrum, lams, moves, penalty.terms(sample).l2).T
             )
-        spectra = [spectrum] * len(lams)
-        if penalty.bounds is not None and not needs_iteration(sample.source, leave_one_out=False):
-            spectra = [inside_bounds(sample, penalty, v).spectrum(lam) for v, lam in zip(moves, lams, strict=True)]
-        self._describe(sample, penalty, spectra, lams)
+        self._describe(solver, sample, lams, moves)
 
-    def _describe(self, sample: Sample, penalty: Penalty, spectra: Sequence[Spectrum | None], lams: Floats) -> None:
-        """Keep what follows from each target's spectrum, of the columns that are not at a bound."""
+    def _describe(self, solver: Any, sample: Sample, lams: Floats, moves: Floats) -> None:
+        """Keep what follows from the spectrum, where the solver has one."""
         raise NotImplementedError

@@ -1,6 +1,5 @@
 """Ridge regression."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -13,9 +12,9 @@ from shrinkage.designs.source import Shape, Source
 from shrinkage.models import options
 from shrinkage.models.base import FoldModels
 from shrinkage.models.quadratic import QuadraticModel
+from shrinkage.solvers.bounded import BoundedRidgeSolver
 from shrinkage.solvers.penalty import Penalty
 from shrinkage.solvers.ridge import RidgeSolver
-from shrinkage.solvers.spectrum import Spectrum
 from shrinkage.tuning.folds import Folds, make_folds, no_folds
 from shrinkage.tuning.grids import ridge_grid
 from shrinkage.tuning.leave_one_out import LeaveOneOutJudge, Undefined
@@ -107,7 +106,14 @@ class Ridge(QuadraticModel):
             raise ValueError(f"df={value:g} cannot be met: it is {limit.format(round(degrees(lam)))}.")
         return np.full(targets, lam)
 
-    def _describe(self, sample: Sample, penalty: Penalty, spectra: Sequence[Spectrum | None], lams: Floats) -> None:
-        dfs = np.array([s.degrees_of_freedom(lams[k : k + 1])[0] for k, s in enumerate(spectra) if s is not None])
-        shared = np.ndim(self.lam_) == 0 and penalty.bounds is None
-        self.df_ = None if not len(dfs) else float(dfs[0]) if shared else self._per_target(dfs)
+    def _describe(self, solver: Any, sample: Sample, lams: Floats, moves: Floats) -> None:
+        if isinstance(solver, RidgeSolver):
+            dfs = solver.spectrum(lams.min()).degrees_of_freedom(lams)
+            self.df_ = self._per_target(dfs) if np.ndim(self.lam_) else float(dfs[0])
+        elif isinstance(solver, BoundedRidgeSolver) and solver.factorable:
+            each = (
+                solver.inside_bounds(v, lam).degrees_of_freedom(lam[None]) for v, lam in zip(moves, lams, strict=True)
+            )
+            self.df_ = self._per_target(np.concatenate(list(each)))
+        else:
+            self.df_ = None

@@ -11,7 +11,7 @@ import numpy as np
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.design import COMPUTED_ROUNDING
 from shrinkage.lanes import LANES, line_at, put_line
-from shrinkage.native import EPSILON, LOWER, ONE, PLAIN, ZERO, blas, dot, helper
+from shrinkage.native import EPSILON, LOWER, ONE, PLAIN, ZERO, blas, dot, helper, vectorized
 from shrinkage.tiles import AHEAD, STREAMS, add_product
 
 # A column depends on the active ones when less than this share of its square is left: the Gram matrix
@@ -50,9 +50,27 @@ def solve_transposed(R: Floats, size: int, vector: Floats) -> None:
 
 @helper
 def solve(R: Floats, size: int, vector: Floats) -> None:
-    """vector ← R⁻¹ vector."""
-    for i in range(size - 1, -1, -1):
-        vector[i] = (vector[i] - dot(R[i, i + 1 :], vector[i + 1 :], size - i - 1)) / R[i, i]
+    """vector ← R⁻¹ vector, four rows at a time: each row alone would wait for the sum of the last."""
+    for i in range(size - 1, size - size % 4 - 1, -1):
+        for k in range(i + 1, size):
+            vector[i] -= R[i, k] * vector[k]
+        vector[i] /= R[i, i]
+    for i in range(size - size % 4 - 4, -1, -4):
+        a, b, c, d = R[i, i:], R[i + 1, i:], R[i + 2, i:], R[i + 3, i:]
+        x = vector[i:size]
+        p, q, r, s = _four_dots(a[4:], b[4:], c[4:], d[4:], x[4:])
+        x[3] = s = (x[3] - s) * (1 / d[3])
+        x[2] = r = (x[2] - r - c[3] * s) * (1 / c[2])
+        x[1] = q = (x[1] - q - b[3] * s - b[2] * r) * (1 / b[1])
+        x[0] = (x[0] - p - a[3] * s - a[2] * r - a[1] * q) * (1 / a[0])
+
+
+@vectorized
+def _four_dots(a: Floats, b: Floats, c: Floats, d: Floats, x: Floats) -> tuple[float, float, float, float]:
+    p = q = r = s = 0.0
+    for k in range(len(x)):
+        p, q, r, s = p + a[k] * x[k], q + b[k] * x[k], r + c[k] * x[k], s + d[k] * x[k]
+    return p, q, r, s
 
 
 @helper

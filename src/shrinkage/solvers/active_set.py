@@ -97,21 +97,24 @@ def trace(
     F = Factor(np.empty((room, room | 1)), np.empty((room, m)), lists[0], np.empty(room), panel, lists[1])
     P = _Point(v, np.zeros(d), np.zeros(d), np.empty(d), np.empty(d), np.empty(d), lower, upper)
     S = _Scratch(np.empty(room), np.empty(room), np.empty(d), np.empty(m), np.empty(BATCH), lists[2], lists[3])
-    earlier, guess, size, scale = np.empty(d), np.empty(d), ZERO, 0.0
+    earlier, guess, size, scale, quadratic = np.zeros(d), np.empty(d), ZERO, 0.0, False
+    for j in range(d):
+        quadratic |= unit_l2[j] > 0
     if not by_qr:
         subtract_rows(D.gram, v, D.xy, P.gradient, S.used)
 
     for index, lam in enumerate(lams):
         # The gradient is linear in lam while the active set stays the same, which foretells most entrants.
-        reach, foretold, quadratic = 0.0, 0, False
+        reach, foretold = 0.0, 0
         if index > 1 and lams[index - 1] != lams[index - 2]:
             reach = min((lam - lams[index - 1]) / (lams[index - 1] - lams[index - 2]), 2.0)
         for j in range(d):
             P.l1[j], P.l2[j], P.wariness[j] = lam * unit_l1[j], lam * unit_l2[j], 1.0
-            guess[j] = P.gradient[j] + reach * (P.gradient[j] - earlier[j]) if reach else P.gradient[j]
+        for j in range(d):
+            guess[j] = P.gradient[j] + reach * (P.gradient[j] - earlier[j])
             earlier[j] = P.gradient[j]
-            foretold += P.side[j] == 0 and abs(_descent(P, guess, j)) > FAINT_PULL * D.norms[j] * D.target_norm
-            quadratic |= unit_l2[j] > 0
+        for j in range(d):
+            foretold += (P.side[j] == 0) & (abs(_descent(P, guess, j)) > FAINT_PULL * D.norms[j] * D.target_norm)
         swept = not by_qr and foretold > 2 * BATCH + size // 4
         for _ in range(SWEEPS * swept):
             _sweep(D.gram, P)
@@ -174,12 +177,15 @@ def _factor_afresh(D: _Data, F: Factor, P: _Point, S: _Scratch) -> int:
 @helper
 def _find_entrants(P: _Point, S: _Scratch, gradient: Floats, norms: Floats, scale: float, most: int) -> int:
     """List the `most` worst violators, worst first, and return their number."""
-    count = ZERO
+    count, excesses = ZERO, S.standing
+    for j in range(len(P.v)):  # Free of branches, so that it vectorizes.
+        excess = abs(_descent(P, gradient, j))
+        margin = P.wariness[j] * (TIE * P.l1[j] + ROUNDINGS * EPSILON * norms[j] * scale)
+        excesses[j] = excess if (P.side[j] == 0) & (excess > margin) else 0.0
     for j in range(len(P.v)):
-        excess = 0.0 if P.side[j] else abs(_descent(P, gradient, j))
-        if not excess > P.wariness[j] * (TIE * P.l1[j] + ROUNDINGS * EPSILON * norms[j] * scale):
+        if not excesses[j]:
             continue
-        place, excess = count, excess / norms[j]
+        place, excess = count, excesses[j] / norms[j]
         while place and S.urgency[place - 1] < excess:
             if place < most:
                 S.urgency[place], S.entrants[place] = S.urgency[place - 1], S.entrants[place - 1]

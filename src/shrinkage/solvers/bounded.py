@@ -11,6 +11,7 @@ from shrinkage.solvers.krylov import needs_iteration
 from shrinkage.solvers.penalty import Penalty
 from shrinkage.solvers.piecewise import PiecewiseSolver
 from shrinkage.solvers.ridge import RidgeSolver
+from shrinkage.solvers.spectrum import Spectrum
 from shrinkage.solvers.spectrum_by_factor import from_factor
 
 # A ridge whose penalty is this share of the null loss finds the bounds that hold in the limit.
@@ -19,25 +20,25 @@ TIE_BREAKER = 1e-10
 SAME_FIT = 1e-10
 
 
-def inside_bounds(sample: Sample, penalty: Penalty, moves: Floats) -> RidgeSolver:
-    """The unbounded problem, at one strength, on the columns that `moves` leaves strictly inside their bounds."""
-    terms = penalty.terms(sample)
-    return RidgeSolver([sample], penalty, one_strength=True, kept=(terms.lower < moves) & (moves < terms.upper))
-
-
 class BoundedRidgeSolver(PiecewiseSolver):
     def __init__(self, samples: Sequence[Sample], penalty: Penalty, tol: float, *, one_strength: bool) -> None:
         super().__init__(samples, penalty, tol, one_strength=one_strength)
-        self._tol = tol
+        self._tol, self.factorable = tol, not needs_iteration(samples[0].source, leave_one_out=False)
+        self.unbounded = RidgeSolver(samples, penalty, one_strength=True)  # Of bounds, it heeds only those that fix.
+
+    def inside_bounds(self, moves: Floats, lam: float) -> Spectrum:
+        """The first sample's spectrum at one strength, of the columns that `moves` leaves strictly inside them."""
+        terms = self.penalty.terms(self.samples[0])
+        inside = (terms.lower < moves) & (moves < terms.upper)
+        return RidgeSolver(self.samples[:1], self.penalty, one_strength=True, kept=inside).spectrum(lam)
 
     def solve(self, lams: Floats) -> list[Fits]:
         fits = super().solve(lams)
-        if lams[-1] > 0 or needs_iteration(self.samples[0].source, leave_one_out=False):
-            return fits
-        return [self._break_ties(sample, each) for sample, each in zip(self.samples, fits, strict=True)]
+        return fits if lams[-1] > 0 or not self.factorable else [self._break_ties(*each) for each in enumerate(fits)]
 
-    def _break_ties(self, sample: Sample, fits: Fits) -> Fits:
-        spectrum, d = RidgeSolver([sample], self.penalty, one_strength=True).spectrum(0.0), len(sample.norms)
+    def _break_ties(self, index: int, fits: Fits) -> Fits:
+        sample, spectrum = self.samples[index], self.unbounded.spectrum(0.0, index)
+        d = len(sample.norms)
         if len(spectrum.stiffness) == len(spectrum.columns):
             return fits
         values, factor, terms = fits.dense(d), sample.factor(), self.penalty.terms(sample)

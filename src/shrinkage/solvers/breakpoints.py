@@ -14,9 +14,8 @@ def descent(v: float, pull: float, l1: float, lower: float, upper: float) -> flo
     """How fast the objective falls as v rises (positive) or sinks (negative); zero where v is optimal."""
     up = pull - (l1 if v >= 0 else -l1)
     down = pull - (l1 if v > 0 else -l1)
-    if up > 0 and v < upper:
-        return up
-    return down if down < 0 and v > lower else 0.0
+    sinking = down if (down < 0) & (v > lower) else 0.0
+    return up if (up > 0) & (v < upper) else sinking
 
 
 @helper

@@ -3,10 +3,11 @@
 import numpy as np
 
 from shrinkage.arrays import Floats
-from shrinkage.native import LOWER, PLAIN, blas, kernel
+from shrinkage.native import LEFT, LOWER, PLAIN, RIGHT, blas, kernel
 
 # Jacobi's options: full pivoting, both sets of vectors, the usual range, no transposing and no perturbation.
 _JACOBI = tuple(np.uint8(ord(letter)) for letter in "FUVRNN")
+SMALL_TRIANGLE = 32
 
 
 @kernel
@@ -22,7 +23,17 @@ def cholesky(matrix: Floats) -> bool:
 
 @kernel
 def invert_triangle(upper: Floats) -> None:
-    blas("dtrtri", (LOWER, PLAIN, len(upper), upper, len(upper), np.zeros(1, np.int32)))
+    """By halves: the corner B of [[A, B], [0, C]] becomes −A⁻¹BC⁻¹. LAPACK alone takes twice as long."""
+    n, size = len(upper), SMALL_TRIANGLE
+    for top in range(0, n, size):
+        blas("dtrtri", (LOWER, PLAIN, min(size, n - top), upper[top, top:], n, np.zeros(1, np.int32)))
+    while size < n:
+        for top in range(0, n - size, 2 * size):
+            middle = top + size
+            corner, shape = upper[top, middle:], (min(size, n - middle), size)
+            blas("dtrmm", (RIGHT, LOWER, PLAIN, PLAIN, *shape, -1.0, upper[top, top:], n, corner, n))
+            blas("dtrmm", (LEFT, LOWER, PLAIN, PLAIN, *shape, 1.0, upper[middle, middle:], n, corner, n))
+        size *= 2
 
 
 @kernel

@@ -32,23 +32,31 @@ class _Resolvent(NamedTuple):
 def whiten(gram: Floats, diagonal: Floats, noise: Floats) -> tuple[Floats, float] | None:
     """B with Bᵀ·gram·B = I and the condition number, or None if that is too large or a direction is only noise.
 
-    `diagonal` is the matrix's own from before any projection, since it sets the size of the rounding.
+    B takes the memory of `gram`, which must be row-major. `diagonal` is the matrix's own from before any projection,
+    since it sets the size of the rounding.
     """
     if not len(gram):
         return gram, 1.0
     if not (diagonal > 0).all():
         return None
-    norms = np.sqrt(diagonal)
-    basis = np.multiply(gram, 1 / norms, order="C")
-    basis *= 1 / norms[:, None]
+    shrink = diagonal**-0.5
+    basis = _scaled(gram, shrink, shrink, gram)
     one_norm = max(1.0, lapack.dlange("1", basis.T))  # The transpose is the same matrix, in LAPACK's order.
     with all_blas_threads(len(gram) ** 3 / 6):
         condition = 1 / max(lapack.dpocon(basis.T, one_norm, "L")[0], 1e-300) if cholesky(basis) else np.inf
         if condition > ONE_NORM_EXCESS * TRUSTED_CONDITION:
             return None
         invert_triangle(basis)
-    basis *= 1 / norms[:, None]
-    return None if noise**2 @ np.einsum("jk,jk->j", basis, basis) > 0.25 else (basis, condition / ONE_NORM_EXCESS)
+    basis *= shrink[:, None]
+    only_noise = noise.any() and noise**2 @ np.einsum("jk,jk->j", basis, basis) > 0.25
+    return None if only_noise else (basis, condition / ONE_NORM_EXCESS)
+
+
+def _scaled(matrix: Floats, rows: Floats, columns: Floats, out: Floats | None = None) -> Floats:
+    """With each row and each column multiplied by its factor. A new large array costs more than the arithmetic."""
+    result: Floats = np.multiply(matrix, columns, out=out, order="C")
+    result *= rows[:, None]
+    return result
 
 
 def _resolvent(S: Floats, diagonal: Floats, noise: float, only: float | None, skip: int = 0) -> _Resolvent | None:
@@ -57,7 +65,9 @@ def _resolvent(S: Floats, diagonal: Floats, noise: float, only: float | None, sk
         S[np.diag_indices(len(S))] += only
         if (white := whiten(S, diagonal + only, np.zeros(len(S)))) is None:
             return None
-        return _Resolvent(white[0] * (2 * only) ** 0.5, np.full(len(S), only), (white[1] * only, 0.0))
+        return _Resolvent(
+            np.multiply(white[0], (2 * only) ** 0.5, out=S), np.full(len(S), only), (white[1] * only, 0.0)
+        )
     with all_blas_threads(5 * len(S) ** 3):
         values, vectors = np.linalg.eigh(S)
     values, vectors = values[skip:], vectors[:, skip:]
@@ -78,7 +88,7 @@ def from_gram(
     columns: Indices, gram: Floats, xy: Floats, yy: Floats, l2: Floats, noise: Floats, only: float | None
 ) -> Spectrum | None:
     free, held = np.flatnonzero(l2 == 0), np.flatnonzero(l2 > 0)
-    white = whiten(gram[np.ix_(free, free)] if len(held) else gram, gram.diagonal()[free], noise[free])
+    white = whiten(gram[np.ix_(free, free)] if len(held) else gram.copy(), gram.diagonal()[free], noise[free])
     if white is None:
         return None
     free_basis, free_condition = white
@@ -91,17 +101,17 @@ def from_gram(
     overlap = free_basis.T @ gram[np.ix_(free, held)]
     apart = gram[np.ix_(held, held)] - overlap.T @ overlap if len(free) else gram
     rounding = float(((noise[held] * scales) ** 2).max()) * 4
-    resolvent = _resolvent(apart * scales * scales[:, None], gram.diagonal()[held] * scales**2, rounding, only)
+    resolvent = _resolvent(_scaled(apart, scales, scales), gram.diagonal()[held] * scales**2, rounding, only)
     if resolvent is None:
         return None
-    basis = resolvent.vectors * scales[:, None] / np.sqrt(resolvent.values)
+    degrees = _only(only, len(l2), resolvent.vectors)
+    basis = _scaled(resolvent.vectors, scales, resolvent.values**-0.5, resolvent.vectors)
     if len(free):
         held_basis, basis = basis, np.zeros(gram.shape)
         basis[free] = np.hstack([free_basis, -free_basis @ (overlap @ held_basis)])
         basis[held, len(free) :] = held_basis
     loadings, stiffness = basis.T @ xy, np.concatenate([np.zeros(len(free)), 1 / resolvent.values])
     leftover = yy - (loadings**2).sum(axis=0)
-    degrees = _only(only, len(l2), resolvent.vectors)
     return Spectrum(columns, stiffness, loadings, leftover, basis, extremes=resolvent.extremes, only=degrees)
 
 
@@ -114,7 +124,7 @@ def from_row_products(
     require_memory(6 * n * n, f"An exact fit of {n:,} rows with more columns than rows")
     free_rows = block.take(rows, columns[free], centre) * root[:, None]
     free_gram = free_rows.T @ free_rows
-    if (white := whiten(free_gram, free_gram.diagonal(), sample.noise[columns[free]])) is None:
+    if (white := whiten(free_gram, free_gram.diagonal().copy(), sample.noise[columns[free]])) is None:
         return None
     free_basis, free_left = white[0], free_rows @ white[0]
     scales = np.zeros(block.n_columns)
