@@ -49,8 +49,9 @@ class WorkerError(Exception):
 
 
 def clean_environment():
-    """Leave BLAS to detect the processor itself."""
-    return {k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
+    """Leave BLAS to detect the processor itself, and let our source have bytecode as installed packages do."""
+    unset = "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE"
+    return {name: value for name, value in os.environ.items() if name not in unset}
 
 
 class Worker:

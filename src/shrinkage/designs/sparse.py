@@ -169,6 +169,7 @@ class SparseBlock(Block):
         """Weighted columns A (CSC) and offsets, such that the centred columns are A − root_weights·offsetsᵀ."""
         values = self._stored[0][:, columns]
         values.data *= root_weights[values.indices]
+        values.eliminate_zeros()  # those of held-out rows
         return values, self._offsets(columns, centre)
 
     def row_products(self, rows: Indices, centre: Floats, scales: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """Progress of long work. Solvers report it always; it is drawn only inside `shown_on_terminal`."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -28,13 +29,13 @@ def task(description: str, total: float | None) -> Iterator[Callable[[float], No
 @contextmanager
 def shown_on_terminal() -> Iterator[None]:
     """Draw the block's tasks on standard error, if that is a terminal, and erase them afterwards."""
+    if not sys.stderr.isatty():
+        yield
+        return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
     console = Console(stderr=True)
-    if not console.is_terminal:
-        yield
-        return
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
     with Progress(*columns, TimeElapsedColumn(), console=console, transient=True, redirect_stdout=False) as bars:
         token = _bars.set(bars)
