@@ -40,9 +40,9 @@ KINDS = {
 NARROW = [1, 2, 3, 6, 12, 30, 70]
 
 
-def random_problem(rng, widths=NARROW):
+def random_problem(rng, widths=NARROW, heights=(1, 2, 3, 5, 10, 25, 60, 150)):
     """Data, with the options that a model and the reference objective share."""
-    n = int(rng.choice([1, 2, 3, 5, 10, 25, 60, 150]))
+    n = int(rng.choice(heights))
     d = int(rng.choice(widths))
     kind = rng.choice(list(KINDS))
     X = KINDS[kind](rng, n, d)

@@ -3,8 +3,10 @@
 import sys
 import warnings
 from collections import Counter
+from functools import partial
 from itertools import combinations
 from math import comb
+from types import SimpleNamespace
 
 import numpy as np
 from problems import NARROW, STORAGES, random_problem
@@ -37,7 +39,28 @@ def check(seed):
     """A penalized model, and then one of the others, each on a problem of its own."""
     widths = [320, 450] if seed % 25 == 0 else [560, 700] if seed % 25 == 10 else NARROW
     check_penalized(seed, widths)
+    if seed % 50 == 7:
+        check_path(seed)
     (check_bayesian if seed % 4 == 3 else check_subset)(np.random.default_rng([seed, 1]), widths)
+
+
+def greatest_strength(truth):
+    reach = np.where(truth.s > 0, truth.spread / np.where(truth.s > 0, truth.s, 1), 0).max() or 1
+    return reach * np.sqrt(2 * truth.null) if truth.l1_ratio else reach**2
+
+
+def check_path(seed):
+    """Every fit of a path with hundreds of active columns, where factors are updated and reused."""
+    rng = np.random.default_rng([seed, 2])
+    kind, X, y, weights, shared = random_problem(rng, [140, 260, 520], [100, 200, 400])
+    ratio, storage = rng.choice([1, 0.9, 0.5, 0.05]), rng.choice(["C", "F", "CSR"])
+    truth = Objective(X, y, ratio, weights, unit_free=True, **shared)
+    lams = greatest_strength(truth) * np.geomspace(1, 10.0 ** -rng.choice([2, 4, 12]), rng.choice([8, 50]))
+    label = f"path at l1_ratio {ratio}, {kind} {X.shape}, {storage}, {shared.keys()}"
+    model = SimpleNamespace(fit=partial(sh.ElasticNet(l1_ratio=ratio, **shared).path, lams=lams))
+    path = fitted(label, storage, model, X, y, weights)
+    violation = max(map(truth.violation, lams, path.coefs, path.intercepts))
+    assert violation < 1e-9, f"{label}: {violation:.1e}"
 
 
 def check_penalized(seed, widths):
@@ -46,8 +69,7 @@ def check_penalized(seed, widths):
     name, storage = rng.choice(list(MODELS)), rng.choice(list(STORAGES))
     ratio, make = MODELS[name]
     truth = Objective(X, y, ratio, weights, unit_free=name == "ElasticNet", **shared)
-    reach = np.where(truth.s > 0, truth.spread / np.where(truth.s > 0, truth.s, 1), 0).max() or 1
-    top = reach * np.sqrt(2 * truth.null) if ratio else reach**2
+    top = greatest_strength(truth)
     lam = (
         0.0
         if name == "LeastSquares" or rng.random() < 0.05

@@ -59,6 +59,11 @@ class SparseBlock(Block):
         by_column, origin = self._stored
         return by_column.tocsr() if origin.any() else self._as_given
 
+    @cached_property
+    def _transposed(self) -> Matrix:
+        """Compressed along the shorter side, because each row or column costs as much as a dozen entries."""
+        return (self._by_row if self.n_rows < self.n_columns and self.X.format == "csr" else self._stored[0]).T
+
     def _offsets(self, columns: Indices | slice, centre: Floats) -> Floats:
         """What is still to be taken from the stored columns to centre them."""
         return (centre[0, columns] - self._stored[1][columns]) + centre[1, columns]
@@ -141,7 +146,7 @@ class SparseBlock(Block):
             kernels.correlate(*_parts(by_column), *job[1:], *side_by_side(residuals[some], dtype), products[some])
 
         if len(residuals) == 1:
-            products[0] = by_column.T @ residuals[0]
+            products[0] = self._transposed @ residuals[0]
         else:
             pieces = list(pairwise([*cuts[:-1].tolist(), self.n_columns]))
             parallel_map(fill, [(group, *piece) for group in groups for piece in pieces], work)

@@ -6,6 +6,9 @@ the Newton step on the active columns, stopping to drop any that reaches a break
 on the active columns is swapped in along the null direction. The objective falls at every step, and correlation
 does not slow the method.
 
+A quadratic term changes the factor at every strength. The factor of an earlier, greater one still serves: its step
+minimizes the objective plus a pull toward the step's start, and a few such steps leave no pull beyond rounding.
+
 It runs on the Gram matrix or, given `columns`, on a QR factorization that does not square the condition number.
 """
 
@@ -37,6 +40,8 @@ SWEEPS = 8
 # A pull below this share of the greatest possible foretells nothing. At the end of a path every column has one, and
 # to let them all move would lose the sparsest of the exact fits.
 FAINT_PULL = 1e-8
+# An old factor is kept while it needs fewer steps than one for so many columns: half the cost of a new factor.
+COLUMNS_FOR_A_STEP = 40
 
 
 class _Data(NamedTuple):
@@ -59,6 +64,7 @@ class _Point(NamedTuple):
     wariness: Floats
     l1: Floats
     l2: Floats
+    ridge: Floats  # the l2 that the factor holds
     lower: Floats
     upper: Floats
 
@@ -67,6 +73,7 @@ class _Scratch(NamedTuple):
     step: Floats
     carried: Floats  # R times the Newton step
     standing: Floats
+    origin: Floats
     residual: Floats
     urgency: Floats
     entrants: Indices
@@ -95,8 +102,9 @@ def trace(
     lists = np.empty((4, max(d + 1, BATCH)), np.intp)
     panel = np.empty((room + BATCH) * BATCH)
     F = Factor(np.empty((room, room | 1)), np.empty((room, m)), lists[0], np.empty(room), panel, lists[1])
-    P = _Point(v, np.zeros(d), np.zeros(d), np.empty(d), np.empty(d), np.empty(d), lower, upper)
-    S = _Scratch(np.empty(room), np.empty(room), np.empty(d), np.empty(m), np.empty(BATCH), lists[2], lists[3])
+    own, more = np.zeros((8, d)), np.empty((2, room))
+    P = _Point(v, own[0], own[1], own[2], own[3], own[4], own[5], lower, upper)
+    S = _Scratch(more[0], more[1], own[6], own[7], np.empty(m), np.empty(BATCH), lists[2], lists[3])
     earlier, guess, size, scale, quadratic = np.zeros(d), np.empty(d), ZERO, 0.0, False
     for j in range(d):
         quadratic |= unit_l2[j] > 0
@@ -118,21 +126,22 @@ def trace(
         swept = not by_qr and foretold > 2 * BATCH + size // 4
         for _ in range(SWEEPS * swept):
             _sweep(D.gram, P)
-        if index == 0 or swept or quadratic:
-            size = _factor_afresh(D, F, P, S)
+        afresh = index == 0 or swept or (quadratic and size < 3 * COLUMNS_FOR_A_STEP)
 
         for round_ in range(100 + 20 * d):
             if stop[0]:
                 return
+            if afresh:
+                size = _factor_afresh(D, F, P, S)
             known, count = P.gradient if round_ else guess, ZERO
             if round_ or (index and foretold and not swept):
                 count = _find_entrants(P, S, known, D.norms, scale, min(BATCH, 2 + size // 2))
-            if round_ and not count:
+            if round_ and not count and not afresh:
                 break
             before, size = size, _admit(D, F, P, S, size, count, known)
-            if round_ and size == before:
+            if round_ and count and size == before:
                 size = _swap(D, F, P, S, size)
-            size = _descend(D, F, P, S, size)
+            size, afresh = _settle(D, F, P, S, size)
             scale = _gradient_by_qr(D, F, P, S, size, duals[index]) if by_qr else _gradient_by_gram(D, P, S, size)
 
         for j in range(d):
@@ -163,12 +172,12 @@ def _factor_afresh(D: _Data, F: Factor, P: _Point, S: _Scratch) -> int:
     size, count = ZERO, 0
     for penalized in range(2):  # Free columns go first, or penalized ones could crowd them out as dependent.
         for j in range(len(P.v)):
-            P.side[j] = 0.0
+            P.side[j], P.ridge[j] = 0.0, P.l2[j]
             if (P.l1[j] > 0) == penalized and P.v[j] != 0 and P.lower[j] < P.v[j] < P.upper[j]:
                 S.used[count] = j
                 count += 1
     for first in range(0, count, BATCH):
-        size = append(F, size, S.used[first : min(first + BATCH, count)], D.gram, P.l2, D.columns)
+        size = append(F, size, S.used[first : min(first + BATCH, count)], D.gram, P.ridge, D.columns)
     for j in F.active[:size]:
         P.side[j] = np.sign(P.v[j])
     return size
@@ -198,7 +207,7 @@ def _find_entrants(P: _Point, S: _Scratch, gradient: Floats, norms: Floats, scal
 
 @inlined
 def _admit(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int, count: int, gradient: Floats) -> int:
-    grown = append(F, size, S.entrants[:count], D.gram, P.l2, D.columns)
+    grown = append(F, size, S.entrants[:count], D.gram, P.ridge, D.columns)
     for j in F.active[size:grown]:
         P.side[j] = np.sign(P.v[j] if P.v[j] else _descent(P, gradient, j))
     if grown > size:
@@ -219,9 +228,28 @@ def _swap(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int) -> int:
     P.wariness[j] *= WARINESS if blocked else np.inf
     side, P.side[j] = P.side[j], 0.0
     size = _drop_stopped(F, P, S, size)
-    grown = append(F, size, S.entrants[: int(blocked and side != 0)], D.gram, P.l2, D.columns)
+    grown = append(F, size, S.entrants[: int(blocked and side != 0)], D.gram, P.ridge, D.columns)
     P.side[j] = side if grown > size else 0.0
     return grown
+
+
+@inlined
+def _settle(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int) -> tuple[int, bool]:
+    """Descend until the factor's age leaves no pull, or say that it is too old. The active gradients are kept true."""
+    last = np.inf
+    while True:
+        for j in F.active[:size]:
+            S.origin[j] = P.v[j]
+        size, worst = _descend(D, F, P, S, size), 0.0
+        for j in F.active[:size]:
+            pull = (P.ridge[j] - P.l2[j]) * (P.v[j] - S.origin[j])
+            P.gradient[j] = P.l1[j] * P.side[j] + P.l2[j] * P.v[j] + pull
+            worst = max(worst, abs(pull) / D.norms[j]) if pull else worst
+        if not worst > EPSILON * D.target_norm:
+            return size, False
+        if not worst < last * EPSILON ** (COLUMNS_FOR_A_STEP / (size + 1)):
+            return size, True
+        last = worst
 
 
 @helper
@@ -277,15 +305,15 @@ def _drop_stopped(F: Factor, P: _Point, S: _Scratch, size: int) -> int:
 
 @helper
 def _gradient_by_gram(D: _Data, P: _Point, S: _Scratch, size: int) -> float:
-    """Update the gradient at a minimum over the active columns, and return the scale of its rounding."""
+    """Update the gradient of the columns that stand still, and return the scale of its rounding."""
     d, scale = len(P.v), D.target_norm
     if 2 * size < d:  # Read the active rows or the others, whichever are fewer.
-        subtract_rows(D.gram, P.v, D.xy, P.gradient, S.used)
+        subtract_rows(D.gram, P.v, D.xy, S.standing, S.used)
+        for j in range(d):
+            P.gradient[j] = P.gradient[j] if P.side[j] else S.standing[j]
     for j in range(d):
         scale += abs(P.v[j]) * D.norms[j]
-        if P.side[j]:
-            P.gradient[j] = P.l1[j] * P.side[j] + P.l2[j] * P.v[j]
-        elif 2 * size >= d:
+        if 2 * size >= d and not P.side[j]:
             P.gradient[j] = D.xy[j] - dot(D.gram[j], P.v, d)
     return scale
 

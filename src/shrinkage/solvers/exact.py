@@ -52,7 +52,8 @@ def solve_exactly(
     problem = gram, xy, _NO_MATRIX, _NO_VECTOR, norms, yy**0.5
     trace(problem, (*terms,), lams, start.copy(), values, refits, _NO_MATRIX, stop_flag())
     checkpoint()
-    gaps = gaps_from_gram(values, gram, xy, yy, lams, *terms, norms) * (2 / goal.null_squares)
+    with np.errstate(over="ignore"):  # On nearly dependent columns the values may have run away.
+        gaps = gaps_from_gram(values, gram, xy, yy, lams, *terms, norms) * (2 / goal.null_squares)
 
     if not gaps.max() <= min(goal.tol, TRUSTED_GAP):
         weak = np.flatnonzero(~(gaps <= min(goal.tol, TRUSTED_GAP)))
