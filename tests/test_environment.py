@@ -133,6 +133,25 @@ def test_ctrl_c_stops_a_long_fit_and_its_threads():
     assert output(start(code)) == "True True"
 
 
+@linux_only
+def test_waiting_threads_hold_no_data_and_do_not_follow_a_fork():
+    code = """
+        import os, signal, threading, weakref, numpy as np, shrinkage as sh
+        X = np.random.default_rng(0).normal(size=(20_000, 100))
+        y = X[:, 0].copy()
+        coef = sh.Lasso(lam=0.1).fit(X, y).coef_
+        if not os.fork():
+            signal.alarm(60)
+            os._exit(0 if (sh.Lasso(lam=0.1).fit(X, y).coef_ == coef).all() else 1)
+        sh.Lasso(lam=0.1).fit(X, y)
+        X = weakref.ref(X)
+        print(X() is None, os.wait()[1])
+        for thread in threading.enumerate()[1:]:
+            thread.join()
+    """
+    assert output(start(code)) == "True 0"
+
+
 FIRST_RUN = "import shrinkage as sh; print(sh.LeastSquares().fit([[0], [1], [2]], [1, 3, 5]).coef_)"
 
 

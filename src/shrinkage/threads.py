@@ -14,6 +14,8 @@ import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS before the libraries 
 from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
+from shrinkage.pool import start
+
 T = TypeVar("T")
 U = TypeVar("U")
 
@@ -119,10 +121,10 @@ def parallel_map(function: Callable[[T], U], items: Sequence[T], work: float, mo
                 errors[index] = error
 
     with one_blas_thread():
-        others = [_start(drain) for _ in range(int(count) - 1)]
+        others = [start(drain) for _ in range(int(count) - 1)]
         contextvars.copy_context().run(drain)
-        for thread in others:
-            thread.join()
+        for done in others:
+            done.wait()
     if errors:
         raise errors[min(errors)]
     return [results[index] for index in range(len(items))]
@@ -155,7 +157,6 @@ def _watch(function: Callable[[], U]) -> U:
     flag = np.zeros(1, np.bool_)
     results: list[U] = []
     errors: list[BaseException] = []
-    done = threading.Event()
 
     def run() -> None:
         _stop.set(flag)
@@ -163,9 +164,8 @@ def _watch(function: Callable[[], U]) -> U:
             results.append(function())
         except BaseException as error:
             errors.append(error)
-        done.set()
 
-    _start(run)
+    done = start(run)
     try:
         while not done.wait(0.1):
             pass
@@ -176,9 +176,3 @@ def _watch(function: Callable[[], U]) -> U:
     if errors:
         raise errors[0]
     return results[0]
-
-
-def _start(function: Callable[[], None]) -> threading.Thread:
-    thread = threading.Thread(target=contextvars.copy_context().run, args=(function,), daemon=True)
-    thread.start()
-    return thread
