@@ -133,6 +133,7 @@ LONG = data(equicorrelated, 20_000, 300, correlation=0.5)
 BROAD = data(equicorrelated, 300, 5_000, smallest=1e-2, correlation=0.3)
 SQUARE = data(autoregressive, 2_000, 3_000, smallest=1e-2, correlation=0.5)
 LOOSE = data(equicorrelated, 8_000, 3_000, smallest=1e-2, correlation=0)
+EVEN = data(equicorrelated, 1_000, 1_000, smallest=1e-2, correlation=0)
 TALL_PEERS = GRAM, SKLEARN, GLMNET, ADELIE
 WIDE_PEERS = ADELIE, GLMNET, SKLEARN, "celer"
 
@@ -145,6 +146,8 @@ BEYOND = [
     Case("path", BROAD.but("elastic net 0.5", l1_ratio=0.5), peers=WIDE_PEERS),
     Case("path", BROAD.but("elastic net 0.05", l1_ratio=0.05), peers=WIDE_PEERS),
     Case("fixed", LOOSE.but(count=1), peers=(*WIDE_PEERS, "skglm")),
+    Case("fixed", EVEN.but("near saturation", count=1), peers=(SKLEARN, ADELIE, GLMNET, "celer")),
+    Case("path", CHAIN.but("elastic net 0.5", l1_ratio=0.5), peers=TALL_PEERS),
     Case("path", LONG.but("float32", dtype="float32"), peers=TALL_PEERS),
     Case("path", BROAD.but("float32", dtype="float32"), peers=WIDE_PEERS),
     Case("path", LONG.but("column-major"), peers=TALL_PEERS),

@@ -52,8 +52,8 @@ def wide(size):
     return arrays(200, size)
 
 
-def counts(size):
-    X, y = word_counts(size, size, per_row=30, seed=3)
+def counts(size, d=None):
+    X, y = word_counts(size, d or size, per_row=30, seed=3)
     return X.tocsr(), y
 
 
@@ -151,6 +151,7 @@ JOBS = {
     "ridge at one lam, n × 60": (tall, 300_000, RIDGE),
     "ridge at one lam, 200 × n": (wide, 50_000, RIDGE),
     "ridge at one lam, sparse n × n": (counts, 200_000, RIDGE),
+    "ridge at one lam, sparse n × 2,000": (partial(counts, d=2000), 200_000, RIDGE),
     "lasso at one lam, n × 60": (tall, 300_000, fits(*LASSO)),
     "lasso at one lam, 200 × n": (wide, 50_000, fits(*LASSO)),
     "lasso at one lam, sparse n × n": (counts, 200_000, fits(sh.Lasso(**one(2e-3)), lambda _: lm.Lasso(2e-3))),

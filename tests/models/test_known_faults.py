@@ -180,3 +180,39 @@ def test_a_huge_strength_leaves_only_the_free_columns(model, d, lam):
 def test_a_vanishing_strength_is_least_squares(model, d):
     X, y = regression(30, d)
     assert_allclose(model(lam=1e-310).fit(X, y).predict(X), sh.LeastSquares().fit(X, y).predict(X))
+
+
+@pytest.mark.parametrize("large", [25, 50])
+@pytest.mark.parametrize("seed", range(3))
+def test_slack_bounds_change_no_ridge_however_large_the_columns(seed, large):
+    X, y = regression(15, 50, seed)
+    X[:, :large] *= 1e6
+    lams = [1e6, 100, 1, 1e-3]
+    bounded = sh.Ridge(standardize=False, bounds=(-1e3, 1e3)).path(X, y, lams).coefs
+    A = X - X.mean(axis=0)
+    left, values, right = np.linalg.svd(A, full_matrices=False)
+    expected = [(values / (values**2 + 15 * lam) * ((y - y.mean()) @ left))[:14] @ right[:14] for lam in lams]
+    assert_allclose(bounded * X.std(axis=0), expected * X.std(axis=0), atol=1e-6)
+
+
+def test_a_faint_non_negative_ridge_is_near_its_limit():
+    X, y = regression(15, 50)
+    faint, limit = sh.Ridge(standardize=False, bounds=(0, None)).path(X * 1e6, y, [1, 0]).coefs * 1e6
+    assert_allclose(faint, sh.Ridge(lam=1e-7, standardize=False, bounds=(0, None)).fit(X, y).coef_, atol=1e-5)
+    assert_allclose(faint, limit, atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(4, 8))
+def test_an_elastic_net_ends_where_its_path_leads(seed):
+    rng = np.random.default_rng(seed)
+    X = 0.3 * rng.normal(size=(100, 500)) + rng.normal(size=(100, 1))
+    y = X @ rng.normal(size=500)
+    near, end = (sh.ElasticNet(lam=lam, standardize=False).fit(X, y).coef_ for lam in (1e-8, 0))
+    assert_allclose(end, near, atol=1e-3 * np.abs(near).max())
+
+
+@pytest.mark.parametrize("model", [sh.Lasso(lam=0), sh.Lasso(relax=True)], ids=repr)
+@pytest.mark.parametrize("seed", range(10, 14))
+def test_noise_free_data_gives_no_false_column(seed, model):
+    X = np.random.default_rng(seed).normal(size=(60, 1200))
+    assert np.flatnonzero(model.fit(X, X[:, :3] @ [3, -2, 1]).coef_).tolist() == [0, 1, 2]

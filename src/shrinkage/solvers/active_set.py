@@ -42,6 +42,11 @@ SWEEPS = 8
 FAINT_PULL = 1e-8
 # An old factor is kept while it needs fewer steps than one for so many columns: half the cost of a new factor.
 COLUMNS_FOR_A_STEP = 40
+# Where both terms of an elastic net are fainter than this, they no longer steer among equally good fits. The factor
+# then holds this much of a pull, which keeps the choice that the path has made.
+LEAST_RIDGE = 1e-10
+# A penalized coefficient that adds less than this share to the fit is a zero that rounding has missed.
+NEGLIGIBLE = 256 * EPSILON
 
 
 class _Data(NamedTuple):
@@ -132,7 +137,7 @@ def trace(
             if stop[0]:
                 return
             if afresh:
-                size = _factor_afresh(D, F, P, S)
+                size = _factor_afresh(D, F, P, S, unit_l1, unit_l2)
             known, count = P.gradient if round_ else guess, ZERO
             if round_ or (index and foretold and not swept):
                 count = _find_entrants(P, S, known, D.norms, scale, min(BATCH, 2 + size // 2))
@@ -141,13 +146,19 @@ def trace(
             before, size = size, _admit(D, F, P, S, size, count, known)
             if round_ and count and size == before:
                 size = _swap(D, F, P, S, size)
-            size, afresh = _settle(D, F, P, S, size)
+            size, afresh = _settle(D, F, P, S, size, afresh)
             scale = _gradient_by_qr(D, F, P, S, size, duals[index]) if by_qr else _gradient_by_gram(D, P, S, size)
 
-        for j in range(d):
-            solutions[index, j] = v[j]
+        _record(v, unit_l1, D.norms, solutions[index], D.target_norm)
         if len(refits):
             _refit(F, P, S, size, refits[index])
+            _record(refits[index], unit_l1, D.norms, refits[index], D.target_norm)
+
+
+@helper
+def _record(v: Floats, l1: Floats, norms: Floats, out: Floats, target_norm: float) -> None:
+    for j in range(len(v)):
+        out[j] = 0.0 if (l1[j] > 0) & (abs(v[j]) * norms[j] < NEGLIGIBLE * target_norm) else v[j]
 
 
 @helper
@@ -167,12 +178,14 @@ def _sweep(gram: Floats, P: _Point) -> None:
 
 
 @inlined
-def _factor_afresh(D: _Data, F: Factor, P: _Point, S: _Scratch) -> int:
+def _factor_afresh(D: _Data, F: Factor, P: _Point, S: _Scratch, unit_l1: Floats, unit_l2: Floats) -> int:
     """Make active the columns that stand between breakpoints. Like the other helpers, it returns how many are."""
     size, count = ZERO, 0
+    for j in range(len(P.v)):
+        faint = unit_l1[j] * unit_l2[j] > 0 and P.l1[j] < LEAST_RIDGE * D.norms[j] * D.target_norm
+        P.side[j], P.ridge[j] = 0.0, max(P.l2[j], faint * LEAST_RIDGE * D.norms[j] ** 2)
     for penalized in range(2):  # Free columns go first, or penalized ones could crowd them out as dependent.
         for j in range(len(P.v)):
-            P.side[j], P.ridge[j] = 0.0, P.l2[j]
             if (P.l1[j] > 0) == penalized and P.v[j] != 0 and P.lower[j] < P.v[j] < P.upper[j]:
                 S.used[count] = j
                 count += 1
@@ -234,9 +247,9 @@ def _swap(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int) -> int:
 
 
 @inlined
-def _settle(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int) -> tuple[int, bool]:
-    """Descend until the factor's age leaves no pull, or say that it is too old. The active gradients are kept true."""
-    last = np.inf
+def _settle(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int, new: bool) -> tuple[int, bool]:
+    """Descend until no pull is left, or say that the factor is too old. The active gradients are kept true."""
+    last, rate = np.inf, 0.5 if new else EPSILON ** (COLUMNS_FOR_A_STEP / (size + 1))
     while True:
         for j in F.active[:size]:
             S.origin[j] = P.v[j]
@@ -247,8 +260,8 @@ def _settle(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int) -> tuple[int
             worst = max(worst, abs(pull) / D.norms[j]) if pull else worst
         if not worst > EPSILON * D.target_norm:
             return size, False
-        if not worst < last * EPSILON ** (COLUMNS_FOR_A_STEP / (size + 1)):
-            return size, True
+        if not worst < last * rate:
+            return size, not new
         last = worst
 
 

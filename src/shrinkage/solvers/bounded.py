@@ -1,4 +1,6 @@
-"""Ridge and least squares within bounds: the active set, and at lam = 0 the least norm among the best fits."""
+"""Ridge and least squares within bounds: the active set, and the least norm among the best fits where lam is too
+faint to choose.
+"""
 
 from collections.abc import Sequence
 
@@ -14,6 +16,8 @@ from shrinkage.solvers.ridge import RidgeSolver
 from shrinkage.solvers.spectrum import Spectrum
 from shrinkage.solvers.spectrum_by_factor import from_factor
 
+# A penalty below this share of a column's square is lost, or nearly, in the rounding of cross-products.
+LOST = 1e-9
 # A ridge whose penalty is this share of the null loss finds the bounds that hold in the limit.
 TIE_BREAKER = 1e-10
 # Two fits are equally good if their fitted values agree to this share of the target's length.
@@ -34,33 +38,53 @@ class BoundedRidgeSolver(PiecewiseSolver):
 
     def solve(self, lams: Floats) -> list[Fits]:
         fits = super().solve(lams)
-        return fits if lams[-1] > 0 or not self.factorable else [self._break_ties(*each) for each in enumerate(fits)]
+        return [self._break_ties(index, each, lams) for index, each in enumerate(fits)] if self.factorable else fits
 
-    def _break_ties(self, index: int, fits: Fits) -> Fits:
-        sample, spectrum = self.samples[index], self.unbounded.spectrum(0.0, index)
-        d = len(sample.norms)
-        if len(spectrum.stiffness) == len(spectrum.columns):
+    def _first_tied(self, index: int, lams: Floats) -> int:
+        """From which strength on the columns whose penalty is lost depend on each other."""
+        sample, l2 = self.samples[index], self._problems[index][0].terms.l2
+        lost = np.outer(lams, l2) <= LOST * sample.norms**2
+        first = len(lams)
+        while first and (lams[first - 1] == 0 or (lost[first - 1] & (l2 > 0)).any()):
+            if (kept := lost[first - 1]).all():
+                spectrum = self.unbounded.spectrum(0.0, index)
+            else:
+                spectrum = RidgeSolver([sample], self.penalty, one_strength=True, kept=kept).spectrum(0.0)
+            if len(spectrum.stiffness) == len(spectrum.columns):
+                break
+            first = int(np.argmax((lost == kept).all(axis=1))) if l2.any() else first - 1
+        return first
+
+    def _break_ties(self, index: int, fits: Fits, lams: Floats) -> Fits:
+        if (first := self._first_tied(index, lams)) == len(lams):
             return fits
-        values, factor, terms = fits.dense(d), sample.factor(), self.penalty.terms(sample)
-        for target, best in enumerate(values[-1]):
-            size = sample.weight * float(self.penalty.size(self.penalty.scales(sample), best))
-            if not (size and best.any()):
-                continue
-            squares = sample.moments.squares[d + target]
-            lams = TIE_BREAKER * squares / size * np.logspace(10, 0, 11)
-            moves = PiecewiseSolver([sample], self.penalty, self._tol).solve(lams)[0].dense(d)[-1, target]
-            # With those bounds held, the other columns restore the best fit by the least move: from the penalty's
-            # centre or, if that crosses a bound, from where the ridge left them.
-            inside = np.flatnonzero((terms.lower < moves) & (moves < terms.upper))
-            centred = moves.copy()
-            centred[inside] = 0 if self.penalty.overhang is None else -self.penalty.overhang[inside]
-            for candidate in [centred] * (self.penalty.matrix is None) + [moves]:
-                missing = factor[:, :d] @ (best - candidate)
-                problem = factor[:, inside], missing[:, None], terms.l2[inside], sample.noise[inside]
-                step = from_factor(inside, *problem, sample.moments.rows - sample.intercept, unpenalized=True)
-                candidate[inside] += step.fits(np.zeros(1)).values[0, 0]
-                candidate = np.clip(candidate, terms.lower, terms.upper)
-                if np.linalg.norm(factor[:, :d] @ (best - candidate)) <= SAME_FIT * squares**0.5:
-                    best[:] = candidate
-                    break
-        return Fits(np.arange(d), values, fits.gaps)
+        sample = self.samples[index]
+        values = fits.dense(len(sample.norms))
+        for target in range(values.shape[1]):
+            self._least_norms(sample, target, values[first:, target])
+        return Fits(np.arange(len(sample.norms)), values, fits.gaps)
+
+    def _least_norms(self, sample: Sample, target: int, best: Floats) -> None:
+        """Replace each row of `best` by the coefficients of least penalty that give the same fitted values."""
+        terms, d, scales = self.penalty.terms(sample), best.shape[1], self.penalty.scales(sample)
+        sizes, squares = self.penalty.size(scales, best), sample.moments.squares[d + target]
+        if not (sizes.min() and best.any()):
+            return
+        lams = TIE_BREAKER * squares / (sample.weight * sizes.min()) * np.logspace(10, 0, 11)
+        moves = PiecewiseSolver([sample], self.penalty, self._tol).solve(lams)[0].dense(d)[-1, target]
+        # With those bounds held, the other columns restore the best fit by the least move: from the penalty's
+        # centre or, if that crosses a bound, from where the ridge left them.
+        A, inside = sample.factor()[:, :d], np.flatnonzero((terms.lower < moves) & (moves < terms.upper))
+        centred, left = moves.copy(), np.arange(len(best))
+        centred[inside] = 0 if self.penalty.overhang is None else -self.penalty.overhang[inside]
+        for start in [centred] * (self.penalty.matrix is None) + [moves]:
+            problem = A[:, inside], A @ (best[left] - start).T, terms.l2[inside], sample.noise[inside]
+            step = from_factor(inside, *problem, sample.moments.rows - sample.intercept, unpenalized=True)
+            candidates = np.tile(start, (len(left), 1))
+            candidates[:, inside] += step.fits(np.zeros(1)).values[0]
+            candidates = np.clip(candidates, terms.lower, terms.upper)
+            same = np.linalg.norm((best[left] - candidates) @ A.T, axis=1) <= SAME_FIT * squares**0.5
+            same &= self.penalty.size(scales, candidates) <= sizes[left]
+            best[left[same]], left = candidates[same], left[~same]
+            if not len(left):
+                break
