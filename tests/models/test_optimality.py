@@ -20,7 +20,7 @@ def test_seeded_problems_of_every_kind(first):
         sweep.check(seed)
 
 
-@pytest.mark.parametrize("seed", [17225, 20071, 22800, 24500, 31925, 34325])
+@pytest.mark.parametrize("seed", [17225, 20071, 22800, 24500, 30336, 31925, 34325, 11107])
 def test_problems_that_the_long_sweep_found_hard(seed):
     sweep.check(seed)
 

@@ -111,6 +111,14 @@ def test_later_row_groups_keep_the_decimal_mark_of_the_first(streamed, tmp_path,
     assert_same(ours, sh.TableModel(sh.Lasso()).fit(frame, "y"))
 
 
+def test_a_late_number_too_large_to_square_is_named(streamed, tmp_path):
+    frame = numbers(240)
+    frame.loc[239, "x1"] = 1e200
+    frame.to_parquet(tmp_path / "t.parquet")
+    with pytest.raises(ValueError, match="'x1' holds numbers too large"):
+        streamed(sh.TableModel(sh.Lasso()), tmp_path / "t.parquet", "y")
+
+
 def test_a_category_costs_the_lasso_one_more_pass(streamed, tmp_path):
     numbers(240).assign(city=list("abc") * 80).to_parquet(tmp_path / "t.parquet")
     assert streamed(sh.TableModel(sh.Lasso()), tmp_path / "t.parquet", "y")[1] == 2

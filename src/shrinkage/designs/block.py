@@ -5,6 +5,7 @@ A `centre` is a (2, d + t) array over the columns of [X Y]: a value and its rema
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -59,16 +60,11 @@ class Block(ABC):
         self.given, self.Y, self.weights, self.positions, self.keys = X, Y, weights, positions, keys
         self.n_rows: int = X.shape[0]
         self.n_columns: int = X.shape[1]
-        self._joined: Floats | None = None
         self._labels: dict[Partition, Indices] = {}
 
-    @property
+    @cached_property
     def X(self) -> Matrix:
-        if not isinstance(self.given, Columns):
-            return self.given
-        if self._joined is None:
-            self._joined = self.given[:]
-        return self._joined
+        return self.given[:] if isinstance(self.given, Columns) else self.given
 
     def labels(self, partition: Partition) -> Indices:
         if partition not in self._labels:

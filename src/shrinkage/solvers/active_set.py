@@ -45,7 +45,7 @@ COLUMNS_FOR_A_STEP = 40
 # Where both terms of an elastic net are fainter than this, they no longer steer among equally good fits. The factor
 # then holds this much of a pull, which keeps the choice that the path has made.
 LEAST_RIDGE = 1e-10
-# A penalized coefficient that adds less than this share to the fit is a zero that rounding has missed.
+# A coefficient that changes its own gradient by less than this share of the greatest is a zero that rounding missed.
 NEGLIGIBLE = 256 * EPSILON
 
 
@@ -149,16 +149,17 @@ def trace(
             size, afresh = _settle(D, F, P, S, size, afresh)
             scale = _gradient_by_qr(D, F, P, S, size, duals[index]) if by_qr else _gradient_by_gram(D, P, S, size)
 
-        _record(v, unit_l1, D.norms, solutions[index], D.target_norm)
+        _record(D, P.l2, unit_l1, v, solutions[index])
         if len(refits):
             _refit(F, P, S, size, refits[index])
-            _record(refits[index], unit_l1, D.norms, refits[index], D.target_norm)
+            _record(D, P.l2, unit_l1, refits[index], refits[index])
 
 
 @helper
-def _record(v: Floats, l1: Floats, norms: Floats, out: Floats, target_norm: float) -> None:
+def _record(D: _Data, l2: Floats, unit_l1: Floats, v: Floats, out: Floats) -> None:
     for j in range(len(v)):
-        out[j] = 0.0 if (l1[j] > 0) & (abs(v[j]) * norms[j] < NEGLIGIBLE * target_norm) else v[j]
+        negligible = abs(v[j]) * (D.norms[j] ** 2 + l2[j]) < NEGLIGIBLE * D.norms[j] * D.target_norm
+        out[j] = 0.0 if negligible & (unit_l1[j] > 0) else v[j]
 
 
 @helper

@@ -105,7 +105,8 @@ class _Blocks:
     start: int
 
     def __iter__(self) -> Iterator[Block]:
-        return (block for _, block in self.special.encoded(_batches(self.piece), self.encoding, self.start))
+        encoded = self.special.encoded(_batches(self.piece), self.encoding, self.start, kept=False)
+        return (block for _, block in encoded)
 
 
 def _pieces(table: Table) -> list[Any]:

@@ -27,7 +27,7 @@ SUMMARIZED_COLUMNS = 1_000
 
 
 class _NotPlain(Exception):
-    """A later batch holds what the first did not: a missing cell, or a word."""
+    """A later batch holds what the first did not: a missing cell, a word, or a number too large to square."""
 
 
 @dataclass(frozen=True)
@@ -58,15 +58,21 @@ class Special:
         rows = self.targets(batch)[0]
         return replace(profile.extended(rows, counted, self.weights), dropped=profile.dropped + len(batch) - len(rows))
 
-    def encoded(self, batches: Iterable[Batch], encoding: Encoding, start: int = 0) -> Iterator[tuple[Batch, Block]]:
-        """The rows that have a target, as read and as numbers. The first of them is row `start` of the whole."""
+    def encoded(
+        self, batches: Iterable[Batch], encoding: Encoding, start: int = 0, *, kept: bool = True
+    ) -> Iterator[tuple[Batch, Block]]:
+        """The rows that have a target, as read and as numbers. The first of them is row `start` of the whole.
+
+        Blocks that will not be `kept` may share the batches' memory.
+        """
+        matrix = encoding.transform if kept else encoding.in_place
         for batch in batches:
             rows, y = self.targets(batch)
             if len(rows):
                 keys = rows.groups(self.groups) if self.groups else rows.times(self.time) if self.time else None
                 positions = np.arange(start, start := start + len(rows))
                 Y, weights = np.array(y[:, None]), np.array(self.row_weights(rows))
-                yield rows, make_block(encoding.in_place(rows), Y, weights, positions, keys)
+                yield rows, make_block(matrix(rows), Y, weights, positions, keys)
 
 
 class Rows:
@@ -116,7 +122,11 @@ class Rows:
             total = Profile.empty(names)
             for batch in self.table.read(long=True):
                 total = self.special.extended(total, batch, counted)
-                if total.dropped or total.counts[:, [MISSING, WORD]].any():
+                if (
+                    total.dropped
+                    or total.counts[:, [MISSING, WORD]].any()
+                    or not np.isfinite(total.values.squares).all()
+                ):
                     raise _NotPlain
                 yield batch
             profiles.append(total)
@@ -161,12 +171,13 @@ class Rows:
         if self._summarized is not None and self._summarized[0] is encoding and not in_memory:
             return self._summarized[1]
         if in_memory or self.count * encoding.numbers_per_row <= HELD_NUMBERS:
-            return Memory(joined_blocks(list(self._blocks(self.table, encoding, 0))), self.shape(encoding))
+            blocks = [block for _, block in self.special.encoded(self.table, encoding)]
+            return Memory(joined_blocks(blocks), self.shape(encoding))
         parts = [partial(self._blocks, piece, encoding, start) for piece, start in self._starts.items()]
         return Stream(parts, self.shape(encoding))
 
     def _blocks(self, batches: Iterable[Batch], encoding: Encoding, start: int) -> Iterator[Block]:
-        return (block for _, block in self.special.encoded(batches, encoding, start))
+        return (block for _, block in self.special.encoded(batches, encoding, start, kept=False))
 
 
 def tracked(table: Table, description: str) -> Iterator[Batch]:
