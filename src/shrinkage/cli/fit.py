@@ -11,7 +11,7 @@ from shrinkage.cli import choices, tell
 from shrinkage.cli.arguments import check_outputs, column_list, option, settings
 
 if TYPE_CHECKING:
-    from shrinkage.cli.session import CompilingNotice
+    from shrinkage.cli.session import Compiling
 
 COLUMNS, MODEL, BELIEFS, JUDGING, OUTPUT = "Columns", "Model", "What you know of the coefficients", "Judging", "Output"
 Text: TypeAlias = str | None
@@ -82,16 +82,16 @@ def fit(
 
     from shrinkage.cli.session import working
 
-    with working(scheduler) as notice:
-        text = _fit(name, parsed, given, notice)
+    with working(scheduler, l1=name in choices.WITH_L1) as compiling:
+        text = _fit(name, parsed, given, compiling)
     print(text)
     for path in filter(None, (out, report)):
         tell(f"Wrote {path}")
 
 
-def _fit(name: str, parsed: Mapping[str, Any], given: Mapping[str, Any], compiling: "CompilingNotice") -> str:
+def _fit(name: str, parsed: Mapping[str, Any], given: Mapping[str, Any], compiling: "Compiling") -> str:
     from shrinkage.cli import results
-    from shrinkage.cli.session import compile_side_by_side, say
+    from shrinkage.cli.session import say
     from shrinkage.models.table import TableModel
     from shrinkage.tables import read_table
 
@@ -118,8 +118,7 @@ def _fit(name: str, parsed: Mapping[str, Any], given: Mapping[str, Any], compili
     if test is not None:
         test.header.locate([rows.special.target, *used])
     model.set_params(**choices.table_settings(name, parsed, used, free))  # now that the used columns are known
-    if compiling.told and name in choices.WITH_L1:
-        compile_side_by_side()
+    compiling.finish()
     model.fit_rows(rows, encoding)
 
     stability = results.stability(model, rows) if given["stability"] else None

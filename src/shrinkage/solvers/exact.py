@@ -97,7 +97,12 @@ def solve_by_qr(factor: Floats, terms: Terms, lams: Floats, start: Floats, goal:
     return Solutions(values, gaps * (2 / goal.null_squares), refits if goal.refit else None)
 
 
-def compile_kernels() -> None:
+def compile_solver() -> None:
     """Solve the smallest problem, for the compiled code that this leaves on disk."""
     one = np.ones(1)
     solve_exactly(np.ones((1, 1)), one, 2.0, lambda: np.eye(2), Terms(one, one, -one, one), one, one, Goal(2.0, 1.0))
+
+
+def compile_certificate() -> None:
+    one, square = np.ones(1), np.ones((1, 1))
+    gaps_from_gram(square, square, one, 2.0, one, one, one, -one, one, one)
