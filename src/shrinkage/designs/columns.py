@@ -12,6 +12,8 @@ from shrinkage.native import read_only
 
 
 class Columns:
+    """Of float64 vectors that are equally long."""
+
     def __init__(self, columns: Iterable[Floats]) -> None:
         self._columns = [c if c.flags.aligned and c.flags.contiguous else c.copy() for c in columns]
         self.shape = len(self._columns[0]), len(self._columns)
