@@ -111,6 +111,14 @@ def test_later_row_groups_keep_the_decimal_mark_of_the_first(streamed, tmp_path,
     assert_same(ours, sh.TableModel(sh.Lasso()).fit(frame, "y"))
 
 
+@pytest.mark.parametrize(("extra", "long"), [({}, [70_000]), ({"city": "a"}, [32_768, 32_768, 4_464])])
+def test_only_numbers_are_read_in_long_batches(extra, long, tmp_path):
+    numbers(70_000).assign(**extra).to_parquet(tmp_path / "t.parquet")
+    opened = read_table(tmp_path / "t.parquet")
+    assert list(map(len, opened.read(long=True))) == long
+    assert list(map(len, opened.read())) == [32_768, 32_768, 4_464]
+
+
 def test_a_late_number_too_large_to_square_is_named(streamed, tmp_path):
     frame = numbers(240)
     frame.loc[239, "x1"] = 1e200

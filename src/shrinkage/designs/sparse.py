@@ -138,7 +138,6 @@ class SparseBlock(Block):
         products, width = np.empty((len(residuals), self.n_columns)), CACHE_LINE // dtype.itemsize
         groups = range(0, len(residuals), width)
         work = 2 * MOVE * self.X.nnz * len(groups)
-        cuts = np.searchsorted(by_column.indptr, np.linspace(0, self.X.nnz, -(-thread_count(work) // len(groups)) + 1))
 
         def fill(job: tuple[int, int, int]) -> None:
             """A cache line's worth of residuals goes through one pass over some columns."""
@@ -148,6 +147,8 @@ class SparseBlock(Block):
         if len(residuals) == 1:
             products[0] = self._transposed @ residuals[0]
         else:
+            count = -(-thread_count(work) // len(groups))
+            cuts = np.searchsorted(by_column.indptr, np.linspace(0, self.X.nnz, count + 1))
             pieces = list(pairwise([*cuts[:-1].tolist(), self.n_columns]))
             parallel_map(fill, [(group, *piece) for group in groups for piece in pieces], work)
         offsets = -origin if centre is None else self._offsets(slice(self.n_columns), centre)

@@ -29,6 +29,7 @@ from shrinkage.solvers.active_factor import (
     subtract_rows,
 )
 from shrinkage.solvers.breakpoints import breakpoint_ahead, descent, minimizer
+from shrinkage.solvers.certificate import FORGIVEN
 
 # A gradient must beat its penalty by this share of it, and by this many roundings, or ties would cycle.
 TIE = 1e-12
@@ -45,8 +46,6 @@ COLUMNS_FOR_A_STEP = 40
 # Where both terms of an elastic net are fainter than this, they no longer steer among equally good fits. The factor
 # then holds this much of a pull, which keeps the choice that the path has made.
 LEAST_RIDGE = 1e-10
-# A coefficient that changes its own gradient by less than this share of the greatest is a zero that rounding missed.
-NEGLIGIBLE = 256 * EPSILON
 
 
 class _Data(NamedTuple):
@@ -157,8 +156,9 @@ def trace(
 
 @helper
 def _record(D: _Data, l2: Floats, unit_l1: Floats, v: Floats, out: Floats) -> None:
+    """A coefficient that moves its gradient by less than the certificate forgives is a zero missed by rounding."""
     for j in range(len(v)):
-        negligible = abs(v[j]) * (D.norms[j] ** 2 + l2[j]) < NEGLIGIBLE * D.norms[j] * D.target_norm
+        negligible = abs(v[j]) * (D.norms[j] ** 2 + l2[j]) < FORGIVEN * EPSILON * D.norms[j] * D.target_norm
         out[j] = 0.0 if negligible & (unit_l1[j] > 0) else v[j]
 
 

@@ -7,7 +7,7 @@ from shrinkage.native import LEFT, LOWER, PLAIN, RIGHT, blas, kernel
 
 # Jacobi's options: full pivoting, both sets of vectors, the usual range, no transposing and no perturbation.
 _JACOBI = tuple(np.uint8(ord(letter)) for letter in "FUVRNN")
-SMALL_TRIANGLE = 32
+SMALL_TRIANGLE = 32  # left to LAPACK: a block that stays in the nearest cache
 
 
 @kernel
@@ -23,7 +23,7 @@ def cholesky(matrix: Floats) -> bool:
 
 @kernel
 def invert_triangle(upper: Floats) -> None:
-    """By halves: the corner B of [[A, B], [0, C]] becomes −A⁻¹BC⁻¹. LAPACK alone takes twice as long."""
+    """By halves: the corner B of [[A, B], [0, C]] becomes −A⁻¹BC⁻¹. LAPACK alone takes up to twice as long."""
     n, size = len(upper), SMALL_TRIANGLE
     for top in range(0, n, size):
         blas("dtrtri", (LOWER, PLAIN, min(size, n - top), upper[top, top:], n, np.zeros(1, np.int32)))

@@ -65,9 +65,9 @@ def _resolvent(S: Floats, diagonal: Floats, noise: float, only: float | None, sk
         S[np.diag_indices(len(S))] += only
         if (white := whiten(S, diagonal + only, np.zeros(len(S)))) is None:
             return None
-        return _Resolvent(
-            np.multiply(white[0], (2 * only) ** 0.5, out=S), np.full(len(S), only), (white[1] * only, 0.0)
-        )
+        vectors, condition = white
+        vectors *= (2 * only) ** 0.5
+        return _Resolvent(vectors, np.full(len(S), only), (condition * only, 0.0))
     with all_blas_threads(5 * len(S) ** 3):
         values, vectors = np.linalg.eigh(S)
     values, vectors = values[skip:], vectors[:, skip:]

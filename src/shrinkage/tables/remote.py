@@ -105,8 +105,7 @@ class _Blocks:
     start: int
 
     def __iter__(self) -> Iterator[Block]:
-        encoded = self.special.encoded(_batches(self.piece), self.encoding, self.start, kept=False)
-        return (block for _, block in encoded)
+        return self.special.passing(_batches(self.piece), self.encoding, self.start)
 
 
 def _pieces(table: Table) -> list[Any]:

@@ -74,6 +74,10 @@ class Special:
                 Y, weights = np.array(y[:, None]), np.array(self.row_weights(rows))
                 yield rows, make_block(matrix(rows), Y, weights, positions, keys)
 
+    def passing(self, batches: Iterable[Batch], encoding: Encoding, start: int) -> Iterator[Block]:
+        """The blocks alone, for a pass that lets each one go."""
+        return (block for _, block in self.encoded(batches, encoding, start, kept=False))
+
 
 class Rows:
     """A table read by this process. It is held as one matrix if that is small, and otherwise streams."""
@@ -132,7 +136,7 @@ class Rows:
             profiles.append(total)
 
         def blocks() -> Iterator[Block]:
-            return self._blocks(self.table if profiles else ahead(watched()), encoding, 0)
+            return self.special.passing(self.table if profiles else ahead(watched()), encoding, 0)
 
         self.count, self.dropped = self.table.estimated_rows, 0
         try:
@@ -173,11 +177,8 @@ class Rows:
         if in_memory or self.count * encoding.numbers_per_row <= HELD_NUMBERS:
             blocks = [block for _, block in self.special.encoded(self.table, encoding)]
             return Memory(joined_blocks(blocks), self.shape(encoding))
-        parts = [partial(self._blocks, piece, encoding, start) for piece, start in self._starts.items()]
+        parts = [partial(self.special.passing, piece, encoding, start) for piece, start in self._starts.items()]
         return Stream(parts, self.shape(encoding))
-
-    def _blocks(self, batches: Iterable[Batch], encoding: Encoding, start: int) -> Iterator[Block]:
-        return (block for _, block in self.special.encoded(batches, encoding, start, kept=False))
 
 
 def tracked(table: Table, description: str) -> Iterator[Batch]:

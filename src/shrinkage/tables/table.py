@@ -14,7 +14,7 @@ import pyarrow as pa
 from shrinkage.tables.batch import Batch, listed
 from shrinkage.tables.delimited import COMPRESSED, Delimited
 from shrinkage.tables.options import ReadOptions
-from shrinkage.tables.sources import Parquet, Source, Widened, batch_rows, read_frame, read_values, split
+from shrinkage.tables.sources import LONG_ROWS, Parquet, Source, Widened, batch_rows, read_frame, read_values, split
 from shrinkage.tables.spelling import tidy_name
 from shrinkage.tables.workbook import read_workbook
 from shrinkage.threads import ahead
@@ -92,10 +92,10 @@ class Table:
 
     def read(self, *, long: bool = False) -> Iterator[Batch]:
         """The batches, from where they are stored. `long` ones suit a caller that will not copy or expand them."""
+        size = self._batch_rows or (LONG_ROWS if long else batch_rows(self.header))
         for source in self.sources:
             with _naming(source.header.source):
                 for batch in replace(source, long=long) if isinstance(source, Parquet) else source:
-                    size = self._batch_rows or (max(len(batch), 1) if long else batch_rows(self.header))
                     for start in range(0, len(batch), size):
                         yield batch if len(batch) <= size else _part(batch, slice(start, start + size))
 
