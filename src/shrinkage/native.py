@@ -19,6 +19,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 EPSILON = float(np.finfo(np.float64).eps)
 # A literal has a type of its own in Numba, and each helper that received it would be compiled twice.
 ZERO, ONE = cast(int, np.intp(0)), cast(int, np.intp(1))
+NO, YES = cast(bool, np.False_), cast(bool, np.True_)
 # The last two are spelled out because a function would otherwise inherit them from its first caller.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": False, "_nrt": True}
 _HELPER = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}

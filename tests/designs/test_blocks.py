@@ -28,6 +28,7 @@ FORMS = {
 
 # Between them, X and Y end at, before and after the edge of a cache line, and the rows take one run and several.
 SHAPES = [(9, 1, 1, 1), (1700, 7, 10, 0.5), (40, 600, 2, 0.05), (3000, 8, 8, 1), (900, 141, 20, 1), (1500, 23, 1, 1)]
+SHAPES += [(200, 900, 1, 0.1)]  # Sparse products take many bands.
 
 
 @pytest.fixture(params=FORMS.values(), ids=FORMS)
@@ -96,6 +97,8 @@ def test_products(form):
     assert_allclose(block.project(np.arange(30), columns, centre, coefs), A[:, columns] @ coefs)
     assert_allclose(block.correlate(residuals, centre), residuals @ A, atol=1e-9)
     assert_allclose(block.correlate(residuals[:1], None), residuals[:1] @ X, atol=1e-7)
+    for vectors in A[:1], A[:3]:
+        assert_allclose(block.normal_product(weights, centre, centre, vectors), vectors @ A.T * weights @ A, atol=1e-8)
     scales = rng.random(500)
     assert_allclose(block.row_products(some, centre, scales), A[some] * scales**2 @ A[some].T)
 

@@ -94,6 +94,11 @@ class Block(ABC):
                 return int(self.positions[rows[row]]), int(column), float(values[row, column])
         return None
 
+    def normal_product(self, weights: Floats, centre: Floats, common: Floats | None, coefs: Floats) -> Floats:
+        """Each row of `coefs` times the weighted, centred Gram matrix. `common` is the centre for `correlate`."""
+        fitted = self.project(np.arange(self.n_rows), np.arange(self.n_columns), centre, coefs.T)
+        return self.correlate(np.ascontiguousarray(fitted.T * weights), common)
+
     @abstractmethod
     def summarize(self, labels: Indices, cells: int, *, cross: bool) -> CellSummaries:
         """One summary for each cell; only the moments unless `cross`."""

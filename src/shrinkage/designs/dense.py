@@ -111,7 +111,7 @@ class DenseBlock(Block):
 
     @cached_property
     def _may_copy(self) -> bool:
-        return self.X.size <= MOST_COPIED and fits_in_memory(self.X.size)
+        return self.X.size <= MOST_COPIED and fits_in_memory(self.X.size / 2)
 
     @cached_property
     def _single(self) -> Matrix:

@@ -1,5 +1,6 @@
 """Sparse rows. Centring is implicit, so the matrix is never made dense."""
 
+import operator
 from functools import cached_property, reduce
 from itertools import pairwise
 from typing import Any
@@ -9,7 +10,7 @@ import scipy.sparse as sp
 
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs import sparse_kernels as kernels
-from shrinkage.designs.block import Block, chunks, side_by_side
+from shrinkage.designs.block import CHUNK, Block, chunks, side_by_side
 from shrinkage.designs.dense import MOVE, DenseBlock
 from shrinkage.designs.summary import CellSummaries
 from shrinkage.lanes import CACHE_LINE, LANES, empty_lines
@@ -37,18 +38,28 @@ class SparseBlock(Block):
         super().__init__(X, Y, weights, positions, keys)
 
     @cached_property
-    def _stored(self) -> tuple[Matrix, Floats]:
-        by_column = self.X.tocsc()
-        counts = np.diff(by_column.indptr)
-        full = np.flatnonzero(counts == max(self.n_rows, 1))
-        origin = np.zeros(self.n_columns)
-        present = np.flatnonzero(self.weights)
-        if len(full) and len(present):
-            some = by_column.data[by_column.indptr[full, None] + present[:: 1 + len(present) // SAMPLED]]
-            origin[full] = np.nan_to_num(np.sort(some, axis=1)[:, some.shape[1] // 2], posinf=0, neginf=0)
-            data = by_column.data - np.repeat(origin, counts)
-            by_column = sp.csc_array((data, by_column.indices, by_column.indptr), shape=by_column.shape)
-        return by_column, origin
+    def _lengths(self) -> Indices:
+        """The number of entries in each column."""
+        if self.X.format == "csc":
+            return np.asarray(np.diff(self.X.indptr))
+        kernels.count_entries(self.X.indices, lengths := np.zeros(self.n_columns, np.intp))
+        return lengths
+
+    @cached_property
+    def _origin(self) -> Floats:
+        origin, full = np.zeros(self.n_columns), np.flatnonzero(self._lengths == max(self.n_rows, 1))
+        if len(full) and len(present := np.flatnonzero(self.weights)):
+            some = self.X[present[:: 1 + len(present) // SAMPLED]][:, full].toarray()
+            origin[full] = np.nan_to_num(np.sort(some, axis=0)[len(some) // 2], posinf=0, neginf=0)
+        return origin
+
+    @cached_property
+    def _stored(self) -> Matrix:
+        X, origin = self.X, self._origin
+        if not origin.any():
+            return X
+        shifts = np.repeat(origin, self._lengths) if X.format == "csc" else origin[X.indices]
+        return type(X)((X.data - shifts, X.indices, X.indptr), shape=X.shape)
 
     @cached_property
     def _as_given(self) -> Matrix:
@@ -56,17 +67,19 @@ class SparseBlock(Block):
 
     @cached_property
     def _by_row(self) -> Matrix:
-        by_column, origin = self._stored
-        return by_column.tocsr() if origin.any() else self._as_given
+        return self._stored.tocsr() if self._origin.any() else self._as_given
+
+    @cached_property
+    def _by_column(self) -> Matrix:
+        return self._stored.tocsc()
 
     @cached_property
     def _transposed(self) -> Matrix:
-        """Compressed along the shorter side, because each row or column costs as much as a dozen entries."""
-        return (self._by_row if self.n_rows < self.n_columns and self.X.format == "csr" else self._stored[0]).T
+        return self._stored.T
 
     def _offsets(self, columns: Indices | slice, centre: Floats) -> Floats:
         """What is still to be taken from the stored columns to centre them."""
-        return (centre[0, columns] - self._stored[1][columns]) + centre[1, columns]
+        return (centre[0, columns] - self._origin[columns]) + centre[1, columns]
 
     def summarize(self, labels: Indices, cells: int, *, cross: bool) -> CellSummaries:
         n, d = self.X.shape
@@ -82,20 +95,21 @@ class SparseBlock(Block):
         of_targets = DenseBlock(self.Y, self.Y[:, :0].copy(), self.weights, self.positions)
         targets = of_targets.summarize(labels, cells, cross=False)
         total.totals[:], total.means[..., d:], total.squares[:, d:] = targets.arrays[:3]
-        by_column, origin = self._stored
-        work = 4 * MOVE * (self.X.nnz + cells * d)
+        origin, by_row = self._origin, self.X.format == "csr" and 5 * cells * d <= 2 * CHUNK
+        parts, work = _parts(self._stored if by_row else self._by_column), 4 * MOVE * (self.X.nnz + cells * d)
 
         def add_moments(span: slice) -> None:
-            kernels.moments(*_parts(by_column), span.start, span.stop, self.weights, labels, *total.arrays[:3])
+            kernels.moments(*parts, by_row, span.start, span.stop, self.weights, labels, *total.arrays[:3])
 
-        parallel_map(add_moments, spans(d, thread_count(work)), work)
+        parallel_map(add_moments, spans(d, 1 if by_row else thread_count(work)), work)
         if cross:
             Y = self.Y - targets.means[labels, 0] - targets.means[labels, 1]
             parts, work = _parts(self._by_row), 4 * MOVE * (self.X.nnz**2 / max(4 * n, 1) + cells * d * d / 4)
-            shares = -(-thread_count(work) // cells)  # Spare threads take every other row of a cell's products.
+            shares = -(-thread_count(work) // cells)  # Spare threads take every other band of a cell's products.
+            bands = _bands(parts[0], d, d, 4 * shares - 3)
 
             def add_cross(job: int) -> None:
-                rows, ours = np.flatnonzero(labels == job // shares), np.arange(d) % shares == job % shares
+                rows, ours = np.flatnonzero(labels == job // shares), bands[job % shares :: shares].copy()
                 kernels.cross(*parts, Y, self.weights, rows, ours, total.cross[job // shares])
 
             def centre(cell: int) -> None:
@@ -118,22 +132,20 @@ class SparseBlock(Block):
 
     def project(self, rows: Indices, columns: Indices, centre: Floats, coefs: Floats) -> Floats:
         everything = len(columns) == self.n_columns and bool((np.diff(columns) > 0).all())
-        by_column = self._stored[0]
         if everything or len(rows) < self.n_rows:
-            part = self._by_row if everything else by_column[:, columns]
+            part = self._by_row if everything else self._by_column[:, columns]
             fitted: Floats = (part if len(rows) == self.n_rows else part[rows]) @ coefs
         else:  # Each run of rows visits every column, so there are no more runs than entries to share among them.
-            entries = int((by_column.indptr[columns + 1] - by_column.indptr[columns]).sum())
+            entries = int(self._lengths[columns].sum())
             sums = empty_lines(min(max(CACHED_ROWS, len(rows) * len(columns) // (entries + 1)), len(rows) + 1))
             padded = np.zeros((len(columns), -(-coefs.shape[1] // LANES) * LANES))
             padded[:, : coefs.shape[1]] = coefs
             fitted = np.empty((coefs.shape[1], len(rows))).T
-            kernels.project(*_parts(by_column), columns, padded, sums, fitted.T)
+            kernels.project(*_parts(self._by_column), columns, padded, sums, fitted.T)
         fitted -= self._offsets(columns, centre) @ coefs
         return fitted
 
     def correlate(self, residuals: Floats, centre: Floats | None, *, rough: bool = False) -> Floats:
-        by_column, origin = self._stored
         dtype = np.dtype(np.float32 if rough and centre is None else np.float64)
         products, width = np.empty((len(residuals), self.n_columns)), CACHE_LINE // dtype.itemsize
         groups = range(0, len(residuals), width)
@@ -142,41 +154,58 @@ class SparseBlock(Block):
         def fill(job: tuple[int, int, int]) -> None:
             """A cache line's worth of residuals goes through one pass over some columns."""
             some = slice(job[0], job[0] + width)
-            kernels.correlate(*_parts(by_column), *job[1:], *side_by_side(residuals[some], dtype), products[some])
+            kernels.correlate(*_parts(self._by_column), *job[1:], *side_by_side(residuals[some], dtype), products[some])
 
         if len(residuals) == 1:
             products[0] = self._transposed @ residuals[0]
         else:
             count = -(-thread_count(work) // len(groups))
-            cuts = np.searchsorted(by_column.indptr, np.linspace(0, self.X.nnz, count + 1))
+            cuts = np.searchsorted(self._by_column.indptr, np.linspace(0, self.X.nnz, count + 1))
             pieces = list(pairwise([*cuts[:-1].tolist(), self.n_columns]))
             parallel_map(fill, [(group, *piece) for group in groups for piece in pieces], work)
-        offsets = -origin if centre is None else self._offsets(slice(self.n_columns), centre)
+        offsets = -self._origin if centre is None else self._offsets(slice(self.n_columns), centre)
         if offsets.any():
             products -= np.outer(residuals.sum(axis=1), offsets)
         return products
 
+    def normal_product(self, weights: Floats, centre: Floats, common: Floats | None, coefs: Floats) -> Floats:
+        if len(coefs) > 1:
+            return super().normal_product(weights, centre, common, coefs)
+        offsets, parts = self._offsets(slice(self.n_columns), centre), _parts(self._by_row)
+        level, work = float(offsets @ coefs[0]), 4 * MOVE * self.X.nnz
+        sums = parallel_map(
+            lambda span: kernels.normal_product(*parts, span.start, span.stop, weights, coefs[0], level),
+            spans(self.n_rows, thread_count(work)),
+            work,
+        )
+        total = reduce(operator.iadd, sums)
+        products: Floats = total[:-1] - total[-1] * offsets
+        return products[None]
+
     def cross(self, weights: Floats, centre: Floats, columns: Indices, known: int) -> Floats:
-        (by_column, _), size, new = self._stored, len(columns), len(columns) - known
+        size, new, root = len(columns), len(columns) - known, np.sqrt(weights)
         # With the new columns first, from the longest down, their products are an upper triangle.
-        order = np.r_[known + np.argsort(-np.diff(by_column.indptr)[columns[known:]]), :known]
-        part, Y = by_column[:, columns[order]], self.targets(slice(None), centre)
-        products, sums = np.zeros((new, size + Y.shape[1])), part.T @ weights
+        order = np.concatenate([known + np.argsort(-self._lengths[columns[known:]]), np.arange(known)])
+        part, offsets = self.columns(columns[order], centre, root)
+        Y = self.targets(slice(None), centre) * root[:, None]
+        products, sums = np.zeros((new, size + Y.shape[1])), part @ root
         if new > FEW_NEW:
-            kernels.cross(*_parts(part.tocsr()), Y, weights, weights.nonzero()[0], np.arange(size) < new, products)
+            by_row = part.tocsc()
+            kernels.cross(
+                *_parts(by_row), Y, np.ones(len(Y)), weights.nonzero()[0], _bands(by_row.indptr, new, size, 1), products
+            )
         else:
-            kernels.column_products(*_parts(part), weights, empty_lines(self.n_rows), products)
-            products[:, size:] = part[:, :new].T @ (Y * weights[:, None])
-        offsets = self._offsets(columns[order], centre)
-        totals = np.append(sums - weights.sum() * offsets, weights @ Y)
+            kernels.column_products(*_parts(part), empty_lines(self.n_rows), products)
+            products[:, size:] = (part @ Y)[:new]
+        totals = np.concatenate([sums - weights.sum() * offsets, root @ Y])
         return kernels.centred_products(products, np.argsort(order), sums, offsets, totals)
 
     def columns(self, columns: Indices, centre: Floats, root_weights: Floats) -> tuple[Matrix, Floats]:
-        """Weighted columns A (CSC) and offsets, such that the centred columns are A − root_weights·offsetsᵀ."""
-        values = self._stored[0][:, columns]
-        values.data *= root_weights[values.indices]
-        values.eliminate_zeros()  # those of held-out rows
-        return values, self._offsets(columns, centre)
+        """Weighted columns, one a row (CSR), and offsets: column j centred is row j less offsets[j]·root_weights."""
+        parts = kernels.weighted_columns(
+            *_parts(self._by_column), columns, root_weights, int(self._lengths[columns].sum())
+        )
+        return sp.csr_array(parts, shape=(len(columns), self.n_rows)), self._offsets(columns, centre)
 
     def row_products(self, rows: Indices, centre: Floats, scales: Floats) -> Floats:
         values = self._by_row[rows] @ sp.diags_array(scales)
@@ -184,6 +213,12 @@ class SparseBlock(Block):
         overlap = values @ offsets - offsets @ offsets / 2
         products: Floats = (values @ values.T).toarray() - overlap[:, None] - overlap
         return products
+
+
+def _bands(starts: Indices, height: int, width: int, least: int) -> Indices:
+    """(first, end) of bands of a triangle of products that stay in cache. Each visits every row, so they are few."""
+    count = min(4 * height * width // CHUNK, int(starts[-1]) // (2 * len(starts)))
+    return np.array([(band.start, band.stop) for band in spans(height, max(count, least))])
 
 
 def _parts(matrix: Matrix) -> tuple[Any, Any, Floats]:

@@ -2,22 +2,29 @@
 
 import numpy as np
 
-from shrinkage.arrays import Floats, Indices, Mask, Matrix
+from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.summary import mirror
 from shrinkage.lanes import LANES, line_at, prefetch, put_line, zeros_for
-from shrinkage.native import ZERO, helper, kernel
+from shrinkage.native import ZERO, helper, kernel, vectorized
 
 # Columns whose products are turned to lie along the output's rows together.
 TILE = 64
-# Entries by which the rows of a table are fetched ahead.
-AHEAD = 24
+# The rows of a table that has more than these are fetched so many entries ahead.
+NEAR_ROWS, AHEAD = 32_000, 24
+
+
+@kernel
+def count_entries(columns: Indices, counts: Indices) -> None:
+    for j in columns:
+        counts[np.uint64(j)] += 1
 
 
 @kernel
 def moments(
     starts: Indices,
-    rows: Indices,
+    places: Indices,
     values: Floats,
+    by_row: bool,
     first: int,
     end: int,
     weights: Floats,
@@ -26,29 +33,37 @@ def moments(
     means: Floats,
     squares: Floats,
 ) -> None:
-    """Each cell's mean and centred sum of squares of columns first..end, in two passes."""
-    cells = len(totals)
-    mean, square, drift = np.empty(cells), np.empty(cells), np.empty(cells)
-    stored, count = np.empty(cells), np.empty(cells)
-    for j in range(first, end):
-        for c in range(cells):
-            mean[c] = square[c] = drift[c] = stored[c] = count[c] = 0.0
-        for k in range(starts[j], starts[j + 1]):
-            c, weight = labels[rows[k]], weights[rows[k]]
-            mean[c] += weight * values[k]
-            stored[c] += weight
-            count[c] += weight > 0
-        for c in range(cells):
-            mean[c] = mean[c] / totals[c, 0] if totals[c, 0] > 0 else 0.0
-        for k in range(starts[j], starts[j + 1]):
-            c, weight = labels[rows[k]], weights[rows[k]]
-            drift[c] += weight * (values[k] - mean[c])
-            square[c] += weight * (values[k] - mean[c]) ** 2
-        for c in range(cells):
-            implicit = max(totals[c, 0] - stored[c], 0.0) if count[c] < totals[c, 1] else 0.0
-            remainder = (drift[c] - implicit * mean[c]) / totals[c, 0] if totals[c, 0] > 0 else 0.0
-            means[c, 0, j], means[c, 1, j] = mean[c], remainder
-            squares[c, j] = abs(square[c] + implicit * mean[c] ** 2 - totals[c, 0] * remainder**2)
+    """Each cell's mean and centred sum of squares of columns first..end, in two passes. By row, of all columns."""
+    cells, band = len(totals), end if by_row else TILE
+    table = np.empty((band * cells, 5))  # mean, weight and number of the stored entries, drift, square
+    for left in range(first, end, band):
+        right = min(left + band, end)
+        for place in range(len(table)):
+            for kind in range(5):
+                table[place, kind] = 0.0
+        for second in range(2):
+            for line in range(0 if by_row else left, len(weights) if by_row else right):
+                for k in range(np.uint64(starts[line]), np.uint64(starts[line + 1])):
+                    i, j = (line, np.intp(places[k])) if by_row else (np.intp(places[k]), line)
+                    at, weight = np.uint64((j - left) * cells + labels[np.uint64(i)]), weights[np.uint64(i)]
+                    if second:
+                        apart = values[k] - table[at, 0]
+                        table[at, 3] += weight * apart
+                        table[at, 4] += weight * apart**2
+                    else:
+                        table[at, 0] += weight * values[k]
+                        table[at, 1] += weight
+                        table[at, 2] += weight > 0
+            for c in range(cells):
+                total, share = totals[c, 0], 1 / totals[c, 0] if totals[c, 0] > 0 else 0.0
+                for j in range(left, right):
+                    sums = table[(j - left) * cells + c]
+                    if second:
+                        implicit = max(total - sums[1], 0.0) if sums[2] < totals[c, 1] else 0.0
+                        means[c, 0, j], means[c, 1, j] = sums[0], (sums[3] - implicit * sums[0]) * share
+                        squares[c, j] = abs(sums[4] + implicit * sums[0] ** 2 - total * means[c, 1, j] ** 2)
+                    else:
+                        sums[0] *= share
 
 
 @kernel
@@ -59,20 +74,71 @@ def cross(
     Y: Floats,
     weights: Floats,
     rows: Indices,
-    ours: Mask,
+    bands: Indices,
     into: Floats,
 ) -> None:
-    """Add some rows' products to the upper triangle, in the rows of it that are `ours`. Y is centred."""
-    for i in rows:
-        where, entries = columns[starts[i] : starts[i + 1]], values[starts[i] : starts[i + 1]]
-        for a in range(len(where)):
-            if ours[where[a]]:
-                row, weighted = into[where[a]], weights[i] * entries[a]
-                later, later_entries = where[a:], entries[a:]
-                for b in range(len(later)):
-                    row[np.uint64(later[b])] += weighted * later_entries[b]
-                for k in range(Y.shape[1]):
-                    row[len(ours) + k] += weighted * Y[i, k]
+    """Add some rows' products to the upper triangle, one band (first, end) of it at a time. Y is centred."""
+    cursors, d = np.empty(len(rows), np.intp), into.shape[1] - Y.shape[1]
+    for place, i in enumerate(rows):
+        cursors[place] = starts[i]
+    for first, end in bands:
+        for place, i in enumerate(rows):
+            a, last = np.uint64(cursors[place]), np.uint64(starts[i + 1])
+            while a < last and columns[a] < end:
+                if columns[a] >= first:
+                    row, weighted = into[columns[a]], weights[i] * values[a]
+                    for b in range(a, last):
+                        row[np.uint64(columns[b])] += weighted * values[b]
+                    for k in range(Y.shape[1]):
+                        row[d + k] += weighted * Y[i, k]
+                a += np.uint64(1)
+            cursors[place] = a
+
+
+@kernel
+def weighted_columns(
+    starts: Indices, rows: Indices, values: Floats, columns: Indices, scales: Floats, room: int
+) -> tuple[Floats, Indices, Indices]:
+    """Some columns with each row times its scale, less the zeros that this makes, as SciPy takes them."""
+    entries, places, ends = np.empty(room + 1), np.empty(room + 1, rows.dtype), np.zeros(len(columns) + 1, starts.dtype)
+    size = np.uint64(0)
+    for place, j in enumerate(columns):
+        for k in range(np.uint64(starts[j]), np.uint64(starts[j + 1])):
+            entries[size], places[size] = values[k] * scales[np.uint64(rows[k])], rows[k]
+            size += np.uint64(entries[size] != 0)
+        ends[place + 1] = size
+    return entries[:size], places[:size], ends
+
+
+@vectorized
+def _row_times(columns: Indices, values: Floats, first: int, end: int, coefs: Floats) -> float:
+    total = 0.0
+    for k in range(np.uint64(first), np.uint64(end)):
+        total += values[k] * coefs[np.uint64(columns[k])]
+    return total
+
+
+@kernel
+def normal_product(
+    starts: Indices,
+    columns: Indices,
+    values: Floats,
+    first: int,
+    end: int,
+    weights: Floats,
+    coefs: Floats,
+    level: float,
+) -> Floats:
+    """u @ [X 1] over rows first..end, where u = weights · (X·coefs − level). Each row is read once."""
+    out, total = np.zeros(len(coefs) + 1), 0.0
+    for i in range(first, end):
+        if weights[i]:
+            fitted = weights[i] * (_row_times(columns, values, starts[i], starts[i + 1], coefs) - level)
+            for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                out[np.uint64(columns[k])] += fitted * values[k]
+            total += fitted
+    out[-1] = total
+    return out
 
 
 @kernel
@@ -111,15 +177,13 @@ def centred_products(upper: Floats, places: Indices, sums: Floats, offsets: Floa
 @helper
 def _weighted_rows(table: Matrix, rows: Indices, weights: Floats, first: int, end: int, out: Matrix) -> None:
     """out ← Σ weights[k]·table[rows[k]] over k in first..end, for a table whose rows are one cache line each."""
-    even, odd, width = zeros_for(table), zeros_for(table), table.shape[1]  # Two sums, so that neither waits.
-    for k in range(first + (end - first) % 2, end, 2):
-        for coming in range(k + AHEAD, k + AHEAD + 2):
-            prefetch(table, rows[np.uint64(min(coming, len(rows) - 1))] * width)
-        even += line_at(table, rows[np.uint64(k)] * width) * weights[np.uint64(k)]
-        odd += line_at(table, rows[np.uint64(k + 1)] * width) * weights[np.uint64(k + 1)]
-    if (end - first) % 2:
-        even += line_at(table, rows[first] * width) * weights[first]
-    put_line(out, 0, even + odd)
+    total = other = zeros_for(table)  # Two sums take turns, so that neither waits.
+    width, last = table.shape[1], np.uint64(len(rows) - 1)
+    for k in range(np.uint64(first), np.uint64(end)):
+        if len(table) > NEAR_ROWS:
+            prefetch(table, rows[min(k + np.uint64(AHEAD), last)] * width)
+        total, other = other, total + line_at(table, rows[k] * width) * weights[k]
+    put_line(out, 0, total + other)
 
 
 @kernel
@@ -165,10 +229,8 @@ def project(
 
 
 @kernel
-def column_products(
-    starts: Indices, rows: Indices, values: Floats, weights: Floats, lanes: Floats, out: Floats
-) -> None:
-    """Weighted products of the first len(out) columns with themselves and the later ones, as the upper triangle.
+def column_products(starts: Indices, rows: Indices, values: Floats, lanes: Floats, out: Floats) -> None:
+    """Products of the first len(out) columns with themselves and the later ones, as the upper triangle.
 
     A line's worth of them is spread out in `lanes`, which has a cache line of scratch for each row. Long columns
     should come first, since later ones are read more often.
@@ -180,7 +242,7 @@ def column_products(
         end = min(first + LANES, len(out))
         for j in range(first, end):
             for k in range(starts[j], starts[j + 1]):
-                lanes[rows[k], j - first] = weights[rows[k]] * values[k]
+                lanes[rows[k], j - first] = values[k]
         for j in range(first, len(starts) - 1):
             _weighted_rows(lanes, rows, values, starts[j], starts[j + 1], sums)
             for i in range(first, min(end, j + 1)):

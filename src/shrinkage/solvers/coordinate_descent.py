@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask, Matrix
-from shrinkage.native import ZERO, dot, helper, kernel, vectorized
+from shrinkage.native import NO, YES, ZERO, dot, helper, kernel, vectorized
 from shrinkage.solvers.anderson import MEMORY, extrapolate
 from shrinkage.solvers.breakpoints import descent, minimizer
 from shrinkage.solvers.certificate import gap_at
@@ -25,8 +25,8 @@ from shrinkage.threads import checkpoint, stop_flag
 MOST_ROUNDS = 3000
 # Visiting a column costs about as much as this many of its entries.
 OVERHEAD = 12
-# A column is long with this many times the mean number of entries. Short ones get at most so many sweeps a round.
-LONG, MOST_SWEEPS = 4, 8
+# A column is long with this share of the mean number of entries. Short ones get at most so many sweeps a round.
+LONG, MOST_SWEEPS = 0.5, 6
 
 
 class _Columns(NamedTuple):
@@ -49,6 +49,7 @@ def solve_by_coordinate_descent(
     start: Floats,
     goal: Goal,
 ) -> Solutions:
+    """`matrix` and `offsets` are as `SparseBlock.columns` gives them."""
     values, gaps = np.empty((len(lams), len(start))), np.empty(len(lams))
     starts, rows = matrix.indptr.astype(np.intp), matrix.indices.astype(np.uint32)
     columns = _Columns(starts, rows, matrix.data, offsets, norms, float(root_weights @ root_weights))
@@ -76,13 +77,24 @@ def _move(A: _Columns, j: int, change: float, residual: Floats) -> float:
 
 @helper
 def _sweep(
-    A: _Columns, terms: Terms, lam: float, order: Indices, v: Floats, residual: Floats, level: float, unit: float
+    A: _Columns,
+    terms: Terms,
+    lam: float,
+    order: Indices,
+    v: Floats,
+    residual: Floats,
+    level: float,
+    unit: float,
+    short: bool,
 ) -> tuple[float, float]:
-    """The new level, and the largest violation met: over the column's penalty, or over `unit` times its norm."""
-    worst = 0.0
+    """The new level, and the largest violation met: over the column's penalty, or over `unit` times its norm.
+
+    Short columns barely move the intercept, so it stands still for them, and none has to wait for the last one's step.
+    """
+    worst, first_level = 0.0, level
     for j in order:
-        curvature, l1 = A.norms[j] ** 2, lam * terms.l1[j]
-        pull = _pull(A, j, residual, level) + curvature * v[j]
+        curvature, l1 = A.norms[j] ** 2 + short * A.total * A.offsets[j] ** 2, lam * terms.l1[j]
+        pull = (_pull(A, j, residual, first_level) if short else _pull(A, j, residual, level)) + curvature * v[j]
         new = minimizer(pull, l1, curvature + lam * terms.l2[j], terms.lower[j], terms.upper[j])
         level += _move(A, j, new - v[j], residual)
         worst, v[j] = max(worst, abs(new - v[j]) * curvature / (l1 if l1 else A.norms[j] * unit)), new
@@ -167,8 +179,8 @@ def _descend(
             if stop[0]:
                 return
             for _ in range(sweeps):
-                level, worst_short = _sweep(A, terms, lam, order[long:count], v, residual, level, target_norm)
-            level, worst = _sweep(A, terms, lam, order[:long], v, residual, level, target_norm)
+                level, worst_short = _sweep(A, terms, lam, order[long:count], v, residual, level, target_norm, YES)
+            level, worst = _sweep(A, terms, lam, order[:long], v, residual, level, target_norm, NO)
             penalty, scale = 0.0, target_norm
             for j in range(d):
                 history[remembered, j] = v[j] * A.norms[j]

@@ -10,12 +10,12 @@ from functools import partial
 
 import numpy as np
 
-from shrinkage.arrays import Floats, Indices
+from shrinkage.arrays import Floats, Mask
 from shrinkage.designs.block import Block
 from shrinkage.designs.design import Sample, Selection, prepare
 from shrinkage.designs.source import Source, add
 from shrinkage.display.progress import task
-from shrinkage.native import kernel
+from shrinkage.native import dot, kernel
 from shrinkage.solvers.fits import Fits, joined
 from shrinkage.solvers.penalty import Penalty, null_squares
 from shrinkage.threads import checkpoint, parallel_map
@@ -79,28 +79,23 @@ class KrylovSolver:
         inverse = np.linalg.pinv(overlap @ units.T, hermitian=True, rtol=1e-13)
 
         def reduced(products: Floats) -> Floats:
-            return (products - (inverse @ (units @ products)) @ overlap) * scales
+            return (products - (inverse @ (units @ products)) @ overlap if len(free) else products) * scales
 
         xy = correlate(None)[0]
         basis = reduced(xy)
         first = float(np.linalg.norm(basis))
         solutions, directions = np.zeros((len(lams), d)), np.tile(basis, (len(lams), 1))
-        residuals, pivots, carried = np.full(len(lams), first), np.ones(len(lams)), np.zeros(len(lams))
+        state = np.outer([first, 1, 0], np.ones(len(lams)))
+        residuals = state[0]
         basis, earlier, coupling = basis / (first or 1), np.zeros(d), 0.0
         for _ in range(MOST_STEPS):
             going = np.abs(residuals) > CONVERGED * first
             if not going.any():
                 break
             checkpoint()
-            image = reduced(correlate((basis * scales)[None])[0]) + ridge * basis
-            diagonal = float(image @ basis)
-            image -= diagonal * basis + coupling * earlier
-            coupling = float(np.linalg.norm(image))
-            earlier, basis = basis, image / (coupling or 1)
-            pivots[going] = 1 / (diagonal + shifts - carried / pivots)[going]
-            residuals[going] *= -coupling * pivots[going]
-            carried = (coupling * pivots) ** 2
-            _update(np.flatnonzero(going), pivots, residuals, carried, basis, solutions, directions)
+            image = reduced(correlate((basis * scales)[None])[0])
+            coupling = _step(image, ridge, coupling, earlier, basis, shifts, going, state, solutions, directions)
+            earlier, basis = basis, image
 
         solutions *= scales
         solutions += (units @ xy - solutions @ overlap.T) @ inverse @ units
@@ -119,25 +114,43 @@ def _normal_product(
     coefs: Floats | None,
     block: Block,
 ) -> Floats:
+    weights = rows.weights(block)
     if coefs is None:
-        values = block.targets(slice(None), centre)[None, :, target]
-    else:
-        values = block.project(np.arange(block.n_rows), np.arange(block.n_columns), centre, coefs.T).T
-    return block.correlate(np.ascontiguousarray(values * rows.weights(block)), product_centre)
+        return block.correlate(block.targets(slice(None), centre)[None, :, target] * weights, product_centre)
+    return block.normal_product(weights, centre, product_centre, coefs)
 
 
 @kernel
-def _update(
-    going: Indices,
-    steps: Floats,
-    residuals: Floats,
-    carried: Floats,
+def _step(
+    image: Floats,
+    ridge: Floats,
+    coupling: float,
+    earlier: Floats,
     basis: Floats,
+    shifts: Floats,
+    going: Mask,
+    state: Floats,
     solutions: Floats,
     directions: Floats,
-) -> None:
-    for k in going:
-        solution, direction = solutions[k], directions[k]
-        for j in range(len(basis)):
-            solution[j] += steps[k] * direction[j]
-            direction[j] = residuals[k] * basis[j] + carried[k] * direction[j]
+) -> float:
+    """Turn the `image` of `basis` into the next basis vector, advance the strengths, and return the new coupling."""
+    d, residuals, pivots, carried = len(basis), state[0], state[1], state[2]
+    for j in range(d):
+        image[j] += ridge[j] * basis[j]
+    diagonal = dot(image, basis, d)
+    for j in range(d):
+        image[j] -= diagonal * basis[j] + coupling * earlier[j]
+    coupling = np.sqrt(dot(image, image, d))
+    inverse = 1 / coupling if coupling else 0.0
+    for j in range(d):
+        image[j] *= inverse
+    for k in range(len(going)):
+        if going[k]:
+            pivots[k] = step = 1 / (diagonal + shifts[k] - carried[k] / pivots[k])
+            residuals[k] = residual = -residuals[k] * coupling * step
+            carried[k] = kept = (coupling * step) ** 2
+            solution, direction = solutions[k], directions[k]
+            for j in range(d):
+                solution[j] += step * direction[j]
+                direction[j] = residual * image[j] + kept * direction[j]
+    return float(coupling)

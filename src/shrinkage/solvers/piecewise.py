@@ -40,16 +40,16 @@ def uses_summaries(samples: Sequence[Sample], penalty: Penalty, *, one_strength:
     d, many = shape.columns, len(samples) * shape.targets > 1
     if d <= FEW_COLUMNS or design.has_cross or penalty.matrix is not None:
         return True
-    if not fits_in_memory(design.cross_numbers):
-        return False
     if d > shape.rows:  # With a quadratic term, the active set may outgrow the rows, and the dual is then cheaper.
         widest = SOME_COLUMNS + 3 * shape.rows if penalty.l1_ratio == 1 else DUAL_RATIO * shape.rows
-        return d <= (SOME_COLUMNS * (penalty.l1_ratio == 1) if one_strength else min(widest, COLUMNS_FOR_WIDE_PATHS))
-    if design.source.block is None:  # Passes are dear.
-        return d <= COLUMNS_FOR_MANY_PATHS
-    if shape.sparse:
-        return d <= SPARSE_EXACT_LIMIT
-    return d <= (COLUMNS_FOR_MANY_PATHS if many else COLUMNS_FOR_ONE_PATH // (3 if one_strength else 1))
+        most = SOME_COLUMNS * (penalty.l1_ratio == 1) if one_strength else min(widest, COLUMNS_FOR_WIDE_PATHS)
+    elif design.source.block is None:  # Passes are dear.
+        most = COLUMNS_FOR_MANY_PATHS
+    elif shape.sparse:
+        most = SPARSE_EXACT_LIMIT
+    else:
+        most = COLUMNS_FOR_MANY_PATHS if many else COLUMNS_FOR_ONE_PATH // (3 if one_strength else 1)
+    return d <= most and fits_in_memory(design.cross_numbers)
 
 
 class PiecewiseSolver:
