@@ -20,8 +20,9 @@ EPSILON = float(np.finfo(np.float64).eps)
 # A literal has a type of its own in Numba, and each helper that received it would be compiled twice.
 ZERO, ONE = cast(int, np.intp(0)), cast(int, np.intp(1))
 NO, YES = cast(bool, np.False_), cast(bool, np.True_)
-# The last two are spelled out because a function would otherwise inherit them from its first caller.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": False, "_nrt": True}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# These are spelled out because a function would otherwise inherit them from its first caller.
+_OPTIONS |= {"fastmath": False, "forceinline": False, "_nrt": True}
 _HELPER = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
 
 _ROUTINES = {"blas": "dsyrk dtrmm dtrsv", "lapack": "dgejsv dposv dpotrf dtrtri"}
@@ -52,6 +53,11 @@ def helper(function: F) -> F:
 def inlined(function: F) -> F:
     """A helper that is pasted into its caller. Each level of helpers above a large one would compile it again."""
     return cast(F, numba.njit(inline="always", **_HELPER)(function))
+
+
+def small(function: F) -> F:
+    """A helper that the optimizer must paste in, because handing it its arrays would take as long as its work."""
+    return cast(F, numba.njit(**_HELPER | {"forceinline": True})(function))
 
 
 def vectorized(function: F) -> F:

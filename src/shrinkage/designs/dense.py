@@ -105,12 +105,13 @@ class DenseBlock(Block):
 
     def _for_products(self, count: int, *, rough: bool) -> Matrix | None:
         """X in a form that can be multiplied as it is. A float32 copy is made where it will pay for itself."""
-        if rough and self.X.dtype != np.float32 and count >= WORTH_COPYING and self._may_copy:
+        if rough and self.X.dtype != np.float32 and count >= WORTH_COPYING and self.may_copy:
             return self._single
         return self.X if self.X.flags.forc and self.X.dtype in (np.float64, np.float32)[: 1 + rough] else None
 
     @cached_property
-    def _may_copy(self) -> bool:
+    def may_copy(self) -> bool:
+        """Whether there is room for X in single precision."""
         return self.X.size <= MOST_COPIED and fits_in_memory(self.X.size / 2)
 
     @cached_property
@@ -140,6 +141,12 @@ class DenseBlock(Block):
         """Centred columns, one a row: (columns, rows)."""
         self._by_column(columns)
         return np.ascontiguousarray(self.take(rows, columns, centre).T)
+
+    def rough_columns(self, columns: Indices, centre: Floats, root_weights: Floats) -> Matrix:
+        """Centred, weighted columns in single precision, one a row."""
+        rough = np.empty((len(columns), self.n_rows), np.float32)
+        _copy_columns(self._strided, columns, centre[0, columns], root_weights, rough)
+        return rough
 
     def _by_column(self, columns: Indices) -> Stored:
         _, down, across = self._strided
@@ -172,6 +179,11 @@ def _strided(X: Matrix) -> tuple[Matrix, int, int]:
     return flat, down, across
 
 
+def _copy_columns(X: tuple[Matrix, int, int], columns: Indices, shifts: Floats, scales: Floats, out: Matrix) -> None:
+    pieces = spans(len(columns), thread_count(work := 4 * MOVE * out.size))
+    parallel_map(lambda some: kernels.copy_columns(*X, columns[some], shifts[some], scales, out[some]), pieces, work)
+
+
 class _ColumnStore:
     """Contiguous copies of the columns that working sets have used, shared by all folds.
 
@@ -198,12 +210,7 @@ class _ColumnStore:
                 grown = np.empty((min(max(2 * end, 16 * CHUNK // max(n, 1)), len(self._slots)), n))
                 grown[: self._used] = self._values[: self._used]
                 self._values = grown
-            into, work = self._values[self._used : end], 4 * MOVE * n * len(missing)
-            parallel_map(
-                lambda span: kernels.copy_columns(*self._strided, missing[span], into[span]),
-                spans(len(missing), thread_count(work)),
-                work,
-            )
+            _copy_columns(self._strided, missing, np.zeros(len(missing)), np.ones(n), self._values[self._used : end])
             self._slots[missing] = np.arange(self._used, end)
             self._used = end
             return read_only(self._values), 1, n, self._slots[columns]

@@ -76,13 +76,17 @@ def take(
 
 
 @kernel
-def copy_columns(flat: Matrix, down: int, across: int, columns: Indices, out: Floats) -> None:
-    """One column in each row of `out`. X is row-major, and is read as a few streams at a time."""
-    for first in range(0, out.shape[1], LANES):
+def copy_columns(
+    flat: Matrix, down: int, across: int, columns: Indices, shifts: Floats, scales: Floats, out: Matrix
+) -> None:
+    """out[k, i] = (X[i, columns[k]] − shifts[k]) · scales[i]. Row-major X is read as a few streams at a time."""
+    height = len(scales) if across > down else CACHE_LINE // out.itemsize
+    for first in range(0, len(scales), height):
+        factors = scales[first : first + height]
         for k in range(len(columns)):
-            source, target = flat[first * down + columns[k] * across :], out[k, first : first + LANES]
-            for i in range(len(target)):
-                target[i] = source[np.uint64(i * down)]
+            source, target, shift = flat[first * down + columns[k] * across :], out[k, first:], shifts[k]
+            for i in range(len(factors)):
+                target[i] = (source[np.uint64(i * down)] - shift) * factors[i]
 
 
 @kernel

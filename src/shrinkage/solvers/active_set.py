@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask
-from shrinkage.native import EPSILON, ZERO, dot, helper, inlined, kernel
+from shrinkage.native import EPSILON, ZERO, dot, helper, inlined, kernel, small
 from shrinkage.solvers.active_factor import (
     BATCH,
     Factor,
@@ -36,8 +36,8 @@ TIE = 1e-12
 ROUNDINGS = 4.0
 # Each time a column leads the entrants again at the same strength, it must beat that margin by this much more.
 WARINESS = 4.0
-# Coordinate sweeps that look for the support when it is far from known.
-SWEEPS = 8
+# A coordinate sweep costs about as much as so many columns' entering or leaving the factor.
+WORTH_A_SWEEP, MOST_SWEEPS = 5, 100
 # A pull below this share of the greatest possible foretells nothing. At the end of a path every column has one, and
 # to let them all move would lose the sparsest of the exact fits.
 FAINT_PULL = 1e-8
@@ -112,12 +112,13 @@ def trace(
     earlier, guess, size, scale, quadratic = np.zeros(d), np.empty(d), ZERO, 0.0, False
     for j in range(d):
         quadratic |= unit_l2[j] > 0
+        size += v[j] != 0
     if not by_qr:
         subtract_rows(D.gram, v, D.xy, P.gradient, S.used)
 
     for index, lam in enumerate(lams):
         # The gradient is linear in lam while the active set stays the same, which foretells most entrants.
-        reach, foretold = 0.0, 0
+        reach, swept = 0.0, by_qr
         if index > 1 and lams[index - 1] != lams[index - 2]:
             reach = min((lam - lams[index - 1]) / (lams[index - 1] - lams[index - 2]), 2.0)
         for j in range(d):
@@ -125,20 +126,20 @@ def trace(
         for j in range(d):
             guess[j] = P.gradient[j] + reach * (P.gradient[j] - earlier[j])
             earlier[j] = P.gradient[j]
-        for j in range(d):
-            foretold += (P.side[j] == 0) & (abs(_descent(P, guess, j)) > FAINT_PULL * D.norms[j] * D.target_norm)
-        swept = not by_qr and foretold > 2 * BATCH + size // 4
-        for _ in range(SWEEPS * swept):
-            _sweep(D.gram, P)
-        afresh = index == 0 or swept or (quadratic and size < 3 * COLUMNS_FOR_A_STEP)
+        afresh = index == 0 or (quadratic and size < 3 * COLUMNS_FOR_A_STEP)
 
         for round_ in range(100 + 20 * d):
             if stop[0]:
                 return
+            known, count, violators = P.gradient if round_ else guess, ZERO, 0
+            for j in range(0 if round_ and (swept or size < BATCH) else d):
+                violators += (P.side[j] == 0) & (abs(_descent(P, known, j)) > FAINT_PULL * D.norms[j] * D.target_norm)
+            if not swept and violators > 2 * BATCH + size // 4 and size >= BATCH:
+                _find_support(D.gram, P)
+                afresh, swept, violators = True, True, 0
             if afresh:
                 size = _factor_afresh(D, F, P, S, unit_l1, unit_l2)
-            known, count = P.gradient if round_ else guess, ZERO
-            if round_ or (index and foretold and not swept):
+            if (round_ and not afresh) or (index and violators):
                 count = _find_entrants(P, S, known, D.norms, scale, min(BATCH, 2 + size // 2))
             if round_ and not count and not afresh:
                 break
@@ -154,7 +155,7 @@ def trace(
             _record(D, P.l2, unit_l1, refits[index], refits[index])
 
 
-@helper
+@small
 def _record(D: _Data, l2: Floats, unit_l1: Floats, v: Floats, out: Floats) -> None:
     """A coefficient that moves its gradient by less than the certificate forgives is a zero missed by rounding."""
     for j in range(len(v)):
@@ -168,14 +169,21 @@ def _descent(P: _Point, gradient: Floats, j: int) -> float:
 
 
 @helper
-def _sweep(gram: Floats, P: _Point) -> None:
-    for j in range(len(P.v)):
-        row = gram[j]
-        if P.lower[j] < P.upper[j] and row[j] + P.l2[j] > 0:
-            new = minimizer(P.gradient[j] + row[j] * P.v[j], P.l1[j], row[j] + P.l2[j], P.lower[j], P.upper[j])
-            change, P.v[j] = new - P.v[j], new
-            for k in range(len(P.v) if change else 0):
-                P.gradient[k] -= change * row[k]
+def _find_support(gram: Floats, P: _Point) -> None:
+    """Coordinate descent, for as long as its sweeps change many signs."""
+    changes = 4.0 * WORTH_A_SWEEP
+    for _ in range(MOST_SWEEPS):
+        for j in range(len(P.v)):
+            row = gram[j]
+            if P.lower[j] < P.upper[j] and row[j] + P.l2[j] > 0:
+                new = minimizer(P.gradient[j] + row[j] * P.v[j], P.l1[j], row[j] + P.l2[j], P.lower[j], P.upper[j])
+                changes += np.sign(new) != np.sign(P.v[j])
+                change, P.v[j] = new - P.v[j], new
+                for k in range(len(P.v) if change else 0):
+                    P.gradient[k] -= change * row[k]
+        changes /= 2  # a running mean
+        if changes < WORTH_A_SWEEP:
+            break
 
 
 @inlined
@@ -185,11 +193,15 @@ def _factor_afresh(D: _Data, F: Factor, P: _Point, S: _Scratch, unit_l1: Floats,
     for j in range(len(P.v)):
         faint = unit_l1[j] * unit_l2[j] > 0 and P.l1[j] < LEAST_RIDGE * D.norms[j] * D.target_norm
         P.side[j], P.ridge[j] = 0.0, max(P.l2[j], faint * LEAST_RIDGE * D.norms[j] ** 2)
-    for penalized in range(2):  # Free columns go first, or penalized ones could crowd them out as dependent.
-        for j in range(len(P.v)):
-            if (P.l1[j] > 0) == penalized and P.v[j] != 0 and P.lower[j] < P.v[j] < P.upper[j]:
-                S.used[count] = j
-                count += 1
+    for j in range(len(P.v)):
+        if P.v[j] != 0 and P.lower[j] < P.v[j] < P.upper[j]:
+            # Free columns go first, or penalized ones could crowd them out as dependent. Small coefficients go last,
+            # where they cost least to drop.
+            place, S.standing[j] = count, abs(P.v[j]) * D.norms[j] if P.l1[j] > 0 else np.inf
+            while place and S.standing[S.used[place - 1]] < S.standing[j]:
+                S.used[place] = S.used[place - 1]
+                place -= 1
+            S.used[place], count = j, count + 1
     for first in range(0, count, BATCH):
         size = append(F, size, S.used[first : min(first + BATCH, count)], D.gram, P.ridge, D.columns)
     for j in F.active[:size]:
@@ -197,7 +209,7 @@ def _factor_afresh(D: _Data, F: Factor, P: _Point, S: _Scratch, unit_l1: Floats,
     return size
 
 
-@helper
+@small
 def _find_entrants(P: _Point, S: _Scratch, gradient: Floats, norms: Floats, scale: float, most: int) -> int:
     """List the `most` worst violators, worst first, and return their number."""
     count, excesses = ZERO, S.standing
@@ -266,7 +278,7 @@ def _settle(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int, new: bool) -
         last = worst
 
 
-@helper
+@small
 def _descend(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int) -> int:
     """Go to the minimum over the active columns, dropping each that meets a breakpoint on the way."""
     by_qr = len(D.columns) > 0
@@ -290,7 +302,7 @@ def _descend(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int) -> int:
     return size
 
 
-@helper
+@small
 def _advance(P: _Point, step: Floats, moving: Indices, limit: float) -> float:
     """Move along `step` up to `limit` or the first breakpoint. Columns that reach one get side 0."""
     length = limit
@@ -308,7 +320,7 @@ def _advance(P: _Point, step: Floats, moving: Indices, limit: float) -> float:
     return length
 
 
-@helper
+@small
 def _drop_stopped(F: Factor, P: _Point, S: _Scratch, size: int) -> int:
     for place in range(size - 1, -1, -1):
         if P.side[F.active[place]] == 0:
@@ -317,7 +329,7 @@ def _drop_stopped(F: Factor, P: _Point, S: _Scratch, size: int) -> int:
     return size
 
 
-@helper
+@small
 def _gradient_by_gram(D: _Data, P: _Point, S: _Scratch, size: int) -> float:
     """Update the gradient of the columns that stand still, and return the scale of its rounding."""
     d, scale = len(P.v), D.target_norm

@@ -1,6 +1,6 @@
-"""Sparse problems with thousands of non-zeros, whose Gram matrix would be too costly to factor.
+"""Sparse problems with thousands of non-zeros, whose Gram matrix would be too costly to factor, and rough dense fits.
 
-Cyclic coordinate descent on the sparse columns, started from the line through the last two solutions, sped up by
+Cyclic coordinate descent on the columns, started from the line through the last two solutions, sped up by
 Anderson extrapolation, and stopped on the duality gap. In counts of words and the like, a few columns hold most
 entries while the many short ones overlap and converge slowly, so the short ones are swept several times a round.
 
@@ -8,7 +8,7 @@ Centring stays implicit: with root weights q and offsets m, the centred column i
 ρ = z − A v and the level m·v, and the centred residual is ρ + q·level.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,7 @@ LONG, MOST_SWEEPS = 0.5, 6
 class _Columns(NamedTuple):
     starts: Indices
     rows: Indices
-    entries: Floats
+    entries: Matrix  # Single precision marks dense, centred columns, which need no rows or offsets.
     offsets: Floats
     norms: Floats
     total: float  # of the weights
@@ -48,20 +48,28 @@ def solve_by_coordinate_descent(
     lams: Floats,
     start: Floats,
     goal: Goal,
+    rounds: int = MOST_ROUNDS,
 ) -> Solutions:
-    """`matrix` and `offsets` are as `SparseBlock.columns` gives them."""
+    """`matrix` and `offsets` are as `SparseBlock.columns` gives them, or `DenseBlock.rough_columns` with zeros."""
     values, gaps = np.empty((len(lams), len(start))), np.empty(len(lams))
-    starts, rows = matrix.indptr.astype(np.intp), matrix.indices.astype(np.uint32)
-    columns = _Columns(starts, rows, matrix.data, offsets, norms, float(root_weights @ root_weights))
-    _descend(columns, terms, z, lams, start.copy(), goal.tol * goal.null_squares / 2, values, gaps, stop_flag())
+    if isinstance(matrix, np.ndarray):
+        starts, rows, entries = np.arange(len(start) + 1) * len(z), np.empty(0), matrix.ravel()
+    else:
+        starts, rows, entries = matrix.indptr, matrix.indices, matrix.data
+    total = float(root_weights @ root_weights)
+    columns = _Columns(starts.astype(np.intp), rows.astype(np.uint32), entries, offsets, norms, total)
+    allowed = goal.tol * goal.null_squares / 2
+    _descend(columns, terms, z, lams, start.copy(), allowed, rounds, values, gaps, stop_flag())
     checkpoint()
     return Solutions(values, gaps * (2 / goal.null_squares))
 
 
 @vectorized
 def _pull(A: _Columns, j: int, residual: Floats, level: float) -> float:
+    if isinstance(A.entries[0], np.float32):
+        return dot(A.entries[A.starts[j] :], residual, len(residual))
     total = A.total * A.offsets[j] * level
-    for k in range(np.uint64(A.starts[j]), np.uint64(A.starts[j + 1])):
+    for k in range(np.uint64(A.starts[j]), np.uint64(A.starts[np.uint64(j + 1)])):
         total += A.entries[k] * residual[A.rows[k]]
     return float(total)
 
@@ -69,8 +77,12 @@ def _pull(A: _Columns, j: int, residual: Floats, level: float) -> float:
 @helper
 def _move(A: _Columns, j: int, change: float, residual: Floats) -> float:
     """Update the residual for a change in coefficient j, and return the change in the level."""
-    if change != 0:
-        for k in range(np.uint64(A.starts[j]), np.uint64(A.starts[j + 1])):
+    if change != 0 and isinstance(A.entries[0], np.float32):
+        column = A.entries[A.starts[j] :]
+        for i in range(len(residual)):
+            residual[i] -= change * column[i]
+    elif change != 0:
+        for k in range(np.uint64(A.starts[j]), np.uint64(A.starts[np.uint64(j + 1)])):
             residual[A.rows[k]] -= change * A.entries[k]
     return float(A.offsets[j] * change)
 
@@ -92,7 +104,8 @@ def _sweep(
     Short columns barely move the intercept, so it stands still for them, and none has to wait for the last one's step.
     """
     worst, first_level = 0.0, level
-    for j in order:
+    for place in order:
+        j: Any = np.uint64(place)
         curvature, l1 = A.norms[j] ** 2 + short * A.total * A.offsets[j] ** 2, lam * terms.l1[j]
         pull = (_pull(A, j, residual, first_level) if short else _pull(A, j, residual, level)) + curvature * v[j]
         new = minimizer(pull, l1, curvature + lam * terms.l2[j], terms.lower[j], terms.upper[j])
@@ -149,6 +162,7 @@ def _descend(
     lams: Floats,
     v: Floats,
     allowed: float,
+    rounds: int,
     solutions: Floats,
     gaps: Floats,
     stop: Mask,
@@ -175,7 +189,7 @@ def _descend(
             level = _jump(A, terms, lam, aim, v, residual, level, trial)
         remembered, patience = 0, 2 * patience
 
-        for round_ in range(MOST_ROUNDS):
+        for round_ in range(rounds):
             if stop[0]:
                 return
             for _ in range(sweeps):
@@ -190,7 +204,7 @@ def _descend(
 
             # The gap is some multiple of the worst violation times the penalty; `patience` learns the multiple.
             estimate = max(worst, worst_short) * penalty
-            if estimate <= patience * allowed or round_ % 64 == 63 or round_ == MOST_ROUNDS - 1:
+            if estimate <= patience * allowed or round_ % 64 == 63 or round_ == rounds - 1:
                 joined = False
                 for j in range(d):
                     gradient[j] = _pull(A, j, residual, level)

@@ -10,10 +10,12 @@ from shrinkage.arrays import Floats
 from shrinkage.solvers.active_set import trace
 from shrinkage.solvers.certificate import gaps_from_duals, gaps_from_gram
 from shrinkage.solvers.penalty import Terms
-from shrinkage.threads import checkpoint, stop_flag
+from shrinkage.threads import checkpoint, parallel_map, stop_flag
 
 # The Gram route is normally far below this gap, so a larger one means that its coefficients have lost digits.
 TRUSTED_GAP = 1e-10
+# So many strengths, and for an elastic net so many columns, repay a second thread's longer steps and its own factor.
+WORTH_TURNS, WIDE_FOR_TURNS = 4, 300
 
 _NO_VECTOR, _NO_MATRIX = np.empty(0), np.empty((0, 0))
 
@@ -23,8 +25,8 @@ class Solutions(NamedTuple):
     gaps: Floats  # relative to the null loss
     refits: Floats | None = None
 
-    def head(self, count: int) -> "Solutions":
-        return Solutions(self.values[:count], self.gaps[:count], None if self.refits is None else self.refits[:count])
+    def part(self, some: slice) -> "Solutions":
+        return Solutions(self.values[some], self.gaps[some], None if self.refits is None else self.refits[some])
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,15 @@ def solve_by_qr(factor: Floats, terms: Terms, lams: Floats, start: Floats, goal:
     lengths = np.linalg.norm(duals, axis=1), np.linalg.norm(z - values @ columns - duals, axis=1)
     gaps = gaps_from_duals(values, duals @ columns.T, *lengths, target_norm, lams, *terms, norms)
     return Solutions(values, gaps * (2 / goal.null_squares), refits if goal.refit else None)
+
+
+def in_turns(solve: Callable[[Floats], Solutions], lams: Floats, *, worthwhile: bool) -> Solutions:
+    """Two threads take every other strength. It is two however many there are, so that they change no result."""
+    if not worthwhile or len(lams) < WORTH_TURNS:
+        return solve(lams)
+    parts = parallel_map(lambda first: solve(lams[first::2].copy()), range(2), np.inf)
+    order = np.argsort(np.argsort(np.arange(len(lams)) % 2, kind="stable"))
+    return Solutions(np.vstack([p.values for p in parts])[order], np.concatenate([p.gaps for p in parts])[order])
 
 
 def compile_solver() -> None:

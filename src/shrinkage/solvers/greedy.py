@@ -3,8 +3,8 @@
 With columns of unit length, let `left` be the squares that remain of a column after projecting out the chosen ones,
 and `pulls` its product with the residual. Forward selection takes the greatest pull²/left, which is the fall in the
 residual sum of squares, and matching pursuit the greatest pull². A step needs only the chosen column's row of the
-Gram matrix: from the summaries on tall data, and otherwise from one pass that all samples share. A sample whose
-cross-products lose too many digits is done again on a root factor.
+Gram matrix: from the summaries on tall data, and otherwise from a pass, which all samples share and which also
+brings the rows of the runners-up. A sample whose cross-products lose too many digits is done again on a root factor.
 """
 
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from shrinkage.designs.source import Source
 from shrinkage.display.progress import task
 from shrinkage.memory import require_memory
 from shrinkage.solvers.fits import Fits
-from shrinkage.solvers.gram_rows import gram_rows
+from shrinkage.solvers.gram_rows import BATCH_NUMBERS, gram_rows
 from shrinkage.solvers.penalty import Penalty
 from shrinkage.solvers.piecewise import FEW_COLUMNS, uses_summaries
 from shrinkage.solvers.projection import LEAST_NOISE, Projection, first_of_least_residual, tied_for_best
@@ -40,6 +40,10 @@ LARGEST_SPARSE_FACTOR = 2e5
 SPARSE_GROWTH = 4
 # One step's pass costs as much for each entry of X as this many columns of a Gram matrix do.
 COLUMNS_PER_PASS = 60
+# A pass takes little longer for this many rows than for one. Those of so many passes are kept.
+ROWS_PER_PASS, KEPT_PASSES = 16, 4
+# With fewer rows of data, each step upsets the order of the runners-up.
+STEADY_ROWS = 400
 # Every size is tried among up to this many columns. Among more, a search starts with few sizes.
 ALL_SIZES = 100
 FIRST_SIZES = 20
@@ -71,6 +75,8 @@ class Steps:
         self.order: list[int] = []
         self.rows = np.empty((0, len(lengths)))
         self.rss = [float(self.left[-1])]
+        self.fetched: dict[int, Floats] = {}  # rows of the Gram matrix that may be needed soon
+        self._merits = np.empty(0)
         self._waiting = list(forced)
         self._base = 0  # how many forced columns are independent
         self._doubtful = False
@@ -89,7 +95,7 @@ class Steps:
         left = self.left[:-1]
         # With one degree of freedom left every column fits exactly, and pursuit takes the one that does it most stably.
         by_pull = self.pursuit or len(self.order) + 1 == self._most_rank
-        merits = self.pulls**2 if by_pull else self.pulls**2 / np.maximum(left, self.floor[:-1])
+        self._merits = merits = self.pulls**2 if by_pull else self.pulls**2 / np.maximum(left, self.floor[:-1])
         merits[left <= self.floor[:-1]] = -1
         tied = tied_for_best(merits)  # none if all are -1
         if len(tied) < 2:
@@ -100,6 +106,22 @@ class Steps:
         """Cross-products are too rough to overrule the first column, but they can call for a second look."""
         self._doubtful |= best > 0
         return int(tied[0])
+
+    def worth_fetching(self, column: int, count: int) -> list[int]:
+        """`column`, and others that are likely to follow it, `count` at most. Unlikely ones' rows are let go."""
+        likely = [int(j) for j in self._waiting[:count]]
+        if count > 1 and not likely and (size := min(KEPT_PASSES * count, len(self._merits))):
+            best = np.argpartition(self._merits, -size)[-size:]
+            likely = best[np.argsort(-self._merits[best])].tolist()
+        self.fetched = {j: self.fetched[j] for j in likely if j in self.fetched}
+        return [column, *(j for j in likely if j != column and j not in self.fetched)][:count]
+
+    def add_fetched(self, column: int | None, most: int) -> int | None:
+        """Add `column` and those that follow, up to the first whose row is missing, which is returned."""
+        while column is not None and column in self.fetched:
+            self.add(column, self.fetched.pop(column))
+            column = self.next_column(most)
+        return column
 
     def start(self, products: Floats) -> None:
         """Take the products of y with all of [X y]."""
@@ -218,13 +240,18 @@ class GreedySolver:
         if not len(going[0].pulls):
             for steps, products in zip(going, gram_rows(whole, [(s.sample, d) for s in going]), strict=True):
                 steps.start(products)
+        count = max(1, min(ROWS_PER_PASS, BATCH_NUMBERS // d) // len(going)) if whole.moments.rows >= STEADY_ROWS else 1
         with task("Adding columns", most - len(going[0].order) + len(going[0].forced)) as advance:
-            while picks := [(steps, j) for steps in going if (j := steps.next_column(most)) is not None]:
+            picks = [(steps, j) for steps in going if (j := steps.next_column(most)) is not None]
+            while picks:
                 checkpoint()
-                rows = gram_rows(whole, [(steps.sample, column) for steps, column in picks])
-                for (steps, column), products in zip(picks, rows, strict=True):
-                    steps.add(column, products)
-                advance(1)
+                wanted = [(steps, each) for steps, j in picks for each in steps.worth_fetching(j, count)]
+                rows = gram_rows(whole, [(steps.sample, j) for steps, j in wanted])
+                for (steps, j), products in zip(wanted, rows, strict=True):
+                    steps.fetched[j] = products.copy()
+                before = len(going[0].order)
+                picks = [(steps, j) for steps, first in picks if (j := steps.add_fetched(first, most)) is not None]
+                advance(len(going[0].order) - before)
 
     def _checked(self, index: int, most: int) -> Subsets:
         steps, sample = self._steps[index], self._samples[index]

@@ -13,12 +13,12 @@ from shrinkage.arrays import Floats
 from shrinkage.designs.design import Sample, prepare
 from shrinkage.display.progress import task
 from shrinkage.memory import fits_in_memory
-from shrinkage.solvers.exact import Goal, solve_by_qr, solve_exactly
+from shrinkage.solvers.exact import Goal, solve_by_qr
 from shrinkage.solvers.fits import Fits, joined
 from shrinkage.solvers.penalty import Penalty, null_squares
 from shrinkage.solvers.problem import Problem
 from shrinkage.solvers.screening import gradients
-from shrinkage.solvers.working_set import DUAL_RATIO, SPARSE_EXACT_LIMIT, solve_on_working_sets
+from shrinkage.solvers.working_set import DUAL_RATIO, LEAST_ADMITTED, SPARSE_EXACT_LIMIT, solve_on_working_sets
 from shrinkage.threads import parallel_map
 
 # Up to this many columns a Gram matrix costs less than the bookkeeping of working sets, however few the rows.
@@ -74,6 +74,7 @@ class PiecewiseSolver:
                     target,
                     penalty.terms(sample, target),
                     Goal(null_squares(sample, target), tol, refit),
+                    alone=len(samples) * sample.source.shape.targets == 1,
                 )
                 for target in range(sample.source.shape.targets)
             ]
@@ -110,10 +111,10 @@ class PiecewiseSolver:
         gradual = lams
         if lams[-1] == 0 or self.samples[0].moments.rows <= 2 * len(self.samples[0].norms):
             gradual = self._gradual(lams)
-        fits = self._solve(self._problems, gradual)
+        fits = self._solve(self._problems, gradual, int(np.count_nonzero(gradual > lams[0])))
         if len(gradual) == len(lams):
             return fits
-        asked = np.searchsorted(-gradual, -lams)
+        asked = np.searchsorted(-gradual, -lams) - len(gradual)  # from the end, since those that lead may be missing
         return [
             Fits(
                 f.columns,
@@ -129,8 +130,11 @@ class PiecewiseSolver:
         l1 = self._problems[0][0].terms.l1
         if not l1.any():
             return lams
-        top = float((self.entry_pulls()[:, l1 > 0] / l1[l1 > 0]).max())
-        stops = np.clip([min(top, self._problems[0][0].lam), *lams], NEARLY_ZERO * top, top)
+        entries = (self.entry_pulls()[:, l1 > 0] / l1[l1 > 0]).max(axis=0)
+        # Up to where a few columns pull harder than their penalty, one step will do.
+        top, few = float(entries.max()), min(self.samples[0].moments.rows // 4, LEAST_ADMITTED, len(entries) - 1)
+        first = min(LONGEST_STEP * float(np.partition(entries, -1 - few)[-1 - few]), self._problems[0][0].lam)
+        stops = np.clip([first, *lams], NEARLY_ZERO * top, top)
         filled = [
             np.geomspace(high, low, 2 + int(np.log(low / high) / np.log(LONGEST_STEP)))[1:]
             for high, low in pairwise(stops)
@@ -138,7 +142,7 @@ class PiecewiseSolver:
         ]
         return np.unique(np.concatenate([lams, *filled]))[::-1].copy() if filled else lams
 
-    def _solve(self, problems: list[list[Problem]], lams: Floats) -> list[Fits]:
+    def _solve(self, problems: list[list[Problem]], lams: Floats, lead: int = 0) -> list[Fits]:
         d, targets = len(problems[0][0].start), len(problems[0])
         if self._summarized:
             work = len(problems) * targets * d * d * (d + 10 * len(lams)) * 10
@@ -158,16 +162,13 @@ class PiecewiseSolver:
                 nothing = [(np.empty(0, np.intp), np.empty((1, 0)))] * len(cold)
                 for problem, gradient in zip(cold, gradients(cold, nothing, rough=False), strict=True):
                     problem.gradient = gradient[0]
-            fits += solve_on_working_sets(flat[first : first + together], lams)
+            fits += solve_on_working_sets(flat[first : first + together], lams, lead)
         return [joined(fits[first : first + targets], axis=1) for first in range(0, len(fits), targets)]
 
     def _from_summary(self, problem: Problem, cross: Floats, lams: Floats) -> Fits:
         d, matrix, overhang = len(cross), self.penalty.matrix, self.penalty.overhang
         if matrix is None or overhang is None:
-            xy = cross[:, d + problem.target].copy()
-            solved = solve_exactly(
-                cross, xy, problem.yy, problem.factor, problem.terms, lams, problem.start, problem.goal
-            )
+            solved = problem.solve(cross, cross[:, d + problem.target].copy(), None, lams, problem.start)
             return problem.accept(np.arange(d), solved, lams[-1])
         # A penalty matrix within bounds: its rows join the data's, and what is left is bounded least squares.
         factor, parts = problem.factor(), []

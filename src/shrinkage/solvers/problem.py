@@ -1,10 +1,12 @@
 """One sample and one target under a penalty with L1 terms or bounds, and where its path has got to."""
 
+from functools import partial
+
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.design import Sample
-from shrinkage.solvers.exact import Goal, Solutions
+from shrinkage.solvers.exact import WIDE_FOR_TURNS, Goal, Solutions, in_turns, solve_exactly
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.penalty import Terms
 
@@ -13,8 +15,9 @@ FEW = 32
 
 
 class Problem:
-    def __init__(self, sample: Sample, target: int, terms: Terms, goal: Goal) -> None:
-        self.sample, self.target, self.terms, self.goal = sample, target, terms, goal
+    def __init__(self, sample: Sample, target: int, terms: Terms, goal: Goal, *, alone: bool = False) -> None:
+        """`alone` says that no other problem is solved beside it."""
+        self.sample, self.target, self.terms, self.goal, self.alone = sample, target, terms, goal, alone
         d = sample.source.shape.columns
         self.yy = float(sample.moments.squares[d + target])
         self.start = np.zeros(d)  # the latest solution
@@ -26,6 +29,17 @@ class Problem:
         factor = self.sample.factor(columns)
         size = factor.shape[1] - self.sample.source.shape.targets
         return factor[:, np.r_[:size, size + self.target]]
+
+    def solve(self, gram: Floats, xy: Floats, columns: Indices | None, lams: Floats, start: Floats) -> Solutions:
+        """Exactly, from the products of some columns or of all."""
+        terms, factor = self.terms if columns is None else self.terms.at(columns), partial(self.factor, columns)
+        # The lasso spends its time on the factor, which both threads would need.
+        shared = self.alone and len(xy) >= WIDE_FOR_TURNS and bool(terms.l2.any())
+        return in_turns(
+            lambda some: solve_exactly(gram, xy, self.yy, factor, terms, some, start, self.goal),
+            lams,
+            worthwhile=shared,
+        )
 
     def accept(self, columns: Indices, solved: Solutions, lam: float) -> Fits:
         """Record solutions on some columns as final."""

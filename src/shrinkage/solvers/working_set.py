@@ -3,7 +3,7 @@
 Every problem (a fold and a target) advances in step. A round solves a batch of strengths on each one's working
 set; one pass over X then gives the gradient of every column at every strength for every problem. Strengths up to
 the first with a violator outside the working set are final, because the columns outside add nothing to their gap.
-The same gradients, extrapolated, choose the next working set.
+The same gradients, extrapolated, choose the next working set. Strengths that only lead the way need not be final.
 """
 
 from bisect import bisect_right
@@ -21,14 +21,15 @@ from shrinkage.designs.source import add_each
 from shrinkage.designs.sparse import SparseBlock
 from shrinkage.display.progress import task
 from shrinkage.memory import fits_in_memory, require_memory
-from shrinkage.native import kernel
 from shrinkage.solvers.coordinate_descent import solve_by_coordinate_descent
 from shrinkage.solvers.dual_newton import solve_by_dual_newton
-from shrinkage.solvers.exact import Solutions, solve_exactly
+from shrinkage.solvers.exact import Solutions, in_turns
 from shrinkage.solvers.fits import Fits, joined
 from shrinkage.solvers.problem import Problem
+from shrinkage.solvers.scouting import scout, worth_scouting
 from shrinkage.solvers.screening import Screen, gradients
-from shrinkage.threads import checkpoint, parallel_map, spans
+from shrinkage.solvers.working_gram import WorkingGram
+from shrinkage.threads import checkpoint, parallel_map
 
 # A stride multiplies the strength by this ratio. It lengthens after each batch that passes whole, up to a limit.
 STRIDE, LENGTHENING, LONGEST_STRIDE = 0.62, 1.5, 0.1
@@ -40,17 +41,18 @@ LEAST_ADMITTED = 150
 PROMISING_FOR_DESCENT = 0.7
 # Past this many working columns, sparse coordinate descent beats factoring their Gram matrix.
 SPARSE_EXACT_LIMIT = 1000
-# Strengths in a batch for which a second cold start costs less than it saves.
-WORTH_HALVING = 6
+# A scout goes to this share of the strength at most, since it makes a poor guide to a saturated fit.
+LEAP = 1 / 16
 # Past this many active columns for each row, the dual's n × n system is the cheaper one.
 DUAL_RATIO = 1.3
 
 _CrossQuery: TypeAlias = tuple[Selection, Floats, Indices, int]
 
 
-def solve_on_working_sets(problems: Sequence[Problem], lams: Floats) -> list[Fits]:
-    """Each problem's fits at the falling strengths `lams`, which must lie close together on wide data."""
-    paths, source = [_Path(problem, lams, alone=len(problems) == 1) for problem in problems], problems[0].sample.source
+def solve_on_working_sets(problems: Sequence[Problem], lams: Floats, lead: int) -> list[Fits]:
+    """Each problem's fits at lams[lead:], which the others only lead to. On wide data they must lie close together."""
+    paths = [_Path(problem, lams, lead) for problem in problems]
+    source = problems[0].sample.source
     with task("Following the path", len(paths) * len(lams)) as advance:
         while going := [path for path in paths if path.done < len(lams)]:
             checkpoint()
@@ -65,14 +67,19 @@ def _round(paths: list["_Path"], work: float) -> None:
     if source.block is None:  # The new columns' products take a pass, which all problems share.
         for path in paths:
             path.choose()
-        if growing := [path for path in paths if path.known < len(path.columns)]:
-            products = source.reduce(partial(_cross, [path.cross_query() for path in growing]), add_each)
-            for path, each in zip(growing, products, strict=True):
-                path.products = each
+        _complete_grams(paths)
     parallel_map(_Path.solve, paths, work)
     rough = all(path.lams[path.end - 1] >= path.screen.rough_from for path in paths)
     checked = gradients([path.problem for path in paths], [(p.columns, p.solved.values) for p in paths], rough=rough)
     parallel_map(lambda k: paths[k].check(checked[k], rough=rough), range(len(paths)), work / 4)
+
+
+def _complete_grams(paths: list["_Path"]) -> None:
+    growing = [path for path in paths if path.gram.known < len(path.columns)]
+    query = partial(_cross, [path.cross_query() for path in growing])
+    products = paths[0].problem.sample.source.reduce(query, add_each) if growing else []
+    for path in paths:
+        path.gram.complete(products[growing.index(path)] if path in growing else None, path.problem.target)
 
 
 def _cross(queries: list[_CrossQuery], block: Block) -> list[Floats]:
@@ -83,22 +90,24 @@ def _cross(queries: list[_CrossQuery], block: Block) -> list[Floats]:
 class _Path:
     """One problem's progress. Strengths [0, done) are final and [done, end) are being solved."""
 
-    def __init__(self, problem: Problem, lams: Floats, *, alone: bool) -> None:
-        self.problem, self.lams, self.screen, self.alone = problem, lams, Screen(problem), alone
+    def __init__(self, problem: Problem, lams: Floats, lead: int) -> None:
+        self.problem, self.lams, self.screen = problem, lams, Screen(problem)
         self._rising, self._movable = (-lams).tolist(), problem.terms.movable
         self._unpenalized = self._movable & (problem.terms.l1 == 0)
         if self._unpenalized.sum() > problem.sample.moments.rows and not (lams[-1] and problem.terms.l2.any()):
             self._unpenalized[:] = False  # A few of them already fit all that they can, so they wait their turn too.
         self.parts: list[Fits] = []
-        self.stride, self.progressed = STRIDE, True
+        self.lead, self.stride, self.progressed, self.scouted = lead, STRIDE, True, False
         self.done, self.end = 0, self._stride_from(0, STRIDE)
-        self.columns: Indices = np.empty(0, np.intp)
-        self.reused, self.known = self.columns, 0  # where the leading `known` columns sit in `gram`
-        self.gram, self.xy, self.products = np.empty((0, 0)), np.empty(0), np.empty((0, 0))
+        self.gram = WorkingGram()
         self.solved = Solutions(np.empty((0, 0)), np.empty(0))
-        self.keep = self._unpenalized | (problem.start != 0)
+        self.start, self.keep = problem.start, self._unpenalized | (problem.start != 0)
         self.anchor, self.anchor_lam = problem.gradient, np.inf
         self._rank(problem.gradient[None], lams[self.end - 1 : self.end], 0.0, rough=False)
+
+    @property
+    def columns(self) -> Indices:
+        return self.gram.columns
 
     def _may_descend(self) -> bool:
         return isinstance(self.problem.sample.source.block, SparseBlock) and not self.problem.goal.refit
@@ -120,35 +129,24 @@ class _Path:
         self.keep[candidates] = True
         if len(self.columns) < 2 * LEAST_ADMITTED:  # Too few to be worth letting go and fetching again.
             self.keep[self.columns] = True
-        self.reused = np.flatnonzero(self.keep[self.columns[: len(self.gram)]])
-        self.keep[self.columns[self.reused]] = False
-        self.columns = np.concatenate([self.columns[self.reused], np.flatnonzero(self.keep)])
-        self.known = len(self.reused)
+        self.gram.select(self.keep)
         return needed
 
     def cross_query(self) -> _CrossQuery:
-        require_memory(4 * len(self.columns) ** 2, f"A fit with {len(self.columns):,} active columns")
-        return self.problem.sample.selection, self.problem.sample.moments.centre, self.columns, self.known
+        require_memory(6 * len(self.columns) ** 2, f"A fit with {len(self.columns):,} active columns")
+        return self.problem.sample.selection, self.problem.sample.moments.centre, self.columns, self.gram.known
 
     def solve(self) -> None:
         problem, block = self.problem, self.problem.sample.source.block
         if block is not None:
             if (solved := self._solve_on_rows(block, self.choose())) is not None:
-                self.solved, self.gram, self.known, self.reused = solved, np.empty((0, 0)), 0, self.columns[:0]
+                self.solved = solved
+                self.gram.forget()
                 if solved.gaps.max() <= problem.goal.tol or not fits_in_memory(8 * len(self.columns) ** 2):
                     return
-            if self.known < len(self.columns):
-                self.products = _cross([self.cross_query()], block)[0]
-        columns, size = self.columns, len(self.columns)
-        if not self.known == size == len(self.gram):
-            gram, self.xy = np.empty((size, size)), self.xy[self.reused]
-            _assemble(self.gram, self.reused, self.products, gram)
-            if self.known < size:
-                self.xy = np.concatenate([self.xy, self.products[:, size + problem.target]])
-            self.gram, self.products = gram, np.empty((0, 0))
-        terms, lams, start = problem.terms.at(columns), self.lams[self.done : self.end], problem.start[columns]
-        factor = partial(problem.factor, columns)
-        self.solved = solve_exactly(self.gram, self.xy, problem.yy, factor, terms, lams, start, problem.goal)
+            _complete_grams([self])
+        lams, start = self.lams[self.done : self.end], self.start[self.columns]
+        self.solved = problem.solve(self.gram.matrix, self.gram.xy, self.columns, lams, start)
 
     def _solve_on_rows(self, block: Block, needed: int) -> Solutions | None:
         """By a method that needs no Gram matrix, where the active set is so large that one is cheaper."""
@@ -160,23 +158,26 @@ class _Path:
         )
         if not many or problem.goal.refit or self.lams[self.end - 1] == 0:
             return None
-        terms, lams, start = problem.terms.at(columns), self.lams[self.done : self.end], problem.start[columns]
+        terms, lams, start = problem.terms.at(columns), self.lams[self.done : self.end], self.start[columns]
         root, centre = np.sqrt(sample.selection.weights(block)), sample.moments.centre
         z = block.targets(slice(None), centre)[:, problem.target] * root
         if isinstance(block, SparseBlock):
             data = *block.columns(columns, centre, root), z, root, sample.norms[columns], terms
-            # A lone path is cut in two for two threads, however many there are, so that they change no result.
-            halves = [lams[half] for half in spans(len(lams), 1 + (self.alone and len(lams) >= WORTH_HALVING))]
-            parts = parallel_map(
-                lambda half: solve_by_coordinate_descent(*data, half, start, problem.goal), halves, np.inf
+            return in_turns(
+                lambda some: solve_by_coordinate_descent(*data, some, start, problem.goal),
+                lams,
+                worthwhile=problem.alone,
             )
-            return Solutions(np.vstack([part.values for part in parts]), np.concatenate([part.gaps for part in parts]))
         free = (terms.l1 == 0) & (terms.lower == -np.inf) & (terms.upper == np.inf)
         if not (isinstance(block, DenseBlock) and terms.l2.any() and ((terms.l2 > 0) | free).all()):
             return None
         rows = root.nonzero()[0]
         dense = block.columns(rows, columns, centre) * root[rows]
-        return solve_by_dual_newton(dense, z[rows], terms, lams, start, problem.goal)
+        return in_turns(
+            lambda some: solve_by_dual_newton(dense, z[rows], terms, some, start, problem.goal),
+            lams,
+            worthwhile=problem.alone,
+        )
 
     def check(self, gradients: Floats, *, rough: bool) -> None:
         problem, solved, lams = self.problem, self.solved, self.lams[self.done : self.end]
@@ -184,13 +185,17 @@ class _Path:
         outside = self._movable.copy()
         outside[self.columns] = False
         passed = self.screen.count_optimal(gradients, lams, scales, outside, rough=rough)
-        if passed:
-            self.parts.append(problem.accept(self.columns, solved.head(passed), lams[passed - 1]))
+        leading = min(max(self.lead - self.done, 0), len(lams))
+        passed = max(passed, leading)
+        if passed > leading:
+            self.parts.append(problem.accept(self.columns, solved.part(slice(leading, passed)), lams[passed - 1]))
             problem.gradient = gradients[passed - 1].copy()
         self.done, self.progressed = self.done + passed, passed > 0
         if self.done == len(self.lams):
-            self.gram = np.empty((0, 0))
+            self.gram.forget()
             return
+        self.start = np.zeros(len(outside))
+        self.start[self.columns] = solved.values[min(passed, len(lams) - 1)]
         self.stride = max(self.stride**LENGTHENING, LONGEST_STRIDE) if passed == len(lams) else STRIDE
         # The next batch ends a stride past this one, but at most two past what is final.
         self.end = self._stride_from(min(self.end, self._stride_from(self.done, self.stride)), self.stride)
@@ -198,7 +203,23 @@ class _Path:
         self.keep = self._unpenalized.copy()
         self.keep[self.columns[solved.values[passed - 1 :].any(axis=0)] if passed else self.columns] = True
         seen = slice(min(passed, len(lams) - 1), passed + self.end - self.done)
-        self._rank(gradients[seen], lams[seen], scales[seen][0], rough=rough)
+        if not self._scout(gradients[seen][0]):
+            self._rank(gradients[seen], lams[seen], scales[seen][0], rough=rough)
+
+    def _scout(self, gradient: Floats) -> bool:
+        """Leap ahead on a rough fit, if the first strength that is wanted lies far off."""
+        problem, block = self.problem, self.problem.sample.source.block
+        if self.scouted or self.done > self.lead or not (isinstance(block, DenseBlock) and block.may_copy):
+            return False
+        to = min(bisect_right(self._rising, LEAP * self._rising[self.done]) - 1, self.lead)
+        if self.lams[to] < self.screen.rough_from or not worth_scouting(
+            problem, self.lams[to], gradient, self.gram.matrix
+        ):
+            return False
+        self.start, gradient = scout(problem, block, self.lams[to], self.start)
+        self.done, self.end, self.scouted, self.keep = to, to + 1, True, self._unpenalized | (self.start != 0)
+        self._rank(gradient[None], self.lams[to : to + 1], 0.0, rough=False)
+        return True
 
     def _rank(self, gradients: Floats, lams: Floats, scale: float, *, rough: bool) -> None:
         horizon, span = self.lams[self.end - 1], self.anchor_lam - lams[-1]
@@ -206,19 +227,3 @@ class _Path:
         self.score = self.screen.score(gradients, lams, scale, self.anchor, reach, horizon, rough=rough)
         if span > 0:
             self.anchor, self.anchor_lam = gradients[-1].copy(), lams[-1]
-
-
-@kernel
-def _assemble(old: Floats, reused: Indices, products: Floats, gram: Floats) -> None:
-    """The Gram matrix of the reused columns followed by the new ones, whose products with all are given."""
-    known, size = len(reused), len(gram)
-    for i in range(known):
-        source, target = old[reused[i]], gram[i]
-        for k in range(known):
-            target[k] = source[np.uint64(reused[k])]
-        for k in range(known, size):
-            target[k] = products[k - known, i]
-    for i in range(known, size):
-        source, target = products[i - known], gram[i]
-        for k in range(size):
-            target[k] = source[k]
