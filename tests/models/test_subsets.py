@@ -49,7 +49,7 @@ def test_scikit_learn_conventions(estimator, check):
 
 
 @pytest.mark.parametrize("model", GREEDY)
-@pytest.mark.parametrize("shape", [(80, 12), (25, 60), (30, 350)])
+@pytest.mark.parametrize("shape", [(80, 12), (25, 60), (30, 350), (400, 420)])
 @pytest.mark.parametrize("forced", [(), (7, 9)])
 def test_greedy_equals_naive_refitting(model, shape, forced):
     X, y = regression(*shape)

@@ -10,7 +10,7 @@ from shrinkage.models.penalized import PenalizedModel
 from shrinkage.solvers.bounded import BoundedRidgeSolver
 from shrinkage.solvers.dual import dual_coefficients
 from shrinkage.solvers.fits import Fits
-from shrinkage.solvers.krylov import KrylovSolver, needs_iteration
+from shrinkage.solvers.krylov import KrylovSolver, needs_iteration, steps_worth_trying
 from shrinkage.solvers.penalty import Penalty
 from shrinkage.solvers.refinement import refine
 from shrinkage.solvers.ridge import RidgeSolver
@@ -34,6 +34,7 @@ class QuadraticModel(PenalizedModel):
         if bounded and folded:  # Only the whole sample will need a spectrum.
             return False
         iterates = self._iterates(samples[0].source, penalty, folded=folded or bounded)
+        iterates |= one_strength and steps_worth_trying(samples[0].source) > 0
         return not iterates and RidgeSolver.uses_summaries(samples, penalty)
 
     def _solver(self, samples: Sequence[Sample], penalty: Penalty, *, one_strength: bool) -> Solver:
@@ -52,7 +53,7 @@ class QuadraticModel(PenalizedModel):
     def _finish(self, solver: Any, sample: Sample, penalty: Penalty, lams: Floats, fits: Fits) -> None:
         block, spectrum = sample.source.block, None
         moves = fits.dense(sample.source.shape.columns)[0]
-        if isinstance(solver, RidgeSolver):
+        if isinstance(solver, RidgeSolver) and not solver.iterated:
             spectrum = solver.spectrum(lams.min())
             moves, intercepts = refine(sample, spectrum, lams, moves, solver.penalty_gradient)
             fits = Fits(spectrum.columns, moves[None, :, spectrum.columns], fits.gaps)

@@ -7,19 +7,40 @@ import numpy as np
 
 from shrinkage import scalars
 from shrinkage.arrays import Floats
-from shrinkage.designs.design import Sample
-from shrinkage.designs.source import Shape, Source
+from shrinkage.designs.design import Design, Sample
+from shrinkage.designs.source import Memory, Shape, Source, make_block
 from shrinkage.models import options
 from shrinkage.models.base import FoldModels
 from shrinkage.models.quadratic import QuadraticModel
 from shrinkage.solvers.bounded import BoundedRidgeSolver
 from shrinkage.solvers.penalty import Penalty
 from shrinkage.solvers.ridge import RidgeSolver
+from shrinkage.threads import interruptible
 from shrinkage.tuning.folds import Folds, make_folds, no_folds
 from shrinkage.tuning.grids import ridge_grid
 from shrinkage.tuning.leave_one_out import LeaveOneOutJudge, Undefined
 from shrinkage.tuning.matching import strength_for
 from shrinkage.tuning.search import Judge
+
+
+class _DegreesLater:
+    """They need the factorization that the fit did without, so they wait to be read, with a copy of the sparse X."""
+
+    def __init__(self, sample: Sample, penalty: Penalty, lam: float) -> None:
+        block = sample.source.block
+        assert block is not None
+        own = make_block(block.X.copy(), block.Y, sample.selection.weights(block), block.positions)
+        self._given = Memory(own, sample.source.shape), sample.intercept, penalty, lam
+
+    def count(self) -> float:
+        source, intercept, penalty, lam = self._given
+        solver = RidgeSolver([Sample(Design(source), np.ones(1), intercept)], penalty, one_strength=True)
+        spectrum = interruptible(lambda: solver.spectrum(lam), source.shape.rows * source.shape.columns)
+        return float(spectrum.degrees_of_freedom(np.array([lam]))[0])
+
+    def __reduce__(self) -> tuple[type, tuple[float]]:
+        """A pickle holds the number, never the rows."""
+        return float, (self.count(),)
 
 
 class Ridge(QuadraticModel):
@@ -57,6 +78,19 @@ class Ridge(QuadraticModel):
         self.fit_intercept, self.standardize = fit_intercept, standardize
         self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
         self.cv, self.rule, self.per_target, self.tol, self.random_state = cv, rule, per_target, tol, random_state
+
+    @property
+    def df_(self) -> Any:
+        """The effective degrees of freedom, not counting the intercept."""
+        if "df_" not in self.__dict__:
+            raise AttributeError(f"This {type(self).__name__} has no df_ until it is fitted.")
+        if isinstance(known := self.__dict__["df_"], _DegreesLater):
+            self.df_ = known.count()
+        return self.__dict__["df_"]
+
+    @df_.setter
+    def df_(self, value: Any) -> None:
+        self.__dict__["df_"] = value
 
     def _penalties(self, shape: Shape) -> list[Penalty]:
         if self.penalty_matrix is not None and self.penalty_weights is not None:
@@ -107,7 +141,9 @@ class Ridge(QuadraticModel):
         return np.full(targets, lam)
 
     def _describe(self, solver: Any, sample: Sample, lams: Floats, moves: Floats) -> None:
-        if isinstance(solver, RidgeSolver):
+        if isinstance(solver, RidgeSolver) and solver.iterated and not np.ndim(self.lam_):
+            self.df_ = _DegreesLater(sample, solver.penalty, self.lam_)
+        elif isinstance(solver, RidgeSolver):
             dfs = solver.spectrum(lams.min()).degrees_of_freedom(lams)
             self.df_ = self._per_target(dfs) if np.ndim(self.lam_) else float(dfs[0])
         elif isinstance(solver, BoundedRidgeSolver) and solver.factorable:

@@ -1,4 +1,4 @@
-"""Ridge and least squares where neither AᵀA nor AAᵀ can be factored: large sparse or out-of-memory wide data.
+"""Ridge and least squares where AᵀA and AAᵀ are too costly to factor: sparse or out-of-memory wide data.
 
 Once the columns are scaled so that the penalty is the identity, every strength shifts the same matrix, so one
 Lanczos recurrence drives conjugate gradients for all of them. Each step is one pass over the data. Started from zero,
@@ -12,6 +12,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Mask
 from shrinkage.designs.block import Block
+from shrinkage.designs.dense import MOVE
 from shrinkage.designs.design import Sample, Selection, prepare
 from shrinkage.designs.source import Source, add
 from shrinkage.display.progress import task
@@ -26,6 +27,9 @@ MOST_STEPS = 20_000
 # A single strength allows scaling to a unit diagonal. On wide data that leaves the row space, and pays only where the
 # penalty has this share of a typical column's curvature.
 FIRM = 0.01
+# Iteration is tried in place of a factor that takes as long as this many steps, if the penalty has this share of
+# every column's curvature. A step's fixed cost is that of moving so many numbers.
+FEW_STEPS, LEAST_SHARE, STEP_OVERHEAD = 50, 1e-6, 100_000
 # The largest dense factorization worth making of sparse or out-of-memory data, for each use.
 LARGEST_FOR_LEAVE_ONE_OUT = 5000
 LARGEST_SPARSE = 2000
@@ -40,9 +44,42 @@ def needs_iteration(source: Source, *, leave_one_out: bool) -> bool:
     return shape.sparse and min(shape.rows, shape.columns) > largest
 
 
+def steps_worth_trying(source: Source) -> int:
+    """The steps that take as long as factoring sparse data at one strength, or 0 if so few would seldom do."""
+    if not source.shape.sparse or source.block is None:
+        return 0
+    entries, (short, long) = source.block.X.nnz, sorted((source.shape.rows, source.shape.columns))
+    factoring = short**3 / 3 + MOVE * (30 * short**2 + entries**2 / long)
+    steps = factoring / (MOVE * (STEP_OVERHEAD + 2 * entries + 8 * (short + long)) * source.shape.targets)
+    return min(int(steps), MOST_STEPS) if steps >= FEW_STEPS else 0
+
+
+def iterate_briefly(samples: Sequence[Sample], penalty: Penalty, lam: float) -> list[Fits] | None:
+    """Fits that are as accurate as a factor's, if they take less time.
+
+    The error is at most the residual over the penalty's least share of a column's curvature.
+    """
+    if penalty.matrix is not None or not (steps := steps_worth_trying(samples[0].source)):
+        return None
+    prepare(samples, cross=False)
+    share = 1.0
+    for sample in samples:
+        terms = penalty.terms(sample)
+        pressure, squares = lam * terms.l2[terms.movable], sample.norms[terms.movable] ** 2
+        share = (pressure / (pressure + squares)).min(initial=share)
+    if not share >= LEAST_SHARE:
+        return None
+    solver = KrylovSolver(samples, penalty, CONVERGED * share, steps)
+    fits = solver.solve(np.array([lam]))
+    return fits if solver.converged else None
+
+
 class KrylovSolver:
-    def __init__(self, samples: Sequence[Sample], penalty: Penalty) -> None:
-        self.samples, self.penalty = samples, penalty
+    def __init__(
+        self, samples: Sequence[Sample], penalty: Penalty, residual: float = CONVERGED, steps: int = MOST_STEPS
+    ) -> None:
+        self.samples, self.penalty, self._residual, self._steps = samples, penalty, residual, steps
+        self.converged = True
         prepare(samples, cross=False)
 
     def solve(self, lams: Floats) -> list[Fits]:
@@ -88,14 +125,16 @@ class KrylovSolver:
         state = np.outer([first, 1, 0], np.ones(len(lams)))
         residuals = state[0]
         basis, earlier, coupling = basis / (first or 1), np.zeros(d), 0.0
-        for _ in range(MOST_STEPS):
-            going = np.abs(residuals) > CONVERGED * first
+        for _ in range(self._steps):
+            going = np.abs(residuals) > self._residual * first
             if not going.any():
                 break
             checkpoint()
             image = reduced(correlate((basis * scales)[None])[0])
             coupling = _step(image, ridge, coupling, earlier, basis, shifts, going, state, solutions, directions)
             earlier, basis = basis, image
+        else:
+            self.converged = False
 
         solutions *= scales
         solutions += (units @ xy - solutions @ overlap.T) @ inverse @ units

@@ -11,6 +11,7 @@ from shrinkage.display.progress import task
 from shrinkage.memory import require_memory
 from shrinkage.native import EPSILON
 from shrinkage.solvers.fits import Fits
+from shrinkage.solvers.krylov import iterate_briefly
 from shrinkage.solvers.penalty import Penalty
 from shrinkage.solvers.spectrum import Spectrum
 from shrinkage.solvers.spectrum_by_factor import from_factor
@@ -38,6 +39,7 @@ class RidgeSolver:
         self.samples, self.penalty = samples, penalty
         self._one_strength, self._kept = one_strength, kept
         self._wide = not self.uses_summaries(samples, penalty)
+        self.iterated = False  # whether the fits were found without a spectrum
         self._spectra: dict[int, Spectrum] = {}
         self._coordinates: dict[bytes, tuple[Floats, Floats]] = {}
 
@@ -48,6 +50,9 @@ class RidgeSolver:
 
     def solve(self, lams: Floats) -> list[Fits]:
         """One `Fits` for each sample, at falling strengths."""
+        if self._one_strength and (iterated := iterate_briefly(self.samples, self.penalty, float(lams[0]))):
+            self.iterated = True
+            return iterated
         prepare(self.samples, cross=not self._wide)
         shape = self.samples[0].source.shape
         work = 10 * len(self.samples) * min(shape.rows, shape.columns) ** 2 * shape.columns

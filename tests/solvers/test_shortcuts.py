@@ -1,0 +1,90 @@
+"""Routes that only large problems take give the answers of the plain ones."""
+
+import copy
+import pickle
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import sweep
+from numpy.testing import assert_allclose
+from problems import regression
+from truth import Objective
+
+import shrinkage as sh
+from shrinkage.solvers import greedy, krylov, ridge, scouting, working_set
+
+# With these, every problem that may take a shortcut does.
+EAGER = [
+    (scouting, "WORTH_SCOUTING", 0),
+    (scouting, "TALL", np.inf),
+    (scouting, "OVERLAP", np.inf),
+    (krylov, "FEW_STEPS", 0),
+    (krylov, "STEP_OVERHEAD", 0),
+    (krylov, "MOVE", 1e-3),
+    (greedy, "STEADY_ROWS", 0),
+]
+
+
+def spy(monkeypatch, module, name):
+    """The list of what the function returns."""
+    results, function = [], getattr(module, name)
+    monkeypatch.setattr(module, name, lambda *given: results.append(function(*given)) or results[-1])
+    return results
+
+
+def test_seeded_problems_that_take_every_shortcut(monkeypatch):
+    for setting in EAGER:
+        monkeypatch.setattr(*setting)
+    scouted, iterated = spy(monkeypatch, working_set, "scout"), spy(monkeypatch, ridge, "iterate_briefly")
+    for seed in range(300):
+        sweep.check_penalized(seed, [560, 700])
+        sweep.check_subset(np.random.default_rng(seed), [320])
+    assert len(scouted) > 10
+    assert any(iterated)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("ratio", [1.0, 0.3])
+def test_a_scouted_fit_is_exact(order, ratio, monkeypatch):
+    (X, y), rng = regression(700, 900, correlation=0, noise=5), np.random.default_rng(0)
+    X[:, 5], X[:, 6] = 0.1, X[:, 6] + 1e7
+    weights, scouted = rng.integers(0, 6, 700), spy(monkeypatch, working_set, "scout")
+    shared = {"penalty_weights": np.r_[0, np.inf, np.ones(898)], "bounds": (-0.1, np.inf)}
+    model = sh.ElasticNet(lam=0.03, l1_ratio=ratio, **shared).fit(np.asarray(X, order=order), y, weights)
+    assert len(scouted) == 1
+    assert np.mean(np.sign(scouted[0][0]) == np.sign(model.coef_)) > 0.85
+    assert (
+        Objective(X, y, ratio, weights, unit_free=True, **shared).violation(0.03, model.coef_, model.intercept_) < 1e-12
+    )
+
+
+@pytest.fixture
+def words():
+    rng = np.random.default_rng(0)
+    X = sp.random_array((900, 1100), density=0.01, rng=rng, format="csr")
+    return X, X @ rng.normal(size=1100) + rng.normal(size=900), rng.integers(0, 4, 900)
+
+
+@pytest.mark.parametrize(("lam", "iterates"), [(0.5, True), (1e-5, False), (1e-9, False)])
+@pytest.mark.parametrize("options", [{}, {"cv": 3, "fit_intercept": False, "shrink_toward": 0.1}])
+def test_sparse_ridge_equals_dense_whether_or_not_it_iterates(words, lam, iterates, options, monkeypatch):
+    (X, y, weights), iterated = words, spy(monkeypatch, ridge, "iterate_briefly")
+    X = sp.vstack([X] * 2, format="csr")[:1100] + sp.eye_array(1100) if not iterates else X
+    y, weights = np.resize(y, X.shape[0]), np.resize(weights + (not iterates), X.shape[0])
+    ours, dense = (sh.Ridge(lam=lam, **options).fit(each, y, weights) for each in (X, X.toarray()))
+    assert bool(iterated[0]) == iterates
+    for name in "coef_", "intercept_", "df_", "training_error_":
+        assert_allclose(getattr(ours, name), getattr(dense, name), rtol=1e-7, atol=1e-9)
+
+
+@pytest.mark.parametrize("keep", [copy.copy, copy.deepcopy, lambda model: pickle.loads(pickle.dumps(model)), "file"])
+def test_degrees_of_freedom_that_wait_outlive_the_data_and_do_not_carry_it(words, keep, tmp_path):
+    X, y, _ = words
+    values = np.linalg.svd((X.toarray() - X.mean(axis=0)), compute_uv=False) ** 2
+    model, entries = sh.Ridge(lam=0.01, standardize=False).fit(X, y), X.data[:4].tobytes()
+    X.data[:] = 0
+    assert entries not in pickle.dumps(model)
+    kept = keep(model) if callable(keep) else model.save(tmp_path / "m.json") or sh.load(tmp_path / "m.json")
+    assert kept.df_ == pytest.approx((values / (values + 900 * 0.01)).sum(), rel=1e-12)
+    assert not hasattr(sh.Ridge(), "df_")
