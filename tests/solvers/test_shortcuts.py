@@ -17,7 +17,7 @@ from shrinkage.solvers import greedy, krylov, ridge, scouting, working_set
 # With these, every problem that may take a shortcut does.
 EAGER = [
     (scouting, "WORTH_SCOUTING", 0),
-    (scouting, "TALL", np.inf),
+    (scouting, "TALL", 1e9),
     (scouting, "OVERLAP", np.inf),
     (krylov, "FEW_STEPS", 0),
     (krylov, "STEP_OVERHEAD", 0),
