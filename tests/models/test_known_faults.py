@@ -216,3 +216,10 @@ def test_an_elastic_net_ends_where_its_path_leads(seed):
 def test_noise_free_data_gives_no_false_column(seed, model):
     X = np.random.default_rng(seed).normal(size=(60, 1200))
     assert np.flatnonzero(model.fit(X, X[:, :3] @ [3, -2, 1]).coef_).tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(("dtype", "entry"), [(bool, 1), (np.int8, 100)])
+def test_repeated_sparse_entries_add_up_in_explain_as_in_predict(dtype, entry):
+    model = sh.LeastSquares().fit([[0.0], [1], [2]], [0, 3, 6])
+    X = sp.csr_array((np.full(2, entry, dtype), [0, 0], [0, 2]), shape=(1, 1))
+    assert_allclose([model.predict(X)[0], 3 + model.explain(X).sum()], 6 * entry)

@@ -15,7 +15,7 @@ from shrinkage import scalars
 from shrinkage.arrays import Floats, Matrix
 from shrinkage.designs.block import CHUNK
 from shrinkage.designs.design import Sample, intercepts_for
-from shrinkage.designs.source import Shape, Source
+from shrinkage.designs.source import Shape, Source, unlabelled_block
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.files import FilePath
 from shrinkage.memory import require_memory
@@ -164,7 +164,7 @@ class LinearModel(Model):
 
         def contributions(rows: Matrix) -> Floats:
             require_memory(2 * rows.shape[0] * self.coef_.size, f"Explaining {rows.shape[0]:,} rows at once")
-            apart = (rows.toarray() if sp.issparse(rows) else rows) - self.x_mean_
+            apart = (unlabelled_block(rows).X.toarray() if sp.issparse(rows) else rows) - self.x_mean_
             return np.asarray((apart[:, None] if self.target_shape_ else apart) * self.coef_)
 
         return apply_to_rows(self, X, contributions, self.coef_.shape)

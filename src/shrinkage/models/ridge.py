@@ -29,7 +29,7 @@ class _DegreesLater:
     def __init__(self, sample: Sample, penalty: Penalty, lam: float) -> None:
         block = sample.source.block
         assert block is not None
-        own = make_block(block.X.copy(), block.Y, sample.selection.weights(block), block.positions)
+        own = make_block(block.X.copy(), 0 * block.Y, sample.selection.weights(block), block.positions)
         self._given = Memory(own, sample.source.shape), sample.intercept, penalty, lam
 
     def count(self) -> float:
