@@ -185,6 +185,16 @@ def test_the_gap_bounds_the_error_with_over_a_thousand_sparse_non_zeros(counts, 
         assert truth.value(lam, ours) - truth.value(lam, best) <= (gap + 1e-13) * truth.null <= 1.01e-6 * truth.null
 
 
+@pytest.mark.parametrize("bounds", [None, (-1, 1)])
+def test_descent_with_a_full_column_and_no_intercept(counts, bounds):
+    X, y = sp.hstack([np.ones((2200, 1)), counts[0]], format="csr"), counts[1] + 5
+    shared = {"fit_intercept": False, "bounds": bounds}
+    ours, exact = (sh.Lasso(lam=0.01, **shared).fit(each, y).coef_ for each in (X, X.toarray()))
+    truth = Objective(X, y, 1.0, **shared)
+    assert np.count_nonzero(exact) > 1000
+    assert truth.value(0.01, ours) - truth.value(0.01, exact) < 1e-6 * truth.null
+
+
 def test_ridge_on_sparse_data_too_large_to_factor(counts):
     X, y, weights = counts
     shared = {"penalty_weights": np.r_[0, 0, np.inf, np.ones(2597)], "shrink_toward": 0.1}

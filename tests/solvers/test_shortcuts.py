@@ -88,3 +88,28 @@ def test_degrees_of_freedom_that_wait_outlive_the_data_and_do_not_carry_it(words
     kept = keep(model) if callable(keep) else model.save(tmp_path / "m.json") or sh.load(tmp_path / "m.json")
     assert kept.df_ == pytest.approx((values / (values + 900 * 0.01)).sum(), rel=1e-12)
     assert not hasattr(sh.Ridge(), "df_")
+
+
+@pytest.mark.parametrize(("column", "target"), [(1e40, 1), (1e-50, 1), (1e100, 1), (1, 1e40)])
+def test_scouting_stays_within_single_precision(column, target):
+    X, y = regression(700, 900, correlation=0, noise=5)
+    model = sh.Lasso(lam=0.03, penalty_weights=np.r_[0, np.ones(899)])
+    expected, units = model.fit(X, y).coef_, np.r_[column, np.ones(899)]
+    assert_allclose(
+        model.set_params(lam=0.03 * target).fit(X * units, y * target).coef_ * units / target, expected, atol=1e-10
+    )
+
+
+@pytest.mark.parametrize("lam", [0.1, 1e-3])
+@pytest.mark.parametrize(("unit", "strength"), [(1e-100, 1), (1e-90, 1e-180), (1e90, 1e180)])
+def test_iterated_ridge_in_extreme_units(words, lam, unit, strength):
+    model, (X, y, _) = sh.Ridge(lam=lam * strength, standardize=False), words
+    ours, dense = (model.fit(each * unit, y * unit).coef_ for each in (X, X.toarray()))
+    assert np.abs(ours - dense).max() < 1e-9 * np.abs(dense).max()
+
+
+def test_sparse_ridge_keeps_its_digits_when_a_far_column_is_zero_only_where_there_is_no_weight(words):
+    X, y, weights = words
+    X = sp.hstack([((1e12 + y) * (weights > 0))[:, None], X], format="csr")
+    ours, dense = (sh.Ridge(lam=0.1).fit(each, y, weights).coef_ for each in (X, X.toarray()))
+    assert_allclose(ours, dense, atol=1e-9)

@@ -62,12 +62,16 @@ class SparseBlock(Block):
         return type(X)((X.data - shifts, X.indices, X.indptr), shape=X.shape)
 
     @cached_property
-    def _as_given(self) -> Matrix:
+    def _given_rows(self) -> Matrix:
         return self.X.tocsr()
 
     @cached_property
+    def _given_columns(self) -> Matrix:
+        return self.X.tocsc()
+
+    @cached_property
     def _by_row(self) -> Matrix:
-        return self._stored.tocsr() if self._origin.any() else self._as_given
+        return self._stored.tocsr() if self._origin.any() else self._given_rows
 
     @cached_property
     def _by_column(self) -> Matrix:
@@ -85,7 +89,7 @@ class SparseBlock(Block):
         n, d = self.X.shape
         if cross and self.X.nnz > DENSE_ENOUGH * n * d:
             pieces = (
-                DenseBlock(self._as_given[rows].toarray(), self.Y[rows], self.weights[rows], rows).summarize(
+                DenseBlock(self._given_rows[rows].toarray(), self.Y[rows], self.weights[rows], rows).summarize(
                     labels[rows], cells, cross=True
                 )
                 for rows in chunks(np.arange(n), d, 4 * d)
@@ -125,7 +129,7 @@ class SparseBlock(Block):
         return total
 
     def take(self, rows: Indices, columns: Indices, centre: Floats) -> Floats:
-        values: Floats = self._as_given[rows][:, columns].toarray(order="C")
+        values: Floats = self._given_rows[rows][:, columns].toarray(order="C")
         values -= centre[0, columns]
         values -= centre[1, columns]
         return values
@@ -201,11 +205,16 @@ class SparseBlock(Block):
         return kernels.centred_products(products, np.argsort(order), sums, offsets, totals)
 
     def columns(self, columns: Indices, centre: Floats, root_weights: Floats) -> tuple[Matrix, Floats]:
-        """Weighted columns, one a row (CSR), and offsets: column j centred is row j less offsets[j]·root_weights."""
-        parts = kernels.weighted_columns(
-            *_parts(self._by_column), columns, root_weights, int(self._lengths[columns].sum())
-        )
-        return sp.csr_array(parts, shape=(len(columns), self.n_rows)), self._offsets(columns, centre)
+        """Weighted columns, one a row (CSR), and offsets: column j centred is row j less offsets[j]·root_weights.
+
+        Offsets are the stored columns' means, or zero where there is no centre.
+        """
+        if centre.any() or not self._origin.any():
+            stored, offsets = self._by_column, self._offsets(columns, centre)
+        else:
+            stored, offsets = self._given_columns, np.zeros(len(columns))
+        parts = kernels.weighted_columns(*_parts(stored), columns, root_weights, int(self._lengths[columns].sum()))
+        return sp.csr_array(parts, shape=(len(columns), self.n_rows)), offsets
 
     def row_products(self, rows: Indices, centre: Floats, scales: Floats) -> Floats:
         values = self._by_row[rows] @ sp.diags_array(scales)

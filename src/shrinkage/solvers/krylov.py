@@ -9,11 +9,12 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+from scipy.linalg import norm
 
 from shrinkage.arrays import Floats, Mask
 from shrinkage.designs.block import Block
 from shrinkage.designs.dense import MOVE
-from shrinkage.designs.design import Sample, Selection, prepare
+from shrinkage.designs.design import TAME_OFFSET, Sample, Selection, prepare
 from shrinkage.designs.source import Source, add
 from shrinkage.display.progress import task
 from shrinkage.native import dot, kernel
@@ -67,7 +68,7 @@ def iterate_briefly(samples: Sequence[Sample], penalty: Penalty, lam: float) -> 
         terms = penalty.terms(sample)
         pressure, squares = lam * terms.l2[terms.movable], sample.norms[terms.movable] ** 2
         share = (pressure / (pressure + squares)).min(initial=share)
-    if not share >= LEAST_SHARE:
+    if not share >= LEAST_SHARE or any(sample.largest_offset > TAME_OFFSET for sample in samples):
         return None
     solver = KrylovSolver(samples, penalty, CONVERGED * share, steps)
     fits = solver.solve(np.array([lam]))
@@ -97,7 +98,9 @@ class KrylovSolver:
         terms, d = self.penalty.terms(sample), len(sample.norms)
         held = terms.movable & (terms.l2 > 0)
         free, scales = np.flatnonzero(terms.movable & ~held), np.zeros(d)
-        scales[held], shifts, ridge = terms.l2[held] ** -0.5, lams, np.zeros(d)
+        # In units of the largest variance or the least strength, so that no square leaves the range of numbers.
+        unit = (sample.norms[held] ** 2 / terms.l2[held]).max(initial=lams[-1]) or 1.0
+        scales[held], shifts, ridge = (unit * terms.l2[held]) ** -0.5, lams / unit, np.zeros(d)
         if len(lams) == 1 and lams[0] > 0 and held.any():
             curvatures = sample.norms[held] ** 2 + lams[0] * terms.l2[held]
             shares = lams[0] * terms.l2[held] / curvatures
@@ -120,7 +123,7 @@ class KrylovSolver:
 
         xy = correlate(None)[0]
         basis = reduced(xy)
-        first = float(np.linalg.norm(basis))
+        first = float(norm(basis, check_finite=False))
         solutions, directions = np.zeros((len(lams), d)), np.tile(basis, (len(lams), 1))
         state = np.outer([first, 1, 0], np.ones(len(lams)))
         residuals = state[0]
@@ -139,7 +142,7 @@ class KrylovSolver:
         solutions *= scales
         solutions += (units @ xy - solutions @ overlap.T) @ inverse @ units
         # A residual e bounds the gap by ‖e‖²/2 over the least penalty. With none there is no bound: e is reported.
-        least = ridge[held].min(keepdims=True) if ridge.any() else lams
+        least = ridge[held].min(keepdims=True) if ridge.any() else shifts
         gaps = np.where(least > 0, residuals**2 / np.where(least > 0, least, 1) / null_squares(sample, target), np.inf)
         gaps = np.minimum(gaps, np.abs(residuals) / (first or 1))
         return Fits(np.arange(d), solutions[:, None], gaps[:, None])

@@ -11,6 +11,7 @@ from shrinkage.arrays import Floats
 from shrinkage.designs.dense import DenseBlock
 from shrinkage.solvers.coordinate_descent import solve_by_coordinate_descent
 from shrinkage.solvers.problem import Problem
+from shrinkage.solvers.screening import SINGLE_RANGE
 
 # The gap at which all but a few signs are right, and the rounds after which an exact solver is the quicker.
 ROUGH_GAP, ROUNDS = 3e-3, 40
@@ -28,6 +29,9 @@ def worth_scouting(problem: Problem, lam: float, gradient: Floats, gram: Floats)
     rows = problem.sample.moments.rows
     support = violators / (1 + violators / rows)  # Fewer enter as the rows are used up.
     if support**2 < WORTH_SCOUTING * len(gradient) or rows > TALL * support:
+        return False
+    lengths = np.append(problem.sample.norms[problem.terms.movable], problem.yy**0.5)
+    if not 1 / SINGLE_RANGE < lengths.min() <= lengths.max() < SINGLE_RANGE:
         return False
     inverses = 1 / gram.diagonal()
     return bool(inverses @ gram[:, : len(gram)] ** 2 @ inverses < (1 + OVERLAP) * len(gram))
