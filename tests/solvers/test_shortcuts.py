@@ -13,6 +13,7 @@ from truth import Objective
 
 import shrinkage as sh
 from shrinkage.solvers import greedy, krylov, ridge, scouting, working_set
+from shrinkage.tuning import search
 
 # With these, every problem that may take a shortcut does.
 EAGER = [
@@ -113,3 +114,33 @@ def test_sparse_ridge_keeps_its_digits_when_a_far_column_is_zero_only_where_ther
     X = sp.hstack([((1e12 + y) * (weights > 0))[:, None], X], format="csr")
     ours, dense = (sh.Ridge(lam=0.1).fit(each, y, weights).coef_ for each in (X, X.toarray()))
     assert_allclose(ours, dense, atol=1e-9)
+
+
+def test_sparse_ridge_tunes_like_dense_when_its_folds_iterate(words, monkeypatch):
+    (X, y, weights), iterated = words, spy(monkeypatch, ridge, "iterate_briefly")
+    ours, dense = (sh.Ridge(lam=np.geomspace(100, 0.05, 20), cv=4).fit(each, y, weights) for each in (X, X.toarray()))
+    assert len(iterated[0]) == 4
+    assert_allclose(ours.cv_.error, dense.cv_.error, rtol=1e-10)
+    assert_allclose(ours.path_.dfs, dense.path_.dfs, rtol=1e-10)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        sh.Lasso(lam=[9, 1, 0.3, 0.01], relax=True),
+        sh.ElasticNet(lam=np.geomspace(5, 0.1, 9)),
+        sh.Ridge(lam=[10, 0], bounds=(0, 0.05)),
+    ],
+    ids=repr,
+)
+def test_targets_kept_apart_are_tuned_as_each_is_alone(model, monkeypatch):
+    monkeypatch.setattr(working_set, "KEPT_PRODUCTS", 0)
+    X, y = regression(30, 1100)
+    Y = np.column_stack([y, X[:, 700] - X[:, 9], np.ones(30)])
+    together = copy.copy(model).set_params(cv=3, per_target=True).fit(X, Y)
+    if getattr(model, "relax", False):  # All targets share one blend.
+        monkeypatch.setattr(search, "BLENDS", (together.blend_,))
+    for target, column in enumerate(Y.T):
+        alone = copy.copy(model).set_params(cv=3).fit(X, column)
+        assert_allclose(together.cv_.error[:, target], alone.cv_.error, rtol=1e-6, atol=1e-20)
+        assert_allclose(together.coef_[target], alone.coef_, atol=1e-8)

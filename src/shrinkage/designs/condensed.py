@@ -11,9 +11,6 @@ from shrinkage.designs.design import Design, Sample
 from shrinkage.designs.source import Shape, Source
 from shrinkage.designs.summary import CellSummaries
 
-# A Cholesky factor whose pivots all keep this share of their column is as good as a QR factor.
-SOUND_PIVOT = 1e-2
-
 
 @dataclass(frozen=True)
 class Condensed:
@@ -25,17 +22,9 @@ class Condensed:
     @classmethod
     def of(cls, sample: Sample) -> "Condensed":
         sample = replace(sample, intercept=True)
-        factor = _cholesky(sample.summary().cross) if sample.design.has_cross else None
+        factor = sample.quick_factor
         moments = sample.moments
         return cls(moments.weight, moments.rows, moments.centre, sample.factor() if factor is None else factor)
-
-
-def _cholesky(cross: Floats) -> Floats | None:
-    try:
-        factor = np.asarray(np.linalg.cholesky(cross).T, np.float64)
-    except np.linalg.LinAlgError:
-        return None
-    return factor if (factor.diagonal() > SOUND_PIVOT * np.sqrt(cross.diagonal())).all() else None
 
 
 class _Forgotten(Source):

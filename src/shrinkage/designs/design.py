@@ -12,8 +12,9 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.designs.block import Block, Partition, chunks
+from shrinkage.designs.root import root_of
 from shrinkage.designs.source import Source
-from shrinkage.designs.summary import CellSummaries, Summary
+from shrinkage.designs.summary import FEW_TARGETS, CellSummaries, Summary
 from shrinkage.memory import require_memory
 from shrinkage.native import EPSILON
 from shrinkage.threads import checkpoint, parallel_map
@@ -26,6 +27,10 @@ COMPUTED_ROUNDING = 1000
 UNDERFLOW = 1e-140
 # With every mean within this many standard deviations of zero, products may skip centring.
 TAME_OFFSET = 100
+# Up to this many multiply-adds, QR is quick enough, and it keeps two or three digits more.
+CHEAP_QR = 5e7
+# All folds share their cells' QR. With up to this many columns a cell, that beats a few passes for each fold.
+SHARED_QR = 35
 
 
 def one_cell(block: Block) -> Indices:
@@ -170,9 +175,26 @@ class Sample:
         offsets = np.abs(self.moments.centre[0, : len(self.norms)]) / np.where(self.varies, self.norms, np.inf)
         return float(offsets.max(initial=0) * self.moments.weight**0.5)
 
+    @cached_property
+    def quick_factor(self) -> Floats | None:
+        """`factor()` from the cross-products, where they are known and little is lost in them. Read it only."""
+        shape, block = self.source.shape, self.source.block
+        if (
+            not self.design.has_cross
+            or shape.targets > FEW_TARGETS
+            or (shape.sparse and self.largest_offset > TAME_OFFSET)
+        ):
+            return None
+        rows = None if block is None else (block, self.selection.weights(block))
+        return root_of(self.summary().cross, self.moments.centre, rows)
+
     def factor(self, columns: Indices | None = None) -> Floats:
-        """A short matrix with the cross-products of the centred [X[:, columns] Y], found without squaring."""
+        """A short matrix with the cross-products of the centred [X[:, columns] Y], and the digits that they lose."""
         d, cells = self.source.shape.columns, self.design.summaries(cross=False)
+        costly = self.moments.rows > 2 * d and self.moments.rows * d * d > CHEAP_QR
+        costly &= d > SHARED_QR * self.design.n_cells
+        if columns is None and costly and self.quick_factor is not None:
+            return self.quick_factor.copy()
         used = np.flatnonzero(self.counts * cells.totals[:, 0])
         kept = slice(None) if columns is None else np.r_[columns, d : cells.squares.shape[1]]
         between = (cells.means[used] - self.moments.centre).sum(axis=1)[:, kept]

@@ -31,6 +31,8 @@ FIRM = 0.01
 # Iteration is tried in place of a factor that takes as long as this many steps, if the penalty has this share of
 # every column's curvature. A step's fixed cost is that of moving so many numbers.
 FEW_STEPS, LEAST_SHARE, STEP_OVERHEAD = 50, 1e-6, 100_000
+# A spectrum, which serves all strengths, takes as long as this many Cholesky factors.
+SPECTRUM = 6
 # The largest dense factorization worth making of sparse or out-of-memory data, for each use.
 LARGEST_FOR_LEAVE_ONE_OUT = 5000
 LARGEST_SPARSE = 2000
@@ -45,34 +47,39 @@ def needs_iteration(source: Source, *, leave_one_out: bool) -> bool:
     return shape.sparse and min(shape.rows, shape.columns) > largest
 
 
-def steps_worth_trying(source: Source) -> int:
-    """The steps that take as long as factoring sparse data at one strength, or 0 if so few would seldom do."""
+def steps_worth_trying(source: Source, strengths: int = 1) -> int:
+    """The steps that take as long as factoring sparse data, or 0 if so few would seldom do."""
     if not source.shape.sparse or source.block is None:
         return 0
-    entries, (short, long) = source.block.X.nnz, sorted((source.shape.rows, source.shape.columns))
-    factoring = short**3 / 3 + MOVE * (30 * short**2 + entries**2 / long)
-    steps = factoring / (MOVE * (STEP_OVERHEAD + 2 * entries + 8 * (short + long)) * source.shape.targets)
-    return min(int(steps), MOST_STEPS) if steps >= FEW_STEPS else 0
+    shape, entries = source.shape, source.block.X.nnz
+    short, long = sorted((shape.rows, shape.columns))
+    factoring = (short**3 / 3 + 30 * MOVE * short**2) * (SPECTRUM if strengths > 1 else 1) + MOVE * entries**2 / long
+    step = MOVE * (STEP_OVERHEAD + 2 * entries + 8 * (short + long) + strengths * shape.columns / 2) * shape.targets
+    return min(int(factoring / step), MOST_STEPS) if factoring >= FEW_STEPS * step else 0
 
 
-def iterate_briefly(samples: Sequence[Sample], penalty: Penalty, lam: float) -> list[Fits] | None:
+def iterate_briefly(samples: Sequence[Sample], penalty: Penalty, lams: Floats) -> list[Fits] | None:
     """Fits that are as accurate as a factor's, if they take less time.
 
     The error is at most the residual over the penalty's least share of a column's curvature.
     """
-    if penalty.matrix is not None or not (steps := steps_worth_trying(samples[0].source)):
+    if not samples or penalty.matrix is not None or not (steps := steps_worth_trying(samples[0].source, len(lams))):
         return None
     prepare(samples, cross=False)
     share = 1.0
     for sample in samples:
         terms = penalty.terms(sample)
-        pressure, squares = lam * terms.l2[terms.movable], sample.norms[terms.movable] ** 2
+        pressure, squares = lams[-1] * terms.l2[terms.movable], sample.norms[terms.movable] ** 2
         share = (pressure / (pressure + squares)).min(initial=share)
     if not share >= LEAST_SHARE or any(sample.largest_offset > TAME_OFFSET for sample in samples):
         return None
-    solver = KrylovSolver(samples, penalty, CONVERGED * share, steps)
-    fits = solver.solve(np.array([lam]))
-    return fits if solver.converged else None
+    fits: list[Fits] = []
+    for some in samples[:2], samples[2:]:  # The first few show whether the others are worth a try.
+        solver = KrylovSolver(some, penalty, CONVERGED * share, steps)
+        fits += solver.solve(lams) if some else []
+        if not solver.converged:
+            return None
+    return fits
 
 
 class KrylovSolver:

@@ -14,7 +14,7 @@ from shrinkage.designs.design import Sample, prepare
 from shrinkage.display.progress import task
 from shrinkage.memory import fits_in_memory
 from shrinkage.solvers.exact import Goal, solve_by_qr
-from shrinkage.solvers.fits import Fits, joined
+from shrinkage.solvers.fits import Fits, joined, kept_apart
 from shrinkage.solvers.penalty import Penalty, null_squares
 from shrinkage.solvers.problem import Problem
 from shrinkage.solvers.screening import gradients
@@ -33,6 +33,8 @@ LONGEST_STEP = 0.5
 NEARLY_ZERO = 1e-9
 # Problems that advance together hold this many gradient entries for each strength.
 GRADIENT_ENTRIES = 4_000_000
+# In memory, a pass gains nothing from serving more of them.
+MOST_TOGETHER = 32
 
 
 def uses_summaries(samples: Sequence[Sample], penalty: Penalty, *, one_strength: bool) -> bool:
@@ -67,20 +69,16 @@ class PiecewiseSolver:
         self.samples, self.penalty = samples, penalty
         self._summarized = uses_summaries(samples, penalty, one_strength=one_strength)
         prepare(samples, cross=self._summarized)
-        self._problems = [
-            [
-                Problem(
-                    sample,
-                    target,
-                    penalty.terms(sample, target),
-                    Goal(null_squares(sample, target), tol, refit),
-                    alone=len(samples) * sample.source.shape.targets == 1,
-                )
-                for target in range(sample.source.shape.targets)
-            ]
-            for sample in samples
-        ]
+        self._problems = [self._of_sample(sample, tol, refit=refit) for sample in samples]
         self._entry: Floats | None = None
+
+    def _of_sample(self, sample: Sample, tol: float, *, refit: bool) -> list[Problem]:
+        terms, targets, problems = self.penalty.terms(sample), sample.source.shape.targets, []
+        for target in range(targets):
+            own = self.penalty.terms(sample, target) if target and self.penalty.unit_free else terms
+            goal = Goal(null_squares(sample, target), tol, refit)
+            problems.append(Problem(sample, target, own, goal, alone=len(self.samples) * targets == 1))
+        return problems
 
     def entry_pulls(self) -> Floats:
         """(targets, d): how hard the first sample pulls on each penalized column while only free ones move."""
@@ -115,15 +113,7 @@ class PiecewiseSolver:
         if len(gradual) == len(lams):
             return fits
         asked = np.searchsorted(-gradual, -lams) - len(gradual)  # from the end, since those that lead may be missing
-        return [
-            Fits(
-                f.columns,
-                f.values[asked],
-                f.gaps[asked],
-                refits=None if f.refits is None else f.refits[asked],
-            )
-            for f in fits
-        ]
+        return [each.at(asked) for each in fits]
 
     def _gradual(self, lams: Floats) -> Floats:
         """`lams` with long jumps filled in: a saturated fit is far quicker to approach along the path."""
@@ -155,15 +145,14 @@ class PiecewiseSolver:
                     return joined(fits, axis=1)
 
                 return parallel_map(of_sample, problems, work)
-        flat, together = [problem for some in problems for problem in some], max(1, GRADIENT_ENTRIES // d)
-        fits = []
+        flat, fits = [problem for some in problems for problem in some], []
+        together = max(
+            1, min(GRADIENT_ENTRIES // d, len(flat) if flat[0].sample.source.block is None else MOST_TOGETHER)
+        )
         for first in range(0, len(flat), together):
-            if cold := [problem for problem in flat[first : first + together] if not len(problem.gradient)]:
-                nothing = [(np.empty(0, np.intp), np.empty((1, 0)))] * len(cold)
-                for problem, gradient in zip(cold, gradients(cold, nothing, rough=False), strict=True):
-                    problem.gradient = gradient[0]
             fits += solve_on_working_sets(flat[first : first + together], lams, lead)
-        return [joined(fits[first : first + targets], axis=1) for first in range(0, len(fits), targets)]
+        whole, *folds = (fits[first : first + targets] for first in range(0, len(fits), targets))
+        return [joined(whole, axis=1), *(kept_apart(each) if targets > 1 else each[0] for each in folds)]
 
     def _from_summary(self, problem: Problem, cross: Floats, lams: Floats) -> Fits:
         d, matrix, overhang = len(cross), self.penalty.matrix, self.penalty.overhang

@@ -39,7 +39,7 @@ class RidgeSolver:
         self.samples, self.penalty = samples, penalty
         self._one_strength, self._kept = one_strength, kept
         self._wide = not self.uses_summaries(samples, penalty)
-        self.iterated = False  # whether the fits were found without a spectrum
+        self.iterated = False  # whether even the first sample's fit was found without a spectrum
         self._spectra: dict[int, Spectrum] = {}
         self._coordinates: dict[bytes, tuple[Floats, Floats]] = {}
 
@@ -50,20 +50,20 @@ class RidgeSolver:
 
     def solve(self, lams: Floats) -> list[Fits]:
         """One `Fits` for each sample, at falling strengths."""
-        if self._one_strength and (iterated := iterate_briefly(self.samples, self.penalty, float(lams[0]))):
-            self.iterated = True
-            return iterated
-        prepare(self.samples, cross=not self._wide)
-        shape = self.samples[0].source.shape
-        work = 10 * len(self.samples) * min(shape.rows, shape.columns) ** 2 * shape.columns
-        with task("Fitting the folds", len(self.samples)) as advance:
+        first = 0 if self._one_strength else 1  # A path's degrees of freedom need the first sample's spectrum anyway.
+        iterated = [] if first in self._spectra else iterate_briefly(self.samples[first:], self.penalty, lams) or []
+        factored, shape = len(self.samples) - len(iterated), self.samples[0].source.shape
+        self.iterated = not factored
+        prepare(self.samples[:factored], cross=not self._wide)
+        work = 10 * factored * min(shape.rows, shape.columns) ** 2 * shape.columns
+        with task("Fitting the folds", factored) as advance:
 
             def of_sample(index: int) -> Fits:
                 fits = self.spectrum(lams[-1], index).fits(lams)
                 advance(1)
                 return fits
 
-            return parallel_map(of_sample, range(len(self.samples)), work)
+            return parallel_map(of_sample, range(factored), work) + iterated
 
     def spectrum(self, lam: float, index: int = 0, *, careful: bool = False) -> Spectrum:
         """A sample's spectrum, accurate at `lam` and above."""

@@ -43,6 +43,8 @@ PROMISING_FOR_DESCENT = 0.7
 SPARSE_EXACT_LIMIT = 1000
 # A scout goes to this share of the strength at most, since it makes a poor guide to a saturated fit.
 LEAP = 1 / 16
+# The Gram matrices of all problems may always hold this many numbers between rounds.
+KEPT_PRODUCTS = 3e7
 # Past this many active columns for each row, the dual's n × n system is the cheaper one.
 DUAL_RATIO = 1.3
 
@@ -51,6 +53,10 @@ _CrossQuery: TypeAlias = tuple[Selection, Floats, Indices, int]
 
 def solve_on_working_sets(problems: Sequence[Problem], lams: Floats, lead: int) -> list[Fits]:
     """Each problem's fits at lams[lead:], which the others only lead to. On wide data they must lie close together."""
+    if cold := [problem for problem in problems if not len(problem.gradient)]:
+        nothing = [(np.empty(0, np.intp), np.empty((1, 0)))] * len(cold)
+        for problem, gradient in zip(cold, gradients(cold, nothing, rough=False), strict=True):
+            problem.gradient = gradient[0]
     paths = [_Path(problem, lams, lead) for problem in problems]
     source = problems[0].sample.source
     with task("Following the path", len(paths) * len(lams)) as advance:
@@ -68,7 +74,9 @@ def _round(paths: list["_Path"], work: float) -> None:
         for path in paths:
             path.choose()
         _complete_grams(paths)
-    parallel_map(_Path.solve, paths, work)
+    # Where the Gram matrices would outweigh the data, they are quick to make again.
+    room = np.inf if source.block is None else max(KEPT_PRODUCTS, 4 * source.block.X.size) / len(paths)
+    parallel_map(lambda path: path.solve(room), paths, work)
     rough = all(path.lams[path.end - 1] >= path.screen.rough_from for path in paths)
     checked = gradients([path.problem for path in paths], [(p.columns, p.solved.values) for p in paths], rough=rough)
     parallel_map(lambda k: paths[k].check(checked[k], rough=rough), range(len(paths)), work / 4)
@@ -136,7 +144,7 @@ class _Path:
         require_memory(6 * len(self.columns) ** 2, f"A fit with {len(self.columns):,} active columns")
         return self.problem.sample.selection, self.problem.sample.moments.centre, self.columns, self.gram.known
 
-    def solve(self) -> None:
+    def solve(self, room: float) -> None:
         problem, block = self.problem, self.problem.sample.source.block
         if block is not None:
             if (solved := self._solve_on_rows(block, self.choose())) is not None:
@@ -147,6 +155,8 @@ class _Path:
             _complete_grams([self])
         lams, start = self.lams[self.done : self.end], self.start[self.columns]
         self.solved = problem.solve(self.gram.matrix, self.gram.xy, self.columns, lams, start)
+        if len(self.columns) ** 2 > room:
+            self.gram.forget()
 
     def _solve_on_rows(self, block: Block, needed: int) -> Solutions | None:
         """By a method that needs no Gram matrix, where the active set is so large that one is cheaper."""

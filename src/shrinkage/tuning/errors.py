@@ -30,13 +30,19 @@ class Trial(NamedTuple):
 
 def mean_squared_errors(trials: Sequence[Trial]) -> Floats:
     """(trials, strengths, targets)."""
+    pieces = [[trial._replace(fits=part) for part in trial.fits.parts] or [trial] for trial in trials]
+    errors = iter(_errors([piece for some in pieces for piece in some]))
+    return np.array([np.hstack([next(errors) for _ in some]) if len(some) > 1 else next(errors) for some in pieces])
+
+
+def _errors(trials: Sequence[Trial]) -> list[Floats]:
     work = sum(trial.fits.gaps.size * len(trial.fits.columns) ** 2 for trial in trials)
     errors = dict(enumerate(parallel_map(_from_summary, trials, work)))
     if unsure := [index for index, error in errors.items() if error is None]:
         queries = [(trials[i].fits, trials[i].train.moments.centre, trials[i].test.selection) for i in unsure]
         sums = trials[0].test.source.reduce(partial(_squares, queries), add_each)
         errors |= {index: total / trials[index].test.weight for index, total in zip(unsure, sums, strict=True)}
-    return np.array(list(errors.values()))
+    return [error for error in errors.values() if error is not None]
 
 
 def _from_summary(trial: Trial) -> Floats | None:
@@ -50,11 +56,18 @@ def _from_summary(trial: Trial) -> Floats | None:
     apart = summary.centre - train.moments.centre
     apart = apart[0] + apart[1]
     cross, offsets = (summary.cross[:d], apart[:d]) if len(columns) == d else (summary.cross[columns], apart[columns])
-    gram, xy = cross[:, :d] if len(columns) == d else cross.take(columns, axis=1), cross[:, d:]
+    gram, xy = cross[:, :d] if len(columns) == d else cross.take(columns, axis=1), cross[:, d:][:, fits.targets]
     if fits.basis is not None:
         gram, xy, offsets = fits.basis.T @ gram @ fits.basis, fits.basis.T @ xy, offsets @ fits.basis
     errors, first = np.empty(fits.gaps.shape), 0
-    moments = xy.T.copy(), summary.squares[d:], gram.diagonal().copy(), offsets, apart[d:], summary.weight
+    moments = (
+        xy.T.copy(),
+        summary.squares[d:][fits.targets],
+        gram.diagonal().copy(),
+        offsets,
+        apart[d:][fits.targets],
+        summary.weight,
+    )
     for slab in fits.slabs():
         rows = np.ascontiguousarray(slab).reshape(len(slab) * len(xy.T), len(gram))
         if not _expand_squares(rows, rows @ gram, *moments, errors[first : first + len(slab)]):
@@ -122,4 +135,4 @@ def _squares(queries: list[tuple[Fits, Floats, Selection]], block: Block) -> lis
 def residuals(block: Block, rows: Indices, fits: Fits, centre: Floats) -> Floats:
     """(rows, strengths, targets), for unfactored fits."""
     fitted = block.project(rows, fits.columns, centre, fits.values.reshape(fits.gaps.size, len(fits.columns)).T)
-    return block.targets(rows, centre)[:, None] - fitted.reshape(len(rows), *fits.gaps.shape)
+    return block.targets(rows, centre)[:, None, fits.targets] - fitted.reshape(len(rows), *fits.gaps.shape)
