@@ -27,7 +27,7 @@ class WorkingGram:
         """Take what `Block.cross` gives for the new columns, if there are any."""
         size, old = len(self.columns), self._room
         if size > len(old):
-            self._room = np.empty((size * 3 // 2 | 1,) * 2)
+            self._room = np.empty((size * 9 // 8 | 1,) * 2)  # Late rounds add few columns.
         self.matrix, self.xy = self._room[:size], self.xy[self._reused]
         _assemble(old, self._reused, np.empty((0, 0)) if products is None else products, self.matrix)
         if products is not None:

@@ -141,7 +141,7 @@ class _Path:
         return needed
 
     def cross_query(self) -> _CrossQuery:
-        require_memory(6 * len(self.columns) ** 2, f"A fit with {len(self.columns):,} active columns")
+        require_memory(4 * len(self.columns) ** 2, f"A fit with {len(self.columns):,} active columns")
         return self.problem.sample.selection, self.problem.sample.moments.centre, self.columns, self.gram.known
 
     def solve(self, room: float) -> None:
