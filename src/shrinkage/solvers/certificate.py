@@ -10,16 +10,36 @@ rounding, so it may first be moved by that much toward optimality; otherwise a f
 
 import numpy as np
 
-from shrinkage.arrays import Floats
-from shrinkage.native import EPSILON, ONE, dot, helper, kernel
+from shrinkage.arrays import Floats, Indices
+from shrinkage.native import EPSILON, ONE, ZERO, bits_of, dot, from_bits, helper, kernel, vectorized
 from shrinkage.solvers.breakpoints import descent, minimizer
-from shrinkage.tiles import AHEAD, STREAMS, add_product
+from shrinkage.tiles import STREAMS, add_product
 
 # Roundings by which a gradient may be moved. A sum of thousands of terms stays well inside it.
 FORGIVEN = 256.0
 
 
 @helper
+def _forgiven(
+    v: float, gradient: float, l1: float, l2: float, lower: float, upper: float, slack: float
+) -> tuple[float, float]:
+    """The gradient moved toward optimality by up to `slack`, and the share of it at which the conjugate is finite."""
+    excess = descent(v, gradient - l2 * v, l1, lower, upper)
+    gradient -= min(max(excess, -slack), slack)
+    unbounded = upper == np.inf if gradient > 0 else lower == -np.inf
+    return gradient, l1 / abs(gradient) if (l2 == 0) & unbounded & (abs(excess) > slack) & (abs(gradient) > l1) else 1.0
+
+
+@helper
+def _column_gap(v: float, g: float, l1: float, l2: float, lower: float, upper: float) -> float:
+    best = upper if g > l1 else lower if g < -l1 else 0.0
+    best = best if abs(best) < np.inf else 0.0  # Only rounding can point to an infinite bound here.
+    best = minimizer(g, l1, l2, lower, upper) if l2 > 0 else best
+    gap = max(l1 * (abs(v) - abs(best)) + (v - best) * (l2 * (v + best) / 2 - g), 0.0)
+    return 0.0 if v == best else gap  # The penalty may have overflowed.
+
+
+@vectorized
 def gap_at(
     v: Floats,
     gradient: Floats,
@@ -34,36 +54,37 @@ def gap_at(
     distance: float,
 ) -> float:
     """The gap, given ‖θ‖ and ‖r − θ‖. Column j's gradient has rounding EPSILON · norms[j] · scale. It is changed."""
-    shrink = 1.0
+    least = bits_of(1.0)  # Positive numbers are in the order of their bits, and a least integer vectorizes.
     for j in range(len(v)):
-        if v[j] == 0 and abs(gradient[j]) <= lam * l1[j]:
-            continue
-        a, b, slack = lam * l1[j], lam * l2[j], FORGIVEN * EPSILON * norms[j] * scale
-        excess = descent(v[j], gradient[j] - b * v[j], a, lower[j], upper[j])
-        gradient[j] -= min(max(excess, -slack), slack)
-        unbounded = upper[j] == np.inf if gradient[j] > 0 else lower[j] == -np.inf
-        if b == 0 and unbounded and abs(excess) > slack and abs(gradient[j]) > a:
-            shrink = min(shrink, a / abs(gradient[j]))
+        slack = FORGIVEN * EPSILON * norms[j] * scale
+        gradient[j], share = _forgiven(v[j], gradient[j], lam * l1[j], lam * l2[j], lower[j], upper[j], slack)
+        least = min(least, bits_of(share))
+    shrink: float = from_bits(least)
     gap = (distance + (1 - shrink) * dual_norm) ** 2 / 2
     for j in range(len(v)):
-        if v[j] == 0 and abs(gradient[j]) <= lam * l1[j]:
-            continue
-        a, b, g = lam * l1[j], lam * l2[j], shrink * gradient[j]
-        if b > 0:
-            best = minimizer(g, a, b, lower[j], upper[j])
-        else:
-            best = upper[j] if g > a else lower[j] if g < -a else 0.0
-            best = best if abs(best) < np.inf else 0.0  # Only rounding can point to an infinite bound here.
-        gap += max(a * (abs(v[j]) - abs(best)) + (v[j] - best) * (b * (v[j] + best) / 2 - g), 0.0)
+        gap += _column_gap(v[j], shrink * gradient[j], lam * l1[j], lam * l2[j], lower[j], upper[j])
     return gap
 
 
+@vectorized
+def _spread(v: Floats, norms: Floats) -> float:
+    total = 0.0
+    for j in range(len(v)):
+        total += abs(v[j]) * norms[j]
+    return total
+
+
 @helper
-def _all_zero(values: Floats) -> bool:
-    count = 0
-    for k in range(len(values)):
-        count += values[k] != 0
-    return count == 0
+def _by_entry(solutions: Floats, order: Indices, entries: Indices) -> int:
+    """List the columns that are ever used, by the first strength that does, and return their number."""
+    used = 0
+    for j in range(len(entries)):
+        entries[j] = -1
+    for k in range(len(solutions)):
+        for j in range(len(entries)):
+            if (entries[j] < 0) & (solutions[k, j] != 0):
+                entries[j], order[used], used = k, j, used + 1
+    return used
 
 
 @kernel
@@ -80,20 +101,24 @@ def gaps_from_gram(
     norms: Floats,
 ) -> Floats:
     """Gaps with θ = r. What the Gram matrix's rounding could hide is added."""
-    gaps, d, stride = np.empty(len(lams)), len(xy), gram.shape[1]
-    products = np.zeros((len(lams), d))
-    for first in range(0, d, STREAMS):
-        depth, skipped = min(STREAMS, d - first), 0
-        while skipped < len(lams) and _all_zero(solutions[skipped, first : first + depth]):
-            skipped += 1  # Columns enter late, and until then they add nothing.
-        rows, ahead = (gram[0], first * stride, stride), (gram[0], first * stride + AHEAD, stride)
-        weights, shape = (solutions[0], skipped * d + first, d, ONE), (len(lams) - skipped, d, depth)
-        add_product(weights, rows, (products[0], skipped * d, d), ahead, shape)
+    gaps, (count, d) = np.empty(len(lams)), solutions.shape
+    products, rows, weights = np.zeros((count, d)), np.empty((STREAMS, d | 1)), np.empty((count, STREAMS))
+    order, entries = np.empty(d, np.intp), np.empty(d, np.intp)
+    used = _by_entry(solutions, order, entries)
+    for top in range(0, used, STREAMS):  # Until a column enters, it adds nothing.
+        first, depth = entries[order[top]], min(STREAMS, used - top)
+        for place, j in enumerate(order[top : top + depth]):
+            for i in range(d):
+                rows[place, i] = gram[j, i]
+            for k in range(first, count):
+                weights[k, place] = solutions[k, j]
+        left, right = (weights[0], first * STREAMS, STREAMS + ZERO, ONE), (rows[0], ZERO, d | 1)
+        add_product(left, right, (products[0], first * d, d), right, (count - first, d, depth))
     for k, lam in enumerate(lams):
-        v, gradient, scale = solutions[k], products[k], np.sqrt(yy)
+        v, gradient = solutions[k], products[k]
+        scale = np.sqrt(yy) + _spread(v, norms)
         for j in range(d):
             gradient[j] = xy[j] - gradient[j]
-            scale += abs(v[j]) * norms[j]
         residual = np.sqrt(max(yy - dot(v, xy, d) - dot(v, gradient, d), 0.0))
         hidden = EPSILON * scale * (scale - np.sqrt(yy))
         gaps[k] = hidden + gap_at(v, gradient, lam, l1, l2, lower, upper, norms, scale, residual, 0.0)
