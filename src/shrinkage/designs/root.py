@@ -5,9 +5,10 @@ cross-products, so only that is computed from the rows. A full set of indicators
 """
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack
+import scipy.sparse as sp
+from scipy.linalg import cho_solve, lapack, solve_triangular
 
-from shrinkage.arrays import Floats
+from shrinkage.arrays import Floats, Matrix
 from shrinkage.designs.block import Block
 
 # A Cholesky factor whose pivots all keep this share of their column is as good as a QR factor.
@@ -28,21 +29,27 @@ def root_of(cross: Floats, centre: Floats, rows: tuple[Block, Floats] | None) ->
     if left:
         if rows is None or left > FEW * len(cross) or rows[0].n_rows * left > max(FEW * rows[0].X.size, SMALL):
             return None
-        (block, weights), sound, mixtures = rows, upper[:rank, :rank], np.zeros((len(cross), left))
-        d, roots = block.n_columns, np.sqrt(weights)[:, None]
-        Y, shares = block.targets(slice(None), centre), cho_solve((sound, False), sound.T @ upper[:rank, rank:])
-
-        def remainders() -> Floats:
-            mixtures[order] = np.vstack([-shares, np.eye(left)]) / lengths[:, None]
-            return (
-                block.project(np.arange(block.n_rows), np.arange(d), centre, mixtures[:d]) + Y @ mixtures[d:]
-            ) * roots
-
-        weighted = np.ascontiguousarray((remainders() * roots).T)
-        overlap = np.hstack([block.correlate(weighted, centre), weighted @ Y])
-        shares += cho_solve((sound, False), (overlap[:, order] / lengths)[:, :rank].T)
-        beyond = np.linalg.qr(remainders(), mode="r")
+        sound = upper[:rank, :rank]
+        units = sp.csc_array((1 / lengths, order, np.arange(len(order) + 1)), (len(cross), len(order)))
+        shares, beyond = _regress(*rows, centre, units, sound, solve_triangular(sound, upper[:rank, rank:]))
         upper = np.block([[sound, sound @ shares], [np.zeros((len(beyond), rank)), beyond]])
     root = np.zeros((len(upper), len(cross)))
     root[:, order] = upper * lengths
     return root
+
+
+def _regress(
+    block: Block, weights: Floats, centre: Floats, units: Matrix, sound: Floats, shares: Floats
+) -> tuple[Floats, Floats]:
+    """Better `shares` of the sound columns in the others, and a root of what remains. `units` orders and scales."""
+    rows, d, roots = np.arange(block.n_rows), block.n_columns, np.sqrt(weights)[:, None]
+    Y = block.targets(slice(None), centre)
+
+    def remainders(shares: Floats) -> Floats:
+        mixtures = units @ np.vstack([-shares, np.eye(shares.shape[1])])
+        return np.asarray(roots * (block.project(rows, np.arange(d), centre, mixtures[:d]) + Y @ mixtures[d:]))
+
+    weighted = np.ascontiguousarray((roots * remainders(shares)).T)
+    overlap = units.T @ np.hstack([block.correlate(weighted, centre), weighted @ Y]).T
+    shares = shares + cho_solve((sound, False), overlap[: len(sound)])
+    return shares, np.asarray(np.linalg.qr(remainders(shares), mode="r"))

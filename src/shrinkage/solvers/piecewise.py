@@ -109,7 +109,10 @@ class PiecewiseSolver:
         gradual = lams
         if lams[-1] == 0 or self.samples[0].moments.rows <= 2 * len(self.samples[0].norms):
             gradual = self._gradual(lams)
-        fits = self._solve(self._problems, gradual, int(np.count_nonzero(gradual > lams[0])))
+        lead = int(np.count_nonzero(gradual > lams[0]))
+        if lead and lams[0] < LONGEST_STEP * gradual[lead - 1]:
+            lead -= 1  # The last stop before a leap to zero chooses among the exact fits, so it must be final too.
+        fits = self._solve(self._problems, gradual, lead)
         if len(gradual) == len(lams):
             return fits
         asked = np.searchsorted(-gradual, -lams) - len(gradual)  # from the end, since those that lead may be missing

@@ -41,10 +41,8 @@ def scout(problem: Problem, block: DenseBlock, lam: float, start: Floats) -> tup
     """Rough coefficients at `lam`, and their gradient."""
     sample, movable = problem.sample, np.flatnonzero(problem.terms.movable)
     root, centre = np.sqrt(sample.selection.weights(block)), sample.moments.centre
-    columns, z = (
-        block.rough_columns(movable, centre, root),
-        block.targets(slice(None), centre)[:, problem.target] * root,
-    )
+    columns = block.rough_columns(movable, centre, root)
+    z = block.targets(slice(None), centre)[:, problem.target] * root
     data = columns, np.zeros(len(movable)), z, root, sample.norms[movable], problem.terms.at(movable)
     goal = replace(problem.goal, tol=ROUGH_GAP)
     found = solve_by_coordinate_descent(*data, np.array([lam]), start[movable], goal, ROUNDS).values[0]

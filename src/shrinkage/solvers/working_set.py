@@ -222,11 +222,10 @@ class _Path:
         if self.scouted or self.done > self.lead or not (isinstance(block, DenseBlock) and block.may_copy):
             return False
         to = min(bisect_right(self._rising, LEAP * self._rising[self.done]) - 1, self.lead)
-        if self.lams[to] < self.screen.rough_from or not worth_scouting(
-            problem, self.lams[to], gradient, self.gram.matrix
-        ):
+        lam = self.lams[to]
+        if lam < self.screen.rough_from or not worth_scouting(problem, lam, gradient, self.gram.matrix):
             return False
-        self.start, gradient = scout(problem, block, self.lams[to], self.start)
+        self.start, gradient = scout(problem, block, lam, self.start)
         self.done, self.end, self.scouted, self.keep = to, to + 1, True, self._unpenalized | (self.start != 0)
         self._rank(gradient[None], self.lams[to : to + 1], 0.0, rough=False)
         return True
