@@ -30,7 +30,7 @@ MOST_STEPS = 20_000
 FIRM = 0.01
 # Iteration is tried in place of a factor that takes as long as this many steps, if the penalty has this share of
 # every column's curvature. A step's fixed cost is that of moving so many numbers.
-FEW_STEPS, LEAST_SHARE, STEP_OVERHEAD = 50, 1e-6, 100_000
+FEW_STEPS, LEAST_SHARE, STEP_OVERHEAD = 80, 1e-6, 100_000
 # A spectrum, which serves all strengths, takes as long as this many Cholesky factors.
 SPECTRUM = 6
 # The largest dense factorization worth making of sparse or out-of-memory data, for each use.
@@ -54,6 +54,7 @@ def steps_worth_trying(source: Source, strengths: int = 1) -> int:
     shape, entries = source.shape, source.block.X.nnz
     short, long = sorted((shape.rows, shape.columns))
     factoring = (short**3 / 3 + 30 * MOVE * short**2) * (SPECTRUM if strengths > 1 else 1) + MOVE * entries**2 / long
+    factoring += (shape.rows == short) * 60 * MOVE * short**2  # Products of rows take more passes to centre.
     step = MOVE * (STEP_OVERHEAD + 2 * entries + 8 * (short + long) + strengths * shape.columns / 2) * shape.targets
     return min(int(factoring / step), MOST_STEPS) if factoring >= FEW_STEPS * step else 0
 
