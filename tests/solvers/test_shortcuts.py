@@ -144,3 +144,11 @@ def test_targets_kept_apart_are_tuned_as_each_is_alone(model, monkeypatch):
         alone = copy.copy(model).set_params(cv=3).fit(X, column)
         assert_allclose(together.cv_.error[:, target], alone.cv_.error, rtol=1e-6, atol=1e-20)
         assert_allclose(together.coef_[target], alone.coef_, atol=1e-8)
+
+
+def test_bounded_ridge_never_iterates_and_so_keeps_its_exact_route():
+    rng = np.random.default_rng(0)
+    X = sp.random_array((3000, 1200), density=0.01, rng=rng, format="csr")
+    y = X @ rng.normal(size=1200) + rng.normal(size=3000)
+    model = sh.Ridge(lam=0.1, bounds=(-1, 1)).fit(X, y)
+    assert Objective(X, y, 0.0, bounds=(-1, 1)).violation(0.1, model.coef_, model.intercept_) < 1e-12

@@ -34,7 +34,7 @@ class QuadraticModel(PenalizedModel):
         if bounded and folded:  # Only the whole sample will need a spectrum.
             return False
         iterates = self._iterates(samples[0].source, penalty, folded=folded or bounded)
-        iterates |= one_strength and steps_worth_trying(samples[0].source) > 0
+        iterates |= one_strength and not bounded and steps_worth_trying(samples[0].source) > 0
         return not iterates and RidgeSolver.uses_summaries(samples, penalty)
 
     def _solver(self, samples: Sequence[Sample], penalty: Penalty, *, one_strength: bool) -> Solver:
