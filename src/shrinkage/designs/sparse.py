@@ -200,7 +200,7 @@ class SparseBlock(Block):
             )
         else:
             kernels.column_products(*_parts(part), empty_lines(self.n_rows), products)
-            products[:, size:] = (part @ Y)[:new]
+            products[:, size:] = part[:new] @ Y
         totals = np.concatenate([sums - weights.sum() * offsets, root @ Y])
         return kernels.centred_products(products, np.argsort(order), sums, offsets, totals)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkage import scalars
 from shrinkage.arrays import Floats
-from shrinkage.designs.design import Design, Sample
+from shrinkage.designs.design import Sample
 from shrinkage.designs.source import Memory, Shape, Source, make_block
 from shrinkage.models import options
 from shrinkage.models.base import FoldModels
@@ -34,7 +34,8 @@ class _DegreesLater:
 
     def count(self) -> float:
         source, intercept, penalty, lam = self._given
-        solver = RidgeSolver([Sample(Design(source), np.ones(1), intercept)], penalty, one_strength=True)
+        samples = no_folds(source).adapted(intercept=intercept, shift=None).samples
+        solver = RidgeSolver(samples, penalty, one_strength=True)
         spectrum = interruptible(lambda: solver.spectrum(lam), source.shape.rows * source.shape.columns)
         return float(spectrum.degrees_of_freedom(np.array([lam]))[0])
 

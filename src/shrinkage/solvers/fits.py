@@ -68,7 +68,10 @@ class Fits:
         """(strengths, targets, n_columns)."""
         if self.parts:
             return np.concatenate([part.dense(n_columns) for part in self.parts], axis=1)
-        return _spread(self.coefs(), self.columns, n_columns)
+        coefs = self.coefs()
+        spread = np.zeros((*coefs.shape[:-1], n_columns))
+        spread[..., self.columns] = coefs
+        return spread
 
 
 def kept_apart(parts: Sequence[Fits]) -> Fits:
@@ -94,9 +97,3 @@ def joined(parts: Sequence[Fits], axis: int) -> Fits:
 
     refits = [part.refits for part in parts if part.refits is not None]
     return Fits(columns, join([part.values for part in parts]), gaps, refits=join(refits) if refits else None)
-
-
-def _spread(values: Floats, places: Indices, size: int) -> Floats:
-    spread = np.zeros((*values.shape[:-1], size))
-    spread[..., places] = values
-    return spread

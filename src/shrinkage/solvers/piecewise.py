@@ -149,9 +149,8 @@ class PiecewiseSolver:
 
                 return parallel_map(of_sample, problems, work)
         flat, fits = [problem for some in problems for problem in some], []
-        together = max(
-            1, min(GRADIENT_ENTRIES // d, len(flat) if flat[0].sample.source.block is None else MOST_TOGETHER)
-        )
+        most = len(flat) if self.samples[0].source.block is None else MOST_TOGETHER
+        together = max(1, min(GRADIENT_ENTRIES // d, most))
         for first in range(0, len(flat), together):
             fits += solve_on_working_sets(flat[first : first + together], lams, lead)
         whole, *folds = (fits[first : first + targets] for first in range(0, len(fits), targets))
