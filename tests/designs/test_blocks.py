@@ -49,13 +49,38 @@ def test_summaries(form, n, d, targets, density, cross):
     X, Y, weights = rows(n, d, targets, density)
     labels, counts = np.arange(n) % 3, np.array([2.0, 0, 1, 1])
     cells = checked_block(form(X), Y, weights, None, 0).summarize(labels, 4, cross=cross)
-    summary, weights = cells.pooled(counts, intercept=True, cross=cross), weights * counts[labels]
+    pooled = cells.pooled(np.array([counts[::-1], counts]), intercept=True, cross=cross)
+    summary, weights = pooled[1], weights * counts[labels]
     centred = np.hstack([X, Y]) - np.average(np.hstack([X, Y]), 0, weights)
     products = centred.T * weights @ centred
     assert (summary.weight, summary.rows) == (weights.sum(), np.count_nonzero(weights))
     assert_allclose(summary.mean, np.average(np.hstack([X, Y]), 0, weights), rtol=1e-14, atol=1e-15)
     assert_allclose(summary.squares, products.diagonal(), atol=1e-10)
-    assert_allclose(summary.cross[:d], products[: d * cross], atol=1e-10)
+    assert_allclose(pooled.cross[1, :d], products[: d * cross], atol=1e-10)
+
+
+@pytest.mark.parametrize("weighting", ["equal", "whole", "common rows are light"])
+@pytest.mark.parametrize(("n", "d", "targets", "cells"), [(90, 70, 1, 1), (1300, 203, 1, 3), (2000, 150, 12, 2)])
+@pytest.mark.parametrize("dense", ["C", "F", "float32"])
+def test_columns_that_mostly_repeat_one_value(dense, n, d, targets, cells, weighting):
+    rng = np.random.default_rng(0)
+    X = rng.integers(1, 4, (n, d)) * (
+        rng.random((n, d)) < rng.choice([0, 0.01, 0.1, 0.3, 1], d, p=[0.1, 0.6] + [0.1] * 3)
+    )
+    X, Y = X + rng.choice([0.0, -3, 1e6], d), rng.normal(size=(n, targets))
+    weights = rng.integers(0, 9, n) if weighting == "whole" else np.ones(n)
+    if weighting == "common rows are light":  # Then the commonest value is a million deviations from the mean.
+        light = np.arange(n) % 10 > 0
+        X[light, 1], weights[light] = 2e6 + 7, 1e-14
+        X[~light, 1] = rng.integers(9, size=n // 10)
+    block = checked_block(FORMS[dense](X), Y, weights, None, 0)
+    found = block.summarize(np.arange(n) % cells, cells, cross=True)
+    cross = found.pooled(np.ones((1, cells)), intercept=True, cross=True).cross[0, :d]
+    centred = (np.hstack([X, Y]) - np.hstack([X, Y])[0]).astype(np.longdouble)
+    centred -= np.average(centred, 0, weights)
+    products = centred.T * weights @ centred
+    lengths = np.sqrt(products.diagonal())
+    assert (np.abs(cross - products[:d]) <= 1e-12 * np.outer(lengths[:d], lengths)).all()
 
 
 @pytest.mark.parametrize(("n", "d", "targets", "density"), SHAPES)

@@ -24,7 +24,7 @@ def test_faint_directions_keep_their_lengths(store, intercept, apart):
     X = np.column_stack([X, X[:, 3] + apart * rng.normal(size=3000), np.zeros(3000)])
     y = X @ rng.normal(size=62) + 1e-9 * rng.normal(size=3000)
     sample = no_folds(read_source(store(X), y, weights)[0]).adapted(intercept=intercept, shift=None).whole
-    sample.summary()
+    sample.cross()
     rows = np.column_stack([X, y])
     rows = (rows - intercept * np.average(rows, 0, weights)) * np.sqrt(weights)[:, None]
     ours, exact = (np.linalg.svd(each, compute_uv=False)[:62] for each in (sample.quick_factor, rows))

@@ -152,3 +152,11 @@ def test_bounded_ridge_never_iterates_and_so_keeps_its_exact_route():
     y = X @ rng.normal(size=1200) + rng.normal(size=3000)
     model = sh.Ridge(lam=0.1, bounds=(-1, 1)).fit(X, y)
     assert Objective(X, y, 0.0, bounds=(-1, 1)).violation(0.1, model.coef_, model.intercept_) < 1e-12
+
+
+@pytest.mark.parametrize("shared", [{}, {"bounds": (-0.2, 0.6)}, {"penalty_weights": np.r_[0, 0, np.inf, np.ones(6)]}])
+def test_quiet_stretches_of_a_fine_path_are_exact(shared):
+    (X, y), lams = regression(40, 9, correlation=0.8), np.r_[np.geomspace(30, 1e-5, 600), 0]
+    X[:, 8] = X[:, 7]
+    path, objective = sh.Lasso(**shared).path(X, y, lams), Objective(X, y, 1.0, **shared)
+    assert max(map(objective.violation, lams, path.coefs, path.intercepts)) < 1e-14

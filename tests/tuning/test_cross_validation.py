@@ -142,3 +142,25 @@ def test_threads_change_nothing(model, shape):
 def test_the_baseline_predicts_the_mean_whatever_the_model_does(cv, d, shared):
     X, y = regression(20, d)
     assert sh.Ridge(cv=cv, **shared).fit(X, y).cv_.baseline_error == pytest.approx(y.var() * (20 / 19) ** 2)
+
+
+@pytest.mark.parametrize("model", [sh.Ridge(), sh.Lasso(fit_intercept=False), sh.ElasticNet(shrink_toward=1)], ids=repr)
+@pytest.mark.parametrize("cv", SPLITTERS.values(), ids=SPLITTERS)
+@pytest.mark.parametrize("d", [6, 45, 90])
+def test_intervals_come_from_each_folds_own_residuals(model, cv, d):
+    (X, y), pairs = regression(N, d), cv if isinstance(cv, list) else None
+    X, Y = X + 50, np.column_stack([y, X[:, 0] - y])
+    pairs = pairs or list(cv.split(X, y, GROUPS if isinstance(cv, splitters.GroupKFold) else None))
+    fixed = clone(model).set_params(lam=0.3)
+    sizes = np.abs(np.vstack([Y[test] - fixed.fit(X[train], Y[train]).predict(X[test]) for train, test in pairs]))
+    found = fixed.set_params(cv=pairs).fit(X, Y).spread_.sizes
+    if isinstance(cv, splitters.ShuffleSplit | list):  # A row may be held out twice, which the weights then say.
+        found, sizes = found[-1:], sizes.max(axis=0, keepdims=True)
+    assert_allclose(found, np.sort(sizes, axis=0), rtol=1e-6)
+
+
+@pytest.mark.parametrize("model", [sh.Lasso(), sh.ElasticNet(), sh.Ridge()], ids=repr)
+def test_a_fold_with_no_weight_leaves_the_others_alone(model):
+    (X, y), weights, pairs = regression(N, 5), np.arange(N) >= 12, list(splitters.KFold(4).split(np.arange(N)))
+    found = clone(model).set_params(cv=[*pairs, pairs[0][::-1]]).fit(X, y, weights)
+    assert_allclose(found.cv_.error, clone(model).set_params(cv=pairs[1:]).fit(X, y, weights).cv_.error, rtol=1e-12)

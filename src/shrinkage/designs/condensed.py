@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from shrinkage.arrays import Floats
-from shrinkage.designs.design import Design, Sample
+from shrinkage.designs.design import Design
+from shrinkage.designs.sample import Sample, samples_of
 from shrinkage.designs.source import Shape, Source
 from shrinkage.designs.summary import CellSummaries
 
@@ -21,7 +22,7 @@ class Condensed:
 
     @classmethod
     def of(cls, sample: Sample) -> "Condensed":
-        sample = replace(sample, intercept=True)
+        sample = sample.with_intercept(True)
         factor = sample.quick_factor
         moments = sample.moments
         return cls(moments.weight, moments.rows, moments.centre, sample.factor() if factor is None else factor)
@@ -41,4 +42,5 @@ def sample_of(parts: Sequence[Condensed], shape: Shape, *, intercept: bool) -> S
     totals, means = np.array([[p.weight, p.rows] for p in parts], float), np.array([p.centre for p in parts])
     summaries = CellSummaries(totals, means, squares, np.zeros((len(parts), 0, squares.shape[1])))
     source = _Forgotten(replace(shape, rows=sum(part.rows for part in parts)))
-    return Sample(Design.of_factors(source, summaries, [p.factor for p in parts]), np.ones(len(parts)), intercept)
+    design = Design.of_factors(source, summaries, [p.factor for p in parts])
+    return samples_of(design, np.ones((1, len(parts))), intercept=intercept)[0]

@@ -126,7 +126,7 @@ def cross(
             into = strips[(size + t) // LANES * room * LANES + (size + t) % LANES :]
             for slot, i in enumerate(some):
                 into[slot * LANES] = ((Y[i, t] - centre[0, d + t]) - centre[1, d + t]) * roots[slot]
-        add_products(strips, room, ZERO, len(some), size - len(out), out, stop)
+        add_products(strips, room, ZERO, len(some), size - len(out), np.ones(len(out.T), np.bool_), out, stop)
     mirror(out, size - len(out))
 
 

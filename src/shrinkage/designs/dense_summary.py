@@ -9,10 +9,11 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask, Matrix
+from shrinkage.designs.departures import MOST_DEPARTURES, Departures, add_departures, list_departures
 from shrinkage.designs.strips import BAND, DEPTH, add_products
 from shrinkage.designs.summary import CellSummaries, mirror, move_mean
 from shrinkage.lanes import LANES, empty_lines, gathered, gathered_square, line_at, prefetch, put_line, zeros_for
-from shrinkage.native import ZERO, helper, kernel, vectorized
+from shrinkage.native import ZERO, bits_of, helper, kernel, vectorized
 from shrinkage.threads import checkpoint, stop_flag
 
 # A flat vector, its steps, and some columns' places: entry (i, k) is at i·down + places[k]·across.
@@ -24,6 +25,7 @@ class _Run(NamedTuple):
     slots: Indices  # where each of `rows` goes in a strip
     starts: Indices  # each cell's first slot. One spare slot follows its rows
     sizes: Indices
+    anchors: Indices  # the slot of each cell's heaviest row
     weights: Floats  # of each cell's rows
     shares: Floats  # by slot: a row's part of that weight
     roots: Floats  # by slot: the root of a row's weight
@@ -59,13 +61,16 @@ def _accumulate(
 ) -> None:
     (start, end, first_cell, end_cell, room, band), height, width = limits, cross.shape[1], squares.shape[1]
     cells, count = end_cell - first_cell, -(-width // LANES)
-    lists, sums = np.empty((4, room), np.intp), np.empty((3, room))
-    run = _Run(lists[0], lists[1], lists[2, :cells], lists[3, :cells], sums[0, :cells], sums[1], sums[2])
+    lists, sums = np.empty((5, room), np.intp), np.empty((3, room))
+    run = _Run(lists[0], lists[1], lists[2, :cells], lists[3, :cells], lists[4], sums[0, :cells], sums[1], sums[2])
     moments, bridge = np.empty((cells, 3, count * LANES)), np.empty(width)
     d, starts = len(X[3]), np.empty((2, (count + 1) * LANES), np.intp)  # of X's columns, and of Y's after them
     for k in range(starts.shape[1]):  # Other lanes repeat the nearest.
         starts[0, k] = X[3][min(k, d - 1)] * X[2]
         starts[1, k] = Y[3][max(min(k, width - 1) - d, 0)] * Y[2] if width > d else 0
+    listed = int(MOST_DEPARTURES * count + 2) * room * (height > 0)
+    places = np.empty(count * LANES + 1, np.intp), np.empty(listed, np.intp)
+    found = Departures(np.empty(count, np.bool_), *places, np.empty(listed), np.empty((BAND + 3) * LANES))
 
     while start < end and not stop[0]:
         start, size = _plan(run, weights, labels, start, end, first_cell)
@@ -84,9 +89,14 @@ def _accumulate(
                 totals[ours, 1] += run.sizes[cell]
                 for j in range(width):
                     squares[ours, j] += moments[cell, 2, j] + bridge[j] ** 2
-                for j in range(width if height else 0):  # The bridge joins the strips as one more row.
-                    strips[(j // LANES * room + spare) * LANES + j % LANES] = bridge[j]
-                add_products(strips, room, run.starts[cell], spare + 1, ZERO, cross[ours], stop)
+                if not height:
+                    continue
+                for j in range(count * LANES):  # The bridge joins the strips as one more row.
+                    strips[(j // LANES * room + spare) * LANES + j % LANES] = bridge[j] if j < width else 0.0
+                top, run.roots[spare] = run.starts[cell], 0.0
+                list_departures(strips, room, top, spare, run.roots, moments[cell, 2], run.weights[cell], found)
+                add_departures(strips, room, found, cross[ours])
+                add_products(strips, room, top, spare + 1, ZERO, found.tiled, cross[ours], stop)
 
     for cell in range(first_cell, end_cell):
         mirror(cross[cell], ZERO)
@@ -95,7 +105,7 @@ def _accumulate(
 @helper
 def _plan(run: _Run, weights: Floats, labels: Indices, row: int, end: int, first_cell: int) -> tuple[int, int]:
     """Choose the next run and sort it by cell. Returns the row after it, and its size."""
-    rows, slots, starts, sizes, totals, shares, roots = run
+    rows, slots, starts, sizes, anchors, totals, shares, roots = run
     cells, size, wanted = len(sizes), ZERO, 1
     for cell in range(cells):
         sizes[cell] = 0
@@ -113,19 +123,22 @@ def _plan(run: _Run, weights: Floats, labels: Indices, row: int, end: int, first
         slots[k] += starts[np.uint64(labels[source] - first_cell)]
         roots[np.uint64(slots[k])] = weights[source]
     for cell in range(cells):
-        totals[cell] = _share_out(roots[starts[cell] :], shares[starts[cell] :], sizes[cell])
+        totals[cell], anchor = _share_out(roots[starts[cell] :], shares[starts[cell] :], sizes[cell])
+        anchors[cell] = starts[cell] + anchor
     return row, size
 
 
 @vectorized
-def _share_out(weights: Floats, shares: Floats, count: int) -> float:
-    """The weights' total. Their shares of it are filled in, and they become their own roots."""
-    total = 0.0
-    for k in range(count):
-        total += weights[k]
+def _share_out(weights: Floats, shares: Floats, count: int) -> tuple[float, int]:
+    """The weights' total and the greatest one's place. Their shares are filled in, and they become their own roots."""
+    total, greatest, place = 0.0, 0, 0
+    for k in range(count):  # Positive numbers are in the order of their bits, and a greatest integer vectorizes.
+        total, greatest = total + weights[k], max(greatest, bits_of(weights[k]))
+    while place < count and bits_of(weights[place]) != greatest:
+        place += 1
     for k in range(count):
         shares[k], weights[k] = weights[k] / total, np.sqrt(weights[k])
-    return total
+    return total, place
 
 
 @helper
@@ -167,13 +180,13 @@ def _copy(
 def _centre(values: Floats, run: _Run, cell: int, moments: Floats, strip: int) -> None:
     """Leave a cell's rows centred and root-weighted, and fill in their mean, its remainder and their squares.
 
-    The mean is taken of differences from the first row, which makes a constant column's exact and leaves the
+    The mean is taken of differences from the heaviest row, which makes a constant column's exact and leaves the
     remainder of a large one known. Each sum is kept as two that take turns, so that no addition waits for the last.
     """
     start, end = np.uint64(run.starts[cell]), np.uint64(run.starts[cell] + run.sizes[cell])
     if start == end:
         return
-    first, shares, roots = line_at(values, start * LANES), run.shares, run.roots
+    first, shares, roots = line_at(values, run.anchors[cell] * LANES), run.shares, run.roots
     offset = other = zeros_for(values)
     for slot in range(start, end):
         offset, other = other, offset + (line_at(values, slot * np.uint64(LANES)) - first) * shares[slot]

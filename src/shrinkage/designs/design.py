@@ -1,36 +1,23 @@
-"""A source's rows dealt into cells, and samples made of cells.
+"""A source's rows dealt into cells.
 
 Each side of each fold is a set of cells, so one pass that summarizes the cells serves every fold, nested ones too.
 """
 
 import threading
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
-from shrinkage.arrays import Floats, Indices, Mask
+from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import Block, Partition, chunks
-from shrinkage.designs.root import root_of
 from shrinkage.designs.source import Source
-from shrinkage.designs.summary import FEW_TARGETS, CellSummaries, Summary
+from shrinkage.designs.summary import CellSummaries
 from shrinkage.memory import require_memory
-from shrinkage.native import EPSILON
 from shrinkage.threads import checkpoint, parallel_map
 
-# A column is trusted to this many units in its last stored place, and to so many more of its own spread
-# for what factorizing adds. Repeated values round alike, so one-hot columns lose up to 150.
-STORED_ROUNDING = 1.5
-COMPUTED_ROUNDING = 1000
 # Shorter columns count as constant: their squares are about to underflow.
 UNDERFLOW = 1e-140
-# With every mean within this many standard deviations of zero, products may skip centring.
-TAME_OFFSET = 100
-# Up to this many multiply-adds, QR is quick enough, and it keeps two or three digits more.
-CHEAP_QR = 5e7
-# All folds share their cells' QR. With up to this many columns a cell, that beats a few passes for each fold.
-SHARED_QR = 35
 
 
 def one_cell(block: Block) -> Indices:
@@ -57,9 +44,6 @@ class Design:
         """The memory that cross-products take: two sets to merge, and a solver's own matrices."""
         shape = self.source.shape
         return (2 * self.n_cells + 6) * shape.columns * (shape.columns + shape.targets)
-
-    def everything(self) -> "Sample":
-        return Sample(self, np.ones(self.n_cells))
 
     def summaries(self, *, cross: bool) -> CellSummaries:
         if (self.has_cross or not cross) and self._summaries is not None:
@@ -106,124 +90,6 @@ class Design:
         require_memory(8 * height * width, f"An exact factorization of {len(columns):,} columns")
         function = partial(_factor_block, self.partition, self.summaries(cross=False).means, columns)
         return self.source.reduce(function, lambda a, b: [triangle(pair) for pair in zip(a, b, strict=True)])
-
-
-@dataclass(frozen=True)
-class Selection:
-    """A sample's rows, in a form that can travel to the blocks."""
-
-    partition: Partition
-    counts: Floats
-
-    def weights(self, block: Block) -> Floats:
-        return self.counts[block.labels(self.partition)] * block.weights
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """The rows of some cells, each cell taken `counts` times, centred on their own mean if there is an intercept."""
-
-    design: Design
-    counts: Floats
-    intercept: bool = True
-    unshifted: "Sample | None" = None  # the same rows before `shrink_toward` was taken from the targets
-
-    @property
-    def source(self) -> Source:
-        return self.design.source
-
-    @cached_property
-    def selection(self) -> Selection:
-        return Selection(self.design.partition, self.counts)
-
-    @cached_property
-    def weight(self) -> float:
-        return float(self.counts @ self.design.summaries(cross=False).totals[:, 0])
-
-    @cached_property
-    def moments(self) -> Summary:
-        return self.design.summaries(cross=False).pooled(self.counts, intercept=self.intercept, cross=False)
-
-    def summary(self) -> Summary:
-        """The moments with the cross-products, which are not kept: they are large and quick to pool again."""
-        return self.design.summaries(cross=True).pooled(self.counts, intercept=self.intercept, cross=True)
-
-    @cached_property
-    def norms(self) -> Floats:
-        """The length of each centred, weighted column of X."""
-        return np.sqrt(self.moments.squares[: self.source.shape.columns])
-
-    @cached_property
-    def noise(self) -> Floats:
-        """For each column of X, the length below which what is left of it is rounding."""
-        stored = STORED_ROUNDING * self.source.shape.precision
-        offsets = np.abs(self.moments.centre[0, : len(self.norms)]) * (stored * self.moments.weight**0.5)
-        return np.asarray(offsets + (stored + COMPUTED_ROUNDING * EPSILON) * self.norms)
-
-    @cached_property
-    def varies(self) -> Mask:
-        return self.norms > self.noise + UNDERFLOW
-
-    @cached_property
-    def centre_for_products(self) -> Floats | None:
-        """What `Block.correlate` must take from X. Residuals sum to zero, so small offsets drop out unaided."""
-        return self.moments.centre if self.largest_offset > TAME_OFFSET else None
-
-    @cached_property
-    def largest_offset(self) -> float:
-        """How many standard deviations the furthest column's centre lies from zero."""
-        offsets = np.abs(self.moments.centre[0, : len(self.norms)]) / np.where(self.varies, self.norms, np.inf)
-        return float(offsets.max(initial=0) * self.moments.weight**0.5)
-
-    @cached_property
-    def quick_factor(self) -> Floats | None:
-        """`factor()` from the cross-products, where they are known and little is lost in them. Read it only."""
-        shape, block = self.source.shape, self.source.block
-        if (
-            not self.design.has_cross
-            or shape.targets > FEW_TARGETS
-            or (shape.sparse and self.largest_offset > TAME_OFFSET)
-        ):
-            return None
-        rows = None if block is None else (block, self.selection.weights(block))
-        return root_of(self.summary().cross, self.moments.centre, rows)
-
-    def factor(self, columns: Indices | None = None) -> Floats:
-        """A short matrix with the cross-products of the centred [X[:, columns] Y], and the digits that they lose."""
-        d, cells = self.source.shape.columns, self.design.summaries(cross=False)
-        costly = self.moments.rows > 2 * d and self.moments.rows * d * d > CHEAP_QR
-        costly &= d > SHARED_QR * self.design.n_cells
-        if columns is None and costly and self.quick_factor is not None:
-            return self.quick_factor.copy()
-        used = np.flatnonzero(self.counts * cells.totals[:, 0])
-        kept = slice(None) if columns is None else np.r_[columns, d : cells.squares.shape[1]]
-        between = (cells.means[used] - self.moments.centre).sum(axis=1)[:, kept]
-        between *= np.sqrt(self.counts[used] * cells.totals[used, 0])[:, None]
-        within = self.design.factors(columns)
-        return triangle([*(within[c] * self.counts[c] ** 0.5 for c in used), between])
-
-
-def intercepts_for(centre: Floats, columns: Indices, coefs: Floats) -> Floats:
-    """The intercepts that go with coefficients of shape (..., targets, columns), fitted about `centre`."""
-    offsets, targets = coefs @ centre[:, columns].T, centre[:, -coefs.shape[-2] :]
-    result: Floats = (targets[0] - offsets[..., 0]) + (targets[1] - offsets[..., 1])
-    return result
-
-
-def adapted(samples: Sequence[Sample], *, intercept: bool, shift: Floats | None) -> list[Sample]:
-    """The same samples for a model with or without an intercept, and with X·shift taken from the targets."""
-    plain = [s if s.intercept == intercept else replace(s, intercept=intercept) for s in samples]
-    if shift is None:
-        return plain
-    source = samples[0].source.map(lambda block: block.shifted(shift), samples[0].source.shape)
-    designs = {s.design: Design(source, s.design.partition, s.design.n_cells) for s in samples}
-    return [Sample(designs[s.design], s.counts, intercept, s) for s in plain]
-
-
-def prepare(samples: Iterable[Sample], *, cross: bool) -> None:
-    """Make the samples' passes now, on all threads, before folds are handed to one thread each."""
-    for sample in samples:
-        sample.design.summaries(cross=cross)
 
 
 def triangle(parts: Iterable[Floats]) -> Floats:

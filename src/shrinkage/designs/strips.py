@@ -15,10 +15,12 @@ BAND = 16
 
 
 @helper
-def add_products(strips: Floats, room: int, start: int, end: int, skipped: int, cross: Floats, stop: Mask) -> None:
+def add_products(
+    strips: Floats, room: int, start: int, end: int, skipped: int, wanted: Mask, cross: Floats, stop: Mask
+) -> None:
     """Add the products of rows start..end. `cross` has no rows for the first `skipped` columns, whole strips of them.
 
-    What lies below the diagonal after those columns is left for `mirror`.
+    Only the rows of `wanted` strips are filled, and what lies below the diagonal is left for `mirror`.
     """
     (height, width), wide = cross.shape, TILE_LINES * LANES
     pieces = max(1, (end - start) // DEPTH)
@@ -27,7 +29,10 @@ def add_products(strips: Floats, room: int, start: int, end: int, skipped: int, 
         for band in range(0, width, BAND * LANES):
             for top in range(skipped, skipped + height * (not stop[0]), TILE_ROWS):
                 at, left, band_end = (top // LANES * room + first) * LANES, band, min(band + BAND * LANES, width)
-                while (left := left if left < skipped else max(left, top // LANES * LANES)) < band_end:
+                while (
+                    wanted[top // LANES]
+                    and (left := left if left < skipped else max(left, top // LANES * LANES)) < band_end
+                ):
                     add_tile(
                         (strips, at + top % LANES, 1, LANES),
                         (strips, (left // LANES * room + first) * LANES, LANES, room * LANES),

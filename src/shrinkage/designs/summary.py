@@ -5,6 +5,7 @@ Summaries are only ever added (Chan's update); subtracting one from a total woul
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,16 +16,29 @@ from shrinkage.native import helper, kernel, two_sum
 FEW_TARGETS = 8
 
 
-@dataclass(frozen=True, slots=True)
-class Summary:
-    """One sample's summary, about `centre`: its mean, or zero for a model with no intercept. Read it only."""
+class Summary(NamedTuple):
+    """One sample's moments, about `centre`: its mean, or zero for a model with no intercept. Read it only."""
 
     weight: float
     rows: int  # those of positive weight
     mean: Floats  # (d + t,)
     centre: Floats  # (2, d + t): value and remainder
     squares: Floats  # (d + t,)
-    cross: Floats  # (d or more, d + t), or no rows when only moments were asked for
+
+
+@dataclass(frozen=True, slots=True)
+class Summaries:
+    """The same for several samples, stacked, with their cross-products."""
+
+    totals: Floats  # (samples, 2): weight and number of rows
+    mean: Floats
+    centre: Floats
+    squares: Floats
+    cross: Floats  # (samples, d or more, d + t), or no rows when only moments were asked for
+
+    def __getitem__(self, k: int) -> Summary:
+        weight, rows = self.totals[k].tolist()
+        return Summary(weight, int(rows), self.mean[k], self.centre[k], self.squares[k])
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,23 +70,24 @@ class CellSummaries:
     def absorb(self, other: "CellSummaries") -> None:
         _absorb(*self.arrays, *other.arrays, np.eye(len(self.totals)))
 
-    def pooled(self, counts: Floats, *, intercept: bool, cross: bool) -> Summary:
-        """The summary of the sample that holds each cell `counts` times."""
-        height, width = self.cross.shape[1:]
-        used = counts.nonzero()[0]
-        if len(used) == 1 and counts[used[0]] == 1 and intercept:  # A cell is its own summary.
-            totals, centre, squares, products = (array[used[0] : used[0] + 1] for array in self.arrays)
-            products = products if cross else products[:, :0]
+    def pooled(self, counts: Floats, *, intercept: bool, cross: bool) -> Summaries:
+        """The summaries of the samples that hold each cell `counts` times, a row of them for each."""
+        size, (height, width) = len(counts), self.cross.shape[1:]
+        if size == 1 and intercept and len(used := counts[0].nonzero()[0]) == 1 and counts[0, used[0]] == 1:
+            cell = slice(used[0], used[0] + 1)  # A cell is its own summary.
+            totals, centre, squares = self.totals[cell], self.means[cell], self.squares[cell]
+            products = self.cross[cell, : height * cross]
         else:
-            totals, centre, squares = np.zeros((1, 2)), np.zeros((1, 2, width)), np.zeros((1, width))
-            products = np.zeros((1, height if cross else 0, width))
-            _absorb(totals, centre, squares, products, *self.arrays, counts[None])
-        weight, mean = float(totals[0, 0]), centre[0, 0]
+            totals, centre, squares = np.zeros((size, 2)), np.zeros((size, 2, width)), np.zeros((size, width))
+            products = np.zeros((size, height * cross, width))
+            _absorb(totals, centre, squares, products, *self.arrays, counts)
+        mean = centre[:, 0]
         if not intercept:
-            squares += weight * mean**2
-            products += np.outer(weight * mean[: products.shape[1]], mean)
+            sums = totals[:, :1] * mean
+            squares += sums * mean
+            products += sums[:, : products.shape[1], None] * mean[:, None]
             centre = np.zeros_like(centre)
-        return Summary(weight, int(totals[0, 1]), mean, centre[0], squares[0], products[0])
+        return Summaries(totals, mean, centre, squares, products)
 
 
 @helper

@@ -20,7 +20,8 @@ from shrinkage import scalars
 from shrinkage.arrays import Indices, Matrix
 from shrinkage.designs.block import Block
 from shrinkage.designs.cluster import is_dask
-from shrinkage.designs.design import Sample, describe_non_finite
+from shrinkage.designs.design import describe_non_finite
+from shrinkage.designs.sample import Sample
 from shrinkage.designs.source import Memory, make_block
 from shrinkage.memory import require_memory
 from shrinkage.models.base import Model

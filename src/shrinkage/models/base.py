@@ -14,7 +14,7 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from shrinkage import scalars
 from shrinkage.arrays import Floats, Matrix
 from shrinkage.designs.block import CHUNK
-from shrinkage.designs.design import Sample, intercepts_for
+from shrinkage.designs.sample import Sample, intercepts_for
 from shrinkage.designs.source import Shape, Source, unlabelled_block
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.files import FilePath

@@ -9,7 +9,7 @@ import numpy as np
 from shrinkage import scalars
 from shrinkage.arrays import Floats
 from shrinkage.designs.condensed import Condensed, sample_of
-from shrinkage.designs.design import Sample, intercepts_for, prepare
+from shrinkage.designs.sample import Sample, intercepts_for, prepare
 from shrinkage.designs.source import Shape, Source
 from shrinkage.display.sheet import number
 from shrinkage.memory import require_memory

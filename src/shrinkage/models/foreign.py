@@ -11,7 +11,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
 from shrinkage.arrays import Floats
-from shrinkage.designs.design import Sample
+from shrinkage.designs.sample import Sample
 from shrinkage.display.progress import task
 from shrinkage.models.inputs import read_matrix, read_source
 from shrinkage.models.members import Member, block_of, held_out, line_of

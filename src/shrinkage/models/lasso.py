@@ -4,7 +4,7 @@ from typing import Any
 
 from shrinkage import scalars
 from shrinkage.arrays import Floats
-from shrinkage.designs.design import Sample
+from shrinkage.designs.sample import Sample
 from shrinkage.designs.source import Shape
 from shrinkage.models import options
 from shrinkage.models.penalized import PenalizedModel

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from shrinkage.arrays import Floats, Indices, Mask
-from shrinkage.designs.design import Sample
+from shrinkage.designs.sample import Sample
 from shrinkage.designs.source import Shape
 from shrinkage.models.intervals import GaussianSpread
 from shrinkage.models.quadratic import QuadraticModel

@@ -10,7 +10,7 @@ from sklearn.base import clone
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import Block
-from shrinkage.designs.design import Sample
+from shrinkage.designs.sample import Sample
 from shrinkage.designs.source import Source
 from shrinkage.models.base import FoldModels, LinearModel, Model
 from shrinkage.models.intervals import ResidualQuantiles

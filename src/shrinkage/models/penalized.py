@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from shrinkage import scalars
 from shrinkage.arrays import Floats, Indices
-from shrinkage.designs.design import Sample, intercepts_for, prepare
+from shrinkage.designs.sample import Sample, intercepts_for, prepare
 from shrinkage.designs.source import Shape
 from shrinkage.display.sheet import number
 from shrinkage.models import options
@@ -21,7 +21,7 @@ from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.penalty import Penalty
 from shrinkage.solvers.piecewise import PiecewiseSolver, uses_summaries
 from shrinkage.threads import interruptible, parallel_map
-from shrinkage.tuning.errors import Trial, mean_squared_errors
+from shrinkage.tuning.errors import training_errors
 from shrinkage.tuning.folds import Folds, no_folds
 from shrinkage.tuning.grids import Grid, l1_grid
 from shrinkage.tuning.judges import FoldJudge
@@ -132,7 +132,7 @@ class PenalizedModel(LinearModel):
         """Keep the whole sample's fit at each target's strength."""
         moves = fits.dense(sample.source.shape.columns)[0]
         intercepts = intercepts_for(sample.moments.centre, fits.columns, fits.values[0])
-        self._record_moves(sample, penalty, moves, intercepts, mean_squared_errors([Trial(fits, sample, sample)])[0, 0])
+        self._record_moves(sample, penalty, moves, intercepts, training_errors(fits, sample))
 
     def _record_moves(self, sample: Sample, penalty: Penalty, moves: Floats, intercepts: Floats, error: Floats) -> None:
         self._record(sample, penalty.coefs(moves), intercepts, error)
@@ -259,7 +259,7 @@ class PenalizedModel(LinearModel):
         return Path(lams[order], dfs, sample.source.shape.names, pieces, order, *context)
 
     def _warn_unless_certified(self, fits: Sequence[Fits]) -> None:
-        if not (worst := np.max([each.gaps.max() for each in fits])) <= self.tol:
+        if not (worst := np.concatenate([each.gaps for each in fits]).max()) <= self.tol:
             message = f"The duality gap is {worst:.2g}, above tol={self.tol:g}; some columns may be nearly dependent."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
 

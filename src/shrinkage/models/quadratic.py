@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from shrinkage.arrays import Floats
-from shrinkage.designs.design import Sample
+from shrinkage.designs.sample import Sample
 from shrinkage.designs.source import Source
 from shrinkage.models.penalized import PenalizedModel
 from shrinkage.solvers.bounded import BoundedRidgeSolver
@@ -14,7 +14,7 @@ from shrinkage.solvers.krylov import KrylovSolver, needs_iteration, steps_worth_
 from shrinkage.solvers.penalty import Penalty
 from shrinkage.solvers.refinement import refine
 from shrinkage.solvers.ridge import RidgeSolver
-from shrinkage.tuning.errors import Trial, mean_squared_errors
+from shrinkage.tuning.errors import training_errors
 from shrinkage.tuning.grids import Grid, ridge_grid
 from shrinkage.tuning.search import Solver
 
@@ -58,7 +58,7 @@ class QuadraticModel(PenalizedModel):
             moves, intercepts = refine(sample, spectrum, lams, moves, solver.penalty_gradient)
             fits = Fits(spectrum.columns, moves[None, :, spectrum.columns], fits.gaps)
             if spectrum.left is None:
-                error = mean_squared_errors([Trial(fits, sample, sample)])[0, 0]
+                error = training_errors(fits, sample)
             else:
                 residuals = spectrum.left @ ((1 - spectrum.filters(lams)).T * spectrum.loadings)
                 error = (residuals**2).sum(axis=0) / sample.moments.weight

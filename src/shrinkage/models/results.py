@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkage import scalars
 from shrinkage.arrays import Floats, Indices
-from shrinkage.designs.design import intercepts_for
+from shrinkage.designs.sample import intercepts_for
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.penalty import Penalty
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkage import scalars
 from shrinkage.arrays import Floats
-from shrinkage.designs.design import Sample
+from shrinkage.designs.sample import Sample
 from shrinkage.designs.source import Memory, Shape, Source, make_block
 from shrinkage.models import options
 from shrinkage.models.base import FoldModels

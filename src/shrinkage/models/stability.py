@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from shrinkage import scalars
 from shrinkage.arrays import Floats, Indices
-from shrinkage.designs.design import Sample
+from shrinkage.designs.sample import Sample, samples_of
 from shrinkage.designs.source import Source
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.models.base import LISTED
@@ -158,9 +158,8 @@ def _halves(source: Source, number: int, seed: int) -> Folds:
     cells = units if units <= SINGLE_UNITS else MOST_CELLS
     whole, generator = make_folds(source, cells, seed).whole, np.random.default_rng(seed)
     ranks = [generator.permutation(cells) for _ in range(0, number, 2)]
-    sides = [(rank // (cells // 2) == side).astype(float) for rank in ranks for side in (0, 1)][:number]
-    trains, tests = ([Sample(whole.design, c) for c in each] for each in (sides, [1 - side for side in sides]))
-    return prepared(Folds(whole, trains, tests))
+    sides = np.array([rank // (cells // 2) == side for rank in ranks for side in (0, 1)][:number], float)
+    return prepared(Folds(whole, samples_of(whole.design, sides), samples_of(whole.design, 1 - sides)))
 
 
 def _select_subsets(model: SubsetModel, halves: Folds) -> tuple[Indices, Floats]:
@@ -199,7 +198,7 @@ def _stand_ins(sample: Sample, columns: Indices, least: float) -> dict[int, list
     if not len(columns):
         return {}
     wanted = [(sample, int(column)) for column in columns]
-    products = sample.summary().cross[columns] if sample.design.has_cross else gram_rows(sample, wanted)
+    products = sample.cross()[columns] if sample.design.has_cross else gram_rows(sample, wanted)
     scales = np.where(sample.varies, sample.norms, np.inf)
     found = {}
     for column, row in zip(columns, products, strict=True):

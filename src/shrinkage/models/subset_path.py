@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask
-from shrinkage.designs.design import intercepts_for
+from shrinkage.designs.sample import intercepts_for
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.solvers.fits import Fits
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from shrinkage import scalars
 from shrinkage.arrays import Indices
-from shrinkage.designs.design import Sample, intercepts_for, prepare
+from shrinkage.designs.sample import Sample, intercepts_for, prepare
 from shrinkage.designs.source import Shape
 from shrinkage.display.sheet import number
 from shrinkage.models.base import FoldModels, LinearModel

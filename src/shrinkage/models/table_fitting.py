@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from shrinkage.arrays import Floats
-from shrinkage.designs.design import Selection
+from shrinkage.designs.sample import Selection
 from shrinkage.display.progress import task
 from shrinkage.display.sheet import counted
 from shrinkage.memory import require_memory

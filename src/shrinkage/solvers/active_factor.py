@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices
-from shrinkage.designs.design import COMPUTED_ROUNDING
+from shrinkage.designs.sample import COMPUTED_ROUNDING
 from shrinkage.lanes import LANES, line_at, put_line
 from shrinkage.native import EPSILON, LOWER, ONE, PLAIN, ZERO, blas, dot, helper, vectorized
 from shrinkage.tiles import AHEAD, STREAMS, add_product

@@ -6,6 +6,9 @@ the Newton step on the active columns, stopping to drop any that reaches a break
 on the active columns is swapped in along the null direction. The objective falls at every step, and correlation
 does not slow the method.
 
+While the active set stays the same, the solution moves straight toward its unpenalized refit, so a quiet stretch of
+the path costs one solve.
+
 A quadratic term changes the factor at every strength. The factor of an earlier, greater one still serves: its step
 minimizes the objective plus a pull toward the step's start, and a few such steps leave no pull beyond rounding.
 
@@ -116,17 +119,18 @@ def trace(
     if not by_qr:
         subtract_rows(D.gram, v, D.xy, P.gradient, S.used)
 
-    for index, lam in enumerate(lams):
+    index, last_lam, earlier_lam = ZERO, np.nan, np.nan
+    while index < len(lams):
         # The gradient is linear in lam while the active set stays the same, which foretells most entrants.
-        reach, swept = 0.0, by_qr
-        if index > 1 and lams[index - 1] != lams[index - 2]:
-            reach = min((lam - lams[index - 1]) / (lams[index - 1] - lams[index - 2]), 2.0)
+        lam, swept, first_size = lams[index], by_qr, size
+        reach = min((lam - last_lam) / (last_lam - earlier_lam), 2.0) if abs(last_lam - earlier_lam) > 0 else 0.0
         for j in range(d):
             P.l1[j], P.l2[j], P.wariness[j] = lam * unit_l1[j], lam * unit_l2[j], 1.0
         for j in range(d):
             guess[j] = P.gradient[j] + reach * (P.gradient[j] - earlier[j])
             earlier[j] = P.gradient[j]
         afresh = index == 0 or (quadratic and size < 3 * COLUMNS_FOR_A_STEP)
+        quiet = not (quadratic or by_qr) and lam > 0 and index + 2 < len(lams)
 
         for round_ in range(100 + 20 * d):
             if stop[0]:
@@ -147,12 +151,51 @@ def trace(
             if round_ and count and size == before:
                 size = _swap(D, F, P, S, size)
             size, afresh = _settle(D, F, P, S, size, afresh)
+            quiet &= not count and size == first_size
             scale = _gradient_by_qr(D, F, P, S, size, duals[index]) if by_qr else _gradient_by_gram(D, P, S, size)
 
         _record(D, P.l2, unit_l1, v, solutions[index])
-        if len(refits):
-            _refit(F, P, S, size, refits[index])
-            _record(D, P.l2, unit_l1, refits[index], refits[index])
+        end, last_lam, earlier_lam = index + 1, lam, last_lam
+        if quiet or len(refits):
+            _refit(F, P, S, size, guess)
+        if quiet:
+            subtract_rows(D.gram, guess, D.xy, earlier, S.used)
+            end, earlier_lam = _coast(D, P, unit_l1, guess, earlier, scale, lams, index, solutions), 0.0
+        for k in range(index, end if len(refits) else 0):
+            _record(D, P.l2, unit_l1, guess, refits[k])
+        index = end
+
+
+@small
+def _coast(
+    D: _Data,
+    P: _Point,
+    unit_l1: Floats,
+    refit: Floats,
+    refit_gradient: Floats,
+    scale: float,
+    lams: Floats,
+    index: int,
+    solutions: Floats,
+) -> int:
+    """Record the strengths after `index` that keep its active set, and return the first that does not."""
+    for k in range(index + 1, len(lams)):
+        share, out, blocked = (lams[index] - lams[k]) / lams[index], solutions[k], False
+        for j in range(len(out)):
+            out[j] = v = P.v[j] + share * (refit[j] - P.v[j])
+            gradient, l1 = P.gradient[j] + share * (refit_gradient[j] - P.gradient[j]), lams[k] * unit_l1[j]
+            stops = ((v * P.side[j] <= 0) & (unit_l1[j] > 0)) | (v <= P.lower[j]) | (v >= P.upper[j])
+            enters = abs(descent(v, gradient, l1, P.lower[j], P.upper[j])) > _margin(l1, D.norms[j], scale)
+            blocked |= stops if P.side[j] else enters
+        if blocked:
+            return k
+        _record(D, P.l2, unit_l1, out, out)
+    return len(lams)
+
+
+@helper
+def _margin(l1: float, norm: float, scale: float) -> float:
+    return TIE * l1 + ROUNDINGS * EPSILON * norm * scale
 
 
 @small
@@ -215,7 +258,7 @@ def _find_entrants(P: _Point, S: _Scratch, gradient: Floats, norms: Floats, scal
     count, excesses = ZERO, S.standing
     for j in range(len(P.v)):  # Free of branches, so that it vectorizes.
         excess = abs(_descent(P, gradient, j))
-        margin = P.wariness[j] * (TIE * P.l1[j] + ROUNDINGS * EPSILON * norms[j] * scale)
+        margin = P.wariness[j] * _margin(P.l1[j], norms[j], scale)
         excesses[j] = excess if (P.side[j] == 0) & (excess > margin) else 0.0
     for j in range(len(P.v)):
         if not excesses[j]:

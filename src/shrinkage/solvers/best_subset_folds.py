@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg.lapack import dgels
 
 from shrinkage.arrays import Floats, Indices
-from shrinkage.designs.design import Sample
+from shrinkage.designs.sample import Sample
 from shrinkage.display.progress import task
 from shrinkage.solvers.best_subset import BestSubsets, best_subsets
 from shrinkage.solvers.best_subset_scan import scan_work

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from shrinkage.arrays import Floats
-from shrinkage.designs.design import Sample
+from shrinkage.designs.sample import Sample
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.krylov import needs_iteration
 from shrinkage.solvers.penalty import Penalty

@@ -99,9 +99,11 @@ def gaps_from_gram(
     lower: Floats,
     upper: Floats,
     norms: Floats,
-) -> Floats:
-    """Gaps with θ = r. What the Gram matrix's rounding could hide is added."""
-    gaps, (count, d) = np.empty(len(lams)), solutions.shape
+    unit: float,
+    gaps: Floats,
+) -> float:
+    """Fill in the gaps with θ = r, times `unit`, and return the worst. What rounding could hide is added."""
+    worst, (count, d) = 0.0, solutions.shape
     products, rows, weights = np.zeros((count, d)), np.empty((STREAMS, d | 1)), np.empty((count, STREAMS))
     order, entries = np.empty(d, np.intp), np.empty(d, np.intp)
     used = _by_entry(solutions, order, entries)
@@ -121,8 +123,9 @@ def gaps_from_gram(
             gradient[j] = xy[j] - gradient[j]
         residual = np.sqrt(max(yy - dot(v, xy, d) - dot(v, gradient, d), 0.0))
         hidden = EPSILON * scale * (scale - np.sqrt(yy))
-        gaps[k] = hidden + gap_at(v, gradient, lam, l1, l2, lower, upper, norms, scale, residual, 0.0)
-    return gaps
+        gaps[k] = unit * (hidden + gap_at(v, gradient, lam, l1, l2, lower, upper, norms, scale, residual, 0.0))
+        worst = np.maximum(worst, gaps[k])
+    return worst
 
 
 @kernel

@@ -4,7 +4,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats
 from shrinkage.designs.block import Block
-from shrinkage.designs.design import Sample
+from shrinkage.designs.sample import Sample
 from shrinkage.solvers.ridge import faint_strength
 from shrinkage.solvers.spectrum import Spectrum
 

@@ -1,7 +1,6 @@
 """Certified active-set solutions: from the Gram matrix first, and by QR wherever that one's certificate is weak."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +28,7 @@ class Solutions(NamedTuple):
         return Solutions(self.values[some], self.gaps[some], None if self.refits is None else self.refits[some])
 
 
-@dataclass(frozen=True)
-class Goal:
+class Goal(NamedTuple):
     null_squares: float
     tol: float
     refit: bool = False
@@ -54,10 +52,8 @@ def solve_exactly(
     problem = gram, xy, _NO_MATRIX, _NO_VECTOR, norms, yy**0.5
     trace(problem, (*terms,), lams, start.copy(), values, refits, _NO_MATRIX, stop_flag())
     checkpoint()
-    with np.errstate(over="ignore"):  # On nearly dependent columns the values may have run away.
-        gaps = gaps_from_gram(values, gram, xy, yy, lams, *terms, norms) * (2 / goal.null_squares)
-
-    if not gaps.max() <= min(goal.tol, TRUSTED_GAP):
+    gaps, unit = np.empty(len(lams)), 2 / goal.null_squares
+    if not gaps_from_gram(values, gram, xy, yy, lams, *terms, norms, unit, gaps) <= min(goal.tol, TRUSTED_GAP):
         weak = np.flatnonzero(~(gaps <= min(goal.tol, TRUSTED_GAP)))
         careful = solve_by_qr(factor(), terms, lams[weak], values[weak[0] - 1] if weak[0] else start, goal)
         better = (careful.gaps <= goal.tol) | (careful.gaps < np.nan_to_num(gaps[weak], nan=np.inf))
@@ -116,4 +112,4 @@ def compile_solver() -> None:
 
 def compile_certificate() -> None:
     one, square = np.ones(1), np.ones((1, 1))
-    gaps_from_gram(square, square, one, 2.0, one, one, one, -one, one, one)
+    gaps_from_gram(square, square, one, 2.0, one, one, one, -one, one, one, 1.0, np.empty(1))

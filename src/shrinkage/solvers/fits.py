@@ -85,10 +85,13 @@ def joined(parts: Sequence[Fits], axis: int) -> Fits:
     """Unfactored fits side by side: more strengths along axis 0, more targets along axis 1."""
     if len(parts) == 1:
         return parts[0]
-    columns = np.unique(np.concatenate([part.columns for part in parts]))
+    alike = len({part.columns.tobytes() for part in parts}) == 1
+    columns = parts[0].columns if alike else np.unique(np.concatenate([part.columns for part in parts]))
     gaps = np.concatenate([part.gaps for part in parts], axis)
 
     def join(arrays: list[Floats]) -> Floats:
+        if alike:
+            return np.concatenate(arrays, axis)
         whole, first = np.zeros((*gaps.shape, len(columns))), 0
         for part, array in zip(parts, arrays, strict=True):
             some = slice(first, first := first + array.shape[axis])

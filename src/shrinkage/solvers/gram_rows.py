@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats
 from shrinkage.designs.block import Block
-from shrinkage.designs.design import Sample, Selection
+from shrinkage.designs.sample import Sample, Selection
 from shrinkage.designs.source import add
 
 # The rows that are multiplied together hold about this many numbers.

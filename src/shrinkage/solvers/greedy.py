@@ -15,7 +15,7 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dtrtri
 
 from shrinkage.arrays import Floats, Indices
-from shrinkage.designs.design import Sample, prepare
+from shrinkage.designs.sample import Sample, prepare
 from shrinkage.designs.source import Source
 from shrinkage.display.progress import task
 from shrinkage.memory import require_memory
@@ -282,7 +282,7 @@ def _largest_factor(source: Source) -> float:
 
 
 def _from_summary(steps: Steps, most: int) -> None:
-    cross = steps.sample.summary().cross
+    cross = steps.sample.cross()
     if not len(steps.pulls):
         steps.start(cross[-1])
     while (column := steps.next_column(most)) is not None:

@@ -14,12 +14,12 @@ from scipy.linalg import norm
 from shrinkage.arrays import Floats, Mask
 from shrinkage.designs.block import Block
 from shrinkage.designs.dense import MOVE
-from shrinkage.designs.design import TAME_OFFSET, Sample, Selection, prepare
+from shrinkage.designs.sample import TAME_OFFSET, Sample, Selection, prepare
 from shrinkage.designs.source import Source, add
 from shrinkage.display.progress import task
 from shrinkage.native import dot, kernel
 from shrinkage.solvers.fits import Fits, joined
-from shrinkage.solvers.penalty import Penalty, null_squares
+from shrinkage.solvers.penalty import Penalty
 from shrinkage.threads import checkpoint, parallel_map
 
 # The residual of the normal equations, relative to their right side, at which a strength is done.
@@ -151,7 +151,7 @@ class KrylovSolver:
         solutions += (units @ xy - solutions @ overlap.T) @ inverse @ units
         # A residual e bounds the gap by ‖e‖²/2 over the least penalty. With none there is no bound: e is reported.
         least = ridge[held].min(keepdims=True) if ridge.any() else shifts
-        gaps = np.where(least > 0, residuals**2 / np.where(least > 0, least, 1) / null_squares(sample, target), np.inf)
+        gaps = np.where(least > 0, residuals**2 / np.where(least > 0, least, 1) / sample.null_squares[target], np.inf)
         gaps = np.minimum(gaps, np.abs(residuals) / (first or 1))
         return Fits(np.arange(d), solutions[:, None], gaps[:, None])
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask
-from shrinkage.designs.design import Sample
+from shrinkage.designs.sample import Cohort, Sample
 
 
 class Terms(NamedTuple):
@@ -72,23 +72,25 @@ class Penalty:
             coefs = np.where(moves == bound - self.rest, bound, coefs)
         return coefs if self.bounds is None else np.clip(coefs, *self.bounds)
 
-    def scales(self, sample: Sample) -> Floats:
+    def scales(self, sample: Sample | Cohort) -> Floats:
         if not self.standardize:
-            return np.ones(len(sample.norms))
-        own, given = sample.norms * sample.varies * sample.moments.weight**-0.5, sample.source.shape.scales
+            return np.ones(sample.norms.shape)
+        total = sample.weight + (sample.weight == 0)  # A cohort may hold a fold that has no weight.
+        own, given = sample.norms * sample.varies / np.sqrt(total), sample.source.shape.scales
         return own if given is None else np.where(np.isnan(given), own, given)
 
-    def terms(self, sample: Sample, target: int = 0) -> Terms:
-        scales, total = self.scales(sample), sample.moments.weight
+    def terms(self, sample: Sample | Cohort, target: int = 0) -> Terms:
+        """A cohort's have a row for each of its samples."""
+        scales, total = self.scales(sample), sample.weight
         movable, weighted = sample.varies, total * scales
         if self.matrix is not None:  # Γ may move a column that the data says nothing about.
             movable, weighted = movable | self.matrix.any(axis=0), 0 * scales
         if self.weights is not None:
             finite = np.isfinite(self.weights)
             movable, weighted = movable & finite, weighted * np.where(finite, self.weights, 0.0)
-        quadratic = 1 - self.l1_ratio
+        quadratic: float | Floats = 1 - self.l1_ratio
         if self.unit_free and self.standardize:
-            quadratic /= (null_squares(sample, target) / total) ** 0.5
+            quadratic = quadratic * np.sqrt(total / sample.null_squares[..., target, None])
         l1, l2 = self.l1_ratio * weighted, quadratic * weighted * scales
         if self.bounds is None or self.overhang is None:
             upper = np.where(movable, np.inf, 0.0)
@@ -106,10 +108,3 @@ class Penalty:
         u = np.abs(distance) * scales
         weights = 1.0 if self.weights is None else np.where(np.isfinite(self.weights), self.weights, 0.0)
         return np.asarray((weights * (u if self.l1_ratio else u * u)).sum(axis=-1))
-
-
-def null_squares(sample: Sample, target: int) -> float:
-    """The target's own weighted sum of squares, against which gaps are measured. Never zero."""
-    column = sample.source.shape.columns + target
-    own = (sample.unshifted or sample).moments.squares[column]
-    return float(own or sample.moments.squares[column] or sample.moments.weight)

@@ -3,19 +3,18 @@
 With few enough columns, each sample's Gram matrix is pooled from the cells' summaries. Otherwise: working sets.
 """
 
-from collections.abc import Sequence
-from dataclasses import replace
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
 
 import numpy as np
 
 from shrinkage.arrays import Floats
-from shrinkage.designs.design import Sample, prepare
+from shrinkage.designs.sample import Sample, prepare
 from shrinkage.display.progress import task
 from shrinkage.memory import fits_in_memory
 from shrinkage.solvers.exact import Goal, solve_by_qr
 from shrinkage.solvers.fits import Fits, joined, kept_apart
-from shrinkage.solvers.penalty import Penalty, null_squares
+from shrinkage.solvers.penalty import Penalty, Terms
 from shrinkage.solvers.problem import Problem
 from shrinkage.solvers.screening import gradients
 from shrinkage.solvers.working_set import DUAL_RATIO, LEAST_ADMITTED, SPARSE_EXACT_LIMIT, solve_on_working_sets
@@ -69,16 +68,21 @@ class PiecewiseSolver:
         self.samples, self.penalty = samples, penalty
         self._summarized = uses_summaries(samples, penalty, one_strength=one_strength)
         prepare(samples, cross=self._summarized)
-        self._problems = [self._of_sample(sample, tol, refit=refit) for sample in samples]
+        self._problems = list(self._pose(tol, refit=refit))
         self._entry: Floats | None = None
 
-    def _of_sample(self, sample: Sample, tol: float, *, refit: bool) -> list[Problem]:
-        terms, targets, problems = self.penalty.terms(sample), sample.source.shape.targets, []
-        for target in range(targets):
-            own = self.penalty.terms(sample, target) if target and self.penalty.unit_free else terms
-            goal = Goal(null_squares(sample, target), tol, refit)
-            problems.append(Problem(sample, target, own, goal, alone=len(self.samples) * targets == 1))
-        return problems
+    def _pose(self, tol: float, *, refit: bool) -> Iterator[list[Problem]]:
+        """Each sample's problems, one for each target."""
+        targets = self.samples[0].source.shape.targets
+        alone, distinct = len(self.samples) * targets == 1, targets if self.penalty.unit_free else 1
+        for cohort, samples in groupby(self.samples, lambda sample: sample.cohort):
+            terms = [list(map(Terms, *self.penalty.terms(cohort, target))) for target in range(distinct)]
+            nulls = cohort.null_squares.tolist()
+            for sample in samples:
+                yield [
+                    Problem(sample, target, terms[target % distinct][sample.index], Goal(null, tol, refit), alone=alone)
+                    for target, null in enumerate(nulls[sample.index])
+                ]
 
     def entry_pulls(self) -> Floats:
         """(targets, d): how hard the first sample pulls on each penalized column while only free ones move."""
@@ -88,11 +92,11 @@ class PiecewiseSolver:
             starts = np.zeros((len(problems), len(free)))
             if free.any():
                 alone = [
-                    Problem(p.sample, p.target, p.terms.only(free), replace(p.goal, refit=False)) for p in problems
+                    Problem(p.sample, p.target, p.terms.only(free), p.goal._replace(refit=False)) for p in problems
                 ]
                 starts = self._solve([alone], np.zeros(1))[0].dense(len(free))[0]
             if self._summarized:
-                cross = self.samples[0].summary().cross[: len(free)]
+                cross = self.samples[0].cross()[: len(free)]
                 pulls = cross[:, len(free) :].T - starts @ cross[:, : len(free)]
             else:
                 fits = [(np.arange(len(free)), start[None]) for start in starts]
@@ -142,7 +146,7 @@ class PiecewiseSolver:
             with task("Fitting the folds", len(problems)) as advance:
 
                 def of_sample(some: list[Problem]) -> Fits:
-                    cross = some[0].sample.summary().cross[:d]
+                    cross = some[0].sample.cross()[:d]
                     fits = parallel_map(lambda problem: self._from_summary(problem, cross, lams), some, work)
                     advance(1)
                     return joined(fits, axis=1)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices
-from shrinkage.designs.design import Sample
+from shrinkage.designs.sample import Sample
 from shrinkage.solvers.exact import WIDE_FOR_TURNS, Goal, Solutions, in_turns, solve_exactly
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.penalty import Terms

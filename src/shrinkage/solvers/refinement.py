@@ -11,7 +11,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import Block, chunks
-from shrinkage.designs.design import Sample, Selection, intercepts_for
+from shrinkage.designs.sample import Sample, Selection, intercepts_for
 from shrinkage.designs.summary import FEW_TARGETS
 from shrinkage.native import EPSILON, fused, kernel, two_sum
 from shrinkage.solvers.spectrum import TRUSTED_CONDITION, Spectrum

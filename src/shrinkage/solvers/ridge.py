@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask
-from shrinkage.designs.design import Sample, prepare
+from shrinkage.designs.sample import Sample, prepare
 from shrinkage.display.progress import task
 from shrinkage.memory import require_memory
 from shrinkage.native import EPSILON
@@ -126,7 +126,7 @@ class RidgeSolver:
         if self._wide and block is not None and size:
             products = block.cross(sample.selection.weights(block), sample.moments.centre, columns, 0)
             return products[:, :size], products[:, size:]
-        cross = sample.summary().cross if size else np.empty((0, len(sample.moments.squares)))
+        cross = sample.cross() if size else np.empty((0, len(sample.moments.squares)))
         return cross[:d, :d] if size == d else cross[np.ix_(columns, columns)], cross[columns, d:]
 
 

@@ -3,8 +3,6 @@
 Where columns are nearly uncorrelated, a few dozen sweeps of coordinate descent in single precision find the support.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from shrinkage.arrays import Floats
@@ -44,7 +42,7 @@ def scout(problem: Problem, block: DenseBlock, lam: float, start: Floats) -> tup
     columns = block.rough_columns(movable, centre, root)
     z = block.targets(slice(None), centre)[:, problem.target] * root
     data = columns, np.zeros(len(movable)), z, root, sample.norms[movable], problem.terms.at(movable)
-    goal = replace(problem.goal, tol=ROUGH_GAP)
+    goal = problem.goal._replace(tol=ROUGH_GAP)
     found = solve_by_coordinate_descent(*data, np.array([lam]), start[movable], goal, ROUNDS).values[0]
     values, gradient = np.zeros((2, len(start)))
     values[movable] = found

@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.designs.block import Block
-from shrinkage.designs.design import TAME_OFFSET, Selection
+from shrinkage.designs.sample import TAME_OFFSET, Selection
 from shrinkage.designs.source import add
 from shrinkage.native import EPSILON, helper, kernel
 from shrinkage.solvers.certificate import FORGIVEN

@@ -10,7 +10,7 @@ from scipy.linalg import lapack
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import Block
-from shrinkage.designs.design import Sample
+from shrinkage.designs.sample import Sample
 from shrinkage.memory import require_memory
 from shrinkage.native import EPSILON
 from shrinkage.solvers.lapack import cholesky, invert_triangle

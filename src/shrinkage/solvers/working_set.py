@@ -16,7 +16,7 @@ import numpy as np
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import Block
 from shrinkage.designs.dense import DenseBlock
-from shrinkage.designs.design import Selection
+from shrinkage.designs.sample import Selection
 from shrinkage.designs.source import add_each
 from shrinkage.designs.sparse import SparseBlock
 from shrinkage.display.progress import task

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage.arrays import Floats, Indices
+from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.designs.block import CHUNK, Block
-from shrinkage.designs.design import Sample, Selection
+from shrinkage.designs.sample import Cohort, Sample, Selection
 from shrinkage.designs.source import add_each
-from shrinkage.native import dot, kernel
-from shrinkage.solvers.fits import Fits
+from shrinkage.native import kernel, vectorized
+from shrinkage.solvers.fits import Fits, joined
 from shrinkage.threads import checkpoint, parallel_map, spans
 
 # An error taken from a summary is a difference of squares. Below this share of them, it has under nine digits.
@@ -28,79 +29,118 @@ class Trial(NamedTuple):
     test: Sample
 
 
+class Batch(NamedTuple):
+    """Trials that are judged by samples of one cohort. Their fits are joined, as if they were more strengths."""
+
+    fits: Fits
+    centres: Floats
+    cohort: Cohort
+    members: Indices | slice
+
+
+def batches(trials: Sequence[Trial]) -> list[Batch]:
+    def kind(trial: Trial) -> object:
+        alone = len(trial.test.cohort.counts) == 1 or trial.fits.basis is not None
+        return object() if alone else (trial.test.cohort, len(trial.fits.gaps), trial.fits.targets)
+
+    found = []
+    for _, some in groupby(trials, kind):
+        fits, trains, tests = zip(*some, strict=True)
+        first, centres = tests[0].index, np.array([train.moments.centre for train in trains])
+        members = np.array([test.index for test in tests]) if len(tests) > 1 else slice(first, first + 1)
+        found.append(Batch(joined(fits, axis=0), centres, tests[0].cohort, members))
+    return found
+
+
+def training_errors(fits: Fits, sample: Sample) -> Floats:
+    """Each target's, for fits of one strength."""
+    errors: Floats = mean_squared_errors([Trial(fits, sample, sample)])[0, 0]
+    return errors
+
+
 def mean_squared_errors(trials: Sequence[Trial]) -> Floats:
     """(trials, strengths, targets)."""
-    pieces = [[trial._replace(fits=part) for part in trial.fits.parts] or [trial] for trial in trials]
-    errors = iter(_errors([piece for some in pieces for piece in some]))
-    return np.array([np.hstack([next(errors) for _ in some]) if len(some) > 1 else next(errors) for some in pieces])
-
-
-def _errors(trials: Sequence[Trial]) -> list[Floats]:
-    work = sum(trial.fits.gaps.size * len(trial.fits.columns) ** 2 for trial in trials)
-    errors = dict(enumerate(parallel_map(_from_summary, trials, work)))
-    if unsure := [index for index, error in errors.items() if error is None]:
-        queries = [(trials[i].fits, trials[i].train.moments.centre, trials[i].test.selection) for i in unsure]
+    if trials[0].fits.parts:
+        apart = mean_squared_errors([trial._replace(fits=part) for trial in trials for part in trial.fits.parts])
+        return apart.reshape(len(trials), len(trials[0].fits.parts), -1).swapaxes(1, 2)
+    groups = batches(trials)
+    work = sum(group.fits.gaps.size * len(group.fits.columns) ** 2 for group in groups)
+    errors, trusted = (np.concatenate(each) for each in zip(*parallel_map(_from_summaries, groups, work), strict=True))
+    if not trusted.all():
+        unsure = [trial for trial, sure in zip(trials, trusted, strict=True) if not sure]
+        queries = [(fits, train.moments.centre, test.selection) for fits, train, test in unsure]
         sums = trials[0].test.source.reduce(partial(_squares, queries), add_each)
-        errors |= {index: total / trials[index].test.weight for index, total in zip(unsure, sums, strict=True)}
-    return [error for error in errors.values() if error is not None]
-
-
-def _from_summary(trial: Trial) -> Floats | None:
-    fits, train, test = trial
-    columns, d = fits.columns, test.source.shape.columns
-    if len(columns) and not test.design.has_cross:
-        return None
-    summary = test.design.summaries(cross=False).pooled(test.counts, intercept=True, cross=len(columns) > 0)
-    if summary.rows < len(columns) and fits.basis is not None and test.source.block is not None:
-        return None  # The rows are the smaller form.
-    apart = summary.centre - train.moments.centre
-    apart = apart[0] + apart[1]
-    cross, offsets = (summary.cross[:d], apart[:d]) if len(columns) == d else (summary.cross[columns], apart[columns])
-    gram, xy = cross[:, :d] if len(columns) == d else cross.take(columns, axis=1), cross[:, d:][:, fits.targets]
-    if fits.basis is not None:
-        gram, xy, offsets = fits.basis.T @ gram @ fits.basis, fits.basis.T @ xy, offsets @ fits.basis
-    errors, first = np.empty(fits.gaps.shape), 0
-    moments = (
-        xy.T.copy(),
-        summary.squares[d:][fits.targets],
-        gram.diagonal().copy(),
-        offsets,
-        apart[d:][fits.targets],
-        summary.weight,
-    )
-    for slab in fits.slabs():
-        rows = np.ascontiguousarray(slab).reshape(len(slab) * len(xy.T), len(gram))
-        if not _expand_squares(rows, rows @ gram, *moments, errors[first : first + len(slab)]):
-            return None
-        first += len(slab)
+        errors[~trusted] = [total / trial.test.weight for trial, total in zip(unsure, sums, strict=True)]
     return errors
+
+
+def _from_summaries(batch: Batch) -> tuple[Floats, Mask]:
+    """Each trial's errors, and whether they can be trusted."""
+    fits, centres, cohort, members = batch
+    columns, d, count, cohort = fits.columns, cohort.source.shape.columns, len(centres), cohort.with_intercept(True)
+    errors, trusted = np.empty(fits.gaps.shape), np.zeros(count, np.bool_)
+    results = errors.reshape(count, len(errors) // count, -1), trusted
+    if len(columns) and not cohort.design.has_cross:
+        return results
+    if fits.basis is not None and cohort.source.block is not None and cohort.moments.totals[members, 1] < len(columns):
+        return results  # The rows are the smaller form.
+    summaries = cohort.summaries() if len(columns) else cohort.moments
+    apart = (summaries.centre[members] - centres).sum(axis=1)
+    used = slice(d) if len(columns) == d else columns
+    cross, offsets = summaries.cross[members][:, used], apart[:, None, used]
+    gram = cross[..., :d] if len(columns) == d else cross.take(columns, axis=2)
+    xy = cross[..., d:][..., fits.targets].swapaxes(1, 2)
+    if fits.basis is not None:
+        gram, xy, offsets = fits.basis.T @ gram @ fits.basis, xy @ fits.basis, offsets @ fits.basis
+    moments = (
+        np.ascontiguousarray(np.concatenate([xy, gram.diagonal(0, 1, 2)[:, None], offsets], axis=1)),
+        summaries.squares[members, d:][:, fits.targets].copy(),
+        apart[:, d:][:, fits.targets].copy(),
+        summaries.totals[members],
+    )
+    trusted[:], first = True, 0
+    for slab in fits.slabs():
+        rows = np.ascontiguousarray(slab).reshape(count, len(slab) * xy.shape[1] // count, xy.shape[2])
+        if not _expand_squares(rows, rows @ gram, *moments, errors[first : (first := first + len(slab))], trusted):
+            break
+    return results
 
 
 @kernel
 def _expand_squares(
     coefs: Floats,
     products: Floats,
-    xy: Floats,
+    vectors: Floats,
     yy: Floats,
-    diagonal: Floats,
-    offsets: Floats,
     target_offsets: Floats,
-    weight: float,
+    totals: Floats,
     errors: Floats,
+    trusted: Mask,
 ) -> bool:
-    """The spread of the residuals plus the square of their mean. False where too much of it cancels."""
-    d, targets = len(offsets), len(yy)
-    for row in range(len(coefs)):
-        w, t = coefs[row], row % targets
-        size = yy[t]
-        for j in range(d):
-            size += w[j] * w[j] * diagonal[j]
-        squares = yy[t] + dot(w, products[row], d) - 2 * dot(w, xy[t], d)
-        squares += weight * (target_offsets[t] - dot(w, offsets, d)) ** 2
-        if squares < TRUSTED_SHARE * size:
-            return False
-        errors[row // targets, t] = squares / weight
-    return True
+    """The spread of the residuals plus the square of their mean. Returns whether any trial is still trusted.
+
+    A trial's `vectors` are each target's products with the columns, the columns' squares, and their offsets.
+    """
+    (count, rows), targets, flat, some = coefs.shape[:2], yy.shape[1], errors.ravel(), False
+    for k in range(count):
+        xy, diagonal, offsets, weight, t = vectors[k], vectors[k, -2], vectors[k, -1], totals[k, 0], 0
+        for row in range(rows):
+            size, squares, level = _sums(coefs[k, row], products[k, row], xy[t], diagonal, offsets)
+            squares += yy[k, t] + weight * (target_offsets[k, t] - level) ** 2
+            trusted[k] &= not squares < TRUSTED_SHARE * (yy[k, t] + size)
+            flat[k * rows + row], t = squares / weight, (t + 1) * (t + 1 < targets)
+        some |= trusted[k]
+    return some
+
+
+@vectorized
+def _sums(w: Floats, products: Floats, xy: Floats, diagonal: Floats, offsets: Floats) -> tuple[float, float, float]:
+    size = squares = level = 0.0
+    for j in range(len(w)):
+        size += w[j] * w[j] * diagonal[j]
+        squares += w[j] * (products[j] - 2 * xy[j])
+        level += w[j] * offsets[j]
+    return size, squares, level
 
 
 def _squares(queries: list[tuple[Fits, Floats, Selection]], block: Block) -> list[Floats]:

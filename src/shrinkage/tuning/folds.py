@@ -10,7 +10,8 @@ import scipy.sparse as sp
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import Block, Partition
-from shrinkage.designs.design import Design, Sample, adapted
+from shrinkage.designs.design import Design
+from shrinkage.designs.sample import Sample, samples_of, shifted
 from shrinkage.designs.source import Source, join_each
 from shrinkage.display.sheet import counted
 from shrinkage.native import kernel
@@ -36,15 +37,20 @@ class Folds:
         return [self.whole, *self.trains]
 
     def adapted(self, *, intercept: bool, shift: Floats | None) -> "Folds":
-        fitted = adapted([*self.samples, *self.tests], intercept=intercept, shift=shift)
+        """For a model with or without an intercept, and with X·shift taken from the targets."""
+        fitted = [*self.samples, *self.tests]
+        if shift is None and all(sample.intercept == intercept for sample in fitted):
+            return self
+        fitted = [sample.with_intercept(intercept) for sample in fitted]
+        fitted = fitted if shift is None else shifted(fitted, shift)
         count = len(self.trains)
         return replace(self, whole=fitted[0], trains=fitted[1 : 1 + count], tests=fitted[1 + count :])
 
     def usable(self) -> "Folds":
         """Without the folds that have no weight on one side."""
-        if not self.trains:
+        pairs = [(a, b) for a, b in zip(self.trains, self.tests, strict=True) if a.weight > 0 and b.weight > 0]
+        if len(pairs) == len(self.trains):
             return self
-        pairs = [pair for pair in zip(self.trains, self.tests, strict=True) if all(s.weight > 0 for s in pair)]
         if not pairs:
             raise ValueError("No fold has weight on both sides, so nothing can be tuned; give a fixed value instead.")
         return replace(self, trains=[pair[0] for pair in pairs], tests=[pair[1] for pair in pairs])
@@ -52,13 +58,10 @@ class Folds:
     def inside(self, fold: int) -> "Folds":
         """Folds of one fold's training rows, for nested tuning: the other folds, cut down to those rows."""
         outer = self.trains[fold]
-        pairs = [
-            [Sample(outer.design, np.minimum(side.counts, outer.counts), outer.intercept) for side in pair]
-            for pair in zip(self.trains, self.tests, strict=True)
-            if pair[0].design is outer.design
-        ]
-        pairs = [pair for pair in pairs if all(side.counts.any() for side in pair)]
-        return Folds(outer, [pair[0] for pair in pairs], [pair[1] for pair in pairs])
+        pairs = [pair for pair in zip(self.trains, self.tests, strict=True) if pair[0].design is outer.design]
+        sides = np.minimum([[side.counts for side in pair] for pair in pairs], outer.counts)
+        trains, tests = sides[sides.max(axis=2).min(axis=1) > 0].swapaxes(0, 1).copy()
+        return Folds(outer, *(samples_of(outer.design, each, intercept=outer.intercept) for each in (trains, tests)))
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,7 @@ class ByKey:
 
 
 def no_folds(source: Source) -> Folds:
-    return Folds(Design(source).everything())
+    return Folds(samples_of(Design(source), np.ones((1, 1)))[0])
 
 
 def make_folds(source: Source, cv: Any, seed: int) -> Folds:
@@ -112,7 +115,8 @@ def make_folds(source: Source, cv: Any, seed: int) -> Folds:
 def of_cells(source: Source, partition: Partition, trains: Floats, tests: Floats) -> Folds:
     """Folds given by how often each cell (column) is in each fold's (row's) training and held-out side."""
     design = Design(source, partition, trains.shape[1])
-    return Folds(design.everything(), [Sample(design, c) for c in trains], [Sample(design, c) for c in tests])
+    whole, *sides = samples_of(design, np.concatenate([np.ones((1, design.n_cells)), trains]))
+    return Folds(whole, sides, samples_of(design, np.ascontiguousarray(tests, float)))
 
 
 def _k_folds(source: Source, k: int | None, seed: int) -> Folds:

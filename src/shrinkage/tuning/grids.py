@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shrinkage.arrays import Floats
-from shrinkage.designs.design import Sample
+from shrinkage.designs.sample import Sample
 from shrinkage.solvers.penalty import Penalty
 from shrinkage.solvers.piecewise import PiecewiseSolver
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from shrinkage.arrays import Floats
 from shrinkage.designs.block import Block
-from shrinkage.designs.design import Selection
+from shrinkage.designs.sample import Selection
 from shrinkage.designs.source import Shape, join_each
 from shrinkage.solvers.fits import Fits
 from shrinkage.threads import parallel_map
-from shrinkage.tuning.errors import Trial, mean_squared_errors, residuals
+from shrinkage.tuning.errors import Trial, batches, mean_squared_errors, residuals
 from shrinkage.tuning.folds import Folds
 
 
@@ -44,39 +44,44 @@ class FoldJudge:
 
     def scores(self, lams: Floats, fits: Sequence[Fits]) -> Scores:
         """`fits` has one entry for the whole sample and then one for each fold."""
-        trials = [Trial(*each) for each in zip(fits[1:], self.folds.trains, self.folds.tests, strict=True)]
-        return scores_from_folds(mean_squared_errors(trials), self._weights)
+        return scores_from_folds(mean_squared_errors(self._trials(fits)), self._weights)
 
     def baseline(self) -> Floats:
         """Each target's error when the training rows' mean is predicted."""
-        shape = self.folds.whole.source.shape
-        total, d = np.zeros(shape.targets), shape.columns
-        for train, test in zip(self.folds.trains, self.folds.tests, strict=True):
-            train, test = train.unshifted or train, test.unshifted or test
-            cells, held = test.design.summaries(cross=False), test.counts
-            apart = cells.means[:, 0, d:] - train.moments.mean[d:]
-            total += held @ (cells.squares[:, d:] + cells.totals[:, :1] * apart**2)
-        return total / float(self._weights.sum())
+        targets = self.folds.whole.source.shape.targets
+        nothing = Fits(np.empty(0, np.intp), np.empty((1, targets, 0)), np.zeros((1, targets)))
+        trials = [
+            Trial(nothing, train.unshifted.with_intercept(True), test.unshifted)
+            for train, test in zip(self.folds.trains, self.folds.tests, strict=True)
+        ]
+        return np.asarray(self._weights @ mean_squared_errors(trials)[:, 0] / self._weights.sum())
 
     def residuals(self, lams: Floats, fits: Sequence[Fits]) -> tuple[Floats, Floats]:
         """Held-out residuals (rows, targets) and weights of a bounded sample of rows, for fits of one strength."""
-        folds, source = self.folds, self.folds.whole.source
+        source = self.folds.whole.source
         queries = [
-            (each, train.moments.centre, test.selection)
-            for each, train, test in zip(fits[1:], folds.trains, folds.tests, strict=True)
+            (each, centres, Selection(cohort.design.partition, cohort.counts[members]))
+            for each, centres, cohort, members in batches(self._trials(fits))
         ]
         values, weights = source.reduce_thinned(partial(_held_out, source.shape, queries), join_each)
         return values, weights
+
+    def _trials(self, fits: Sequence[Fits]) -> list[Trial]:
+        return list(map(Trial, fits[1:], self.folds.trains, self.folds.tests))
 
 
 def _held_out(shape: Shape, queries: list[tuple[Fits, Floats, Selection]], block: Block) -> list[Floats]:
     thinned = shape.thinned(block)
 
     def of_query(query: tuple[Fits, Floats, Selection]) -> tuple[Floats, Floats]:
-        fits, centre, selection = query
-        weights = selection.counts[block.labels(selection.partition)[thinned]] * block.weights[thinned]
-        present = weights.nonzero()[0]
-        return residuals(block, thinned[present], fits, centre)[:, 0], weights[present]
+        """The folds' residuals are taken about the first one's centre, and then moved to their own."""
+        fits, centres, selection = query
+        weights = selection.weights(block, thinned)
+        present = weights.sum(axis=0).nonzero()[0]
+        apart = (centres - centres[0]).sum(axis=1)
+        lifts = apart[:, shape.columns :] - (fits.values @ apart[:, fits.columns, None])[..., 0]
+        folds, rows = (weights := weights.take(present, axis=1)).nonzero()
+        return residuals(block, thinned[present], fits, centres[0])[rows, folds] - lifts[folds], weights[folds, rows]
 
     parts = parallel_map(of_query, queries, len(thinned) * queries[0][0].values.size)
     return [np.concatenate(each) for each in zip(*parts, strict=True)]

@@ -18,7 +18,8 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import CHUNK, Block, chunks
-from shrinkage.designs.design import Selection, triangle
+from shrinkage.designs.design import triangle
+from shrinkage.designs.sample import Selection
 from shrinkage.designs.source import Shape, add, join_each
 from shrinkage.native import kernel
 from shrinkage.solvers.fits import Fits
@@ -129,9 +130,9 @@ class LeaveOneOutJudge:
 
     def baseline(self) -> Floats:
         """Each target's error when the other rows' mean is predicted. The scoring pass has usually found it."""
-        if self._sample.intercept and self._sample.unshifted is None:
+        if self._sample.intercept and self._sample.cohort.unshifted is None:
             return self._baseline
-        sample = replace(self._sample.unshifted or self._sample, intercept=True)
+        sample = self._sample.unshifted.with_intercept(True)
         nothing = RidgeSolver([sample], Penalty(0.0, True), kept=np.zeros(len(sample.norms), np.bool_))
         return LeaveOneOutJudge(nothing).scores(np.ones(1), []).error[0, :-1]
 

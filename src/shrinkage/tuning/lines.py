@@ -1,14 +1,11 @@
 """Any linear predictor, whatever made it, in the form that the judges of held-out error take."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from shrinkage.arrays import Floats
-from shrinkage.designs.design import Sample, intercepts_for
-from shrinkage.designs.summary import Summary
+from shrinkage.designs.sample import Sample, intercepts_for
 from shrinkage.native import EPSILON
 from shrinkage.solvers.fits import Fits
 from shrinkage.tuning.errors import Trial, mean_squared_errors
@@ -17,18 +14,14 @@ from shrinkage.tuning.errors import Trial, mean_squared_errors
 ROUNDINGS = 8
 
 
-@dataclass(frozen=True, eq=False)
 class _Lifted(Sample):
     """A sample whose fits pass `lift` above its centre."""
 
-    lift: float = 0.0
-
-    @cached_property
-    def moments(self) -> Summary:
-        moments = Sample(self.design, self.counts, self.intercept).moments
-        centre = moments.centre.copy()
-        centre[1, -1] += self.lift
-        return replace(moments, centre=centre)
+    def __init__(self, sample: Sample, lift: float) -> None:
+        super().__init__(sample.cohort, sample.index)
+        centre = self.moments.centre.copy()
+        centre[1, -1] += lift
+        self.moments = self.moments._replace(centre=centre)
 
 
 def lift(train: Sample, line: Floats) -> float:
@@ -59,7 +52,7 @@ def as_trial(line: Floats, train: Sample, test: Sample) -> Trial:
 
 def _trial(line: Floats, height: float, train: Sample, test: Sample) -> Trial:
     columns = np.flatnonzero(line[:-1])
-    anchor = _Lifted(train.design, train.counts, train.intercept, lift=height) if height else train
+    anchor = _Lifted(train, height) if height else train
     return Trial(Fits(columns, line[None, None, columns], np.zeros((1, 1))), anchor, test)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from shrinkage.arrays import Indices
 from shrinkage.designs.block import Block, Partition
-from shrinkage.designs.design import Sample, Selection, prepare
+from shrinkage.designs.sample import Sample, Selection, prepare, samples_of
 from shrinkage.designs.source import Source
 from shrinkage.solvers.greedy import reads_summaries
 from shrinkage.tuning.folds import Folds, distinct_keys, make_folds, of_cells
@@ -57,9 +57,8 @@ def inner_folds(folds: Folds, fold: int, seed: int) -> Folds | None:
     is_partition = all((train.counts + test.counts == outer.counts).all() for train, test in pairs)
     if len(pairs) <= most or not is_partition or (held.sum(axis=0) > outer.counts).any():
         return Folds(outer, *zip(*pairs, strict=True))
-    merged = [part.sum(axis=0) for part in np.array_split(held, most)]
-    trains, tests = ([Sample(outer.design, c) for c in side] for side in ([outer.counts - c for c in merged], merged))
-    return Folds(outer, trains, tests)
+    merged = np.array([part.sum(axis=0) for part in np.array_split(held, most)])
+    return Folds(outer, samples_of(outer.design, outer.counts - merged), samples_of(outer.design, merged))
 
 
 def _dealt_afresh(outer: Sample, most: int, seed: int) -> Folds | None:

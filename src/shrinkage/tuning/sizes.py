@@ -3,7 +3,7 @@
 import numpy as np
 
 from shrinkage.arrays import Floats
-from shrinkage.designs.design import Sample
+from shrinkage.designs.sample import Sample
 from shrinkage.solvers.fits import Fits
 from shrinkage.tuning.search import PERFECT, TIED
 

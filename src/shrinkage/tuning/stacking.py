@@ -11,7 +11,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import Block, chunks
-from shrinkage.designs.design import Sample, Selection
+from shrinkage.designs.sample import Sample, Selection
 from shrinkage.designs.source import Memory, Shape, add_each, make_block
 from shrinkage.tuning.errors import TRUSTED_SHARE
 from shrinkage.tuning.folds import ByPosition, Folds, of_cells
@@ -44,10 +44,10 @@ def products_of_lines(lines: Floats, folds: Folds) -> list[Floats]:
 def _from_summary(test: Sample, centre: Floats, columns: Indices, coefs: Floats, lifts: Floats) -> Floats | None:
     if not test.design.has_cross:
         return None
-    summary, kept = test.summary(), np.append(columns, -1)
+    summary, kept = test.moments, np.append(columns, -1)
     change = np.zeros((len(kept), len(lifts) + 1))
     change[:-1, :-1], change[-1, -1] = coefs, 1
-    cross = change.T @ summary.cross[np.ix_(kept, kept)] @ change
+    cross = change.T @ test.cross()[np.ix_(kept, kept)] @ change
     if (cross.diagonal() < TRUSTED_SHARE * (summary.squares[kept] @ change**2)).any():
         return None
     means = (summary.centre - centre).sum(axis=0)[kept] @ change + np.append(lifts, 0)
