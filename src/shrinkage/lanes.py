@@ -65,24 +65,22 @@ def line_at(_typing: Any, array: Any, offset: Any) -> Any:
 @intrinsic
 def gathered(_typing: Any, array: Any, offset: Any, step: Any) -> Any:
     """A float64 line from an array of any real type: of entries `step` apart, or at a line of such distances."""
-    line, listed = Line(types.float64), isinstance(step, Line)
+    line = Line(types.float64)
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        lanes = [values[1].type(lane) for lane in range(LANES)]
-        distances = [builder.extract_element(values[2], k) if listed else builder.mul(values[2], k) for k in lanes]
-        return _gather(context, builder, array, values[0], [builder.add(values[1], each) for each in distances])
+        return _gather(context, builder, array, values[0], _offsets(builder, *values[1:]))
 
-    return line(array, types.intp, step if listed else types.intp), generate
+    return line(array, types.intp, step if isinstance(step, Line) else types.intp), generate
 
 
 @intrinsic
-def gathered_square(_typing: Any, array: Any, offset: Any, distances: Any) -> Any:
+def gathered_square(_typing: Any, array: Any, offset: Any, step: Any) -> Any:
     """`gathered` at each of LANES adjacent offsets. Whole lines are loaded, and transposed in registers."""
     square = UniTuple(Line(types.float64), LANES)
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         lanes, order = [values[1].type(lane) for lane in range(LANES)], ir.VectorType(ir.IntType(32), LANES)
-        firsts = [builder.add(values[1], builder.extract_element(values[2], k)) for k in lanes]
+        firsts = _offsets(builder, *values[1:])
         lines = [_gather(context, builder, array, values[0], [builder.add(at, k) for k in lanes]) for at in firsts]
         for bit in 1, 2, 4:  # Each round swaps one bit between the number of an entry's line and that of its lane.
             low = [LANES + lane - bit if lane & bit else lane for lane in range(LANES)]
@@ -90,7 +88,12 @@ def gathered_square(_typing: Any, array: Any, offset: Any, distances: Any) -> An
             lines = [builder.shuffle_vector(lines[i & ~bit], lines[i | bit], picks[i & bit > 0]) for i in range(LANES)]
         return context.make_tuple(builder, square, lines)
 
-    return square(array, types.intp, distances), generate
+    return square(array, types.intp, step if isinstance(step, Line) else types.intp), generate
+
+
+def _offsets(builder: Any, first: Any, step: Any) -> list[Any]:
+    lanes, listed = map(first.type, range(LANES)), isinstance(step.type, ir.VectorType)
+    return [builder.add(first, builder.extract_element(step, k) if listed else builder.mul(step, k)) for k in lanes]
 
 
 def _gather(context: Any, builder: Any, kind: Any, array: Any, offsets: list[Any]) -> Any:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.arrays import Floats
+from shrinkage.lanes import LANES, gathered_square, put_line
 from shrinkage.native import helper, kernel, two_sum
 
 # Up to this many targets ride along in the symmetric product; with more, Y's own cross-products are skipped.
@@ -111,13 +112,15 @@ def move_mean(mean: Floats, weight: float, other: Floats, other_weight: float, b
 
 @helper
 def mirror(cross: Floats, first: int) -> None:
-    """Copy the upper triangle to the lower, in the square that starts at column `first`. Tiles stay in cache."""
-    size = len(cross)
-    for top in range(0, size, 32):
-        for left in range(0, top + 1, 32):
-            for i in range(top, min(top + 32, size)):
-                for j in range(left, min(left + 32, i)):
-                    cross[i, first + j] = cross[j, first + i]
+    """Copy the upper triangle to the lower, in the square that starts at column `first`."""
+    (size, width), whole = cross.shape, len(cross) // LANES * LANES
+    for top in range(0, whole, LANES):
+        for left in range(0, top, LANES):
+            for lane, line in enumerate(gathered_square(cross, left * width + first + top, width)):
+                put_line(cross, (top + lane) * width + first + left, line)
+    for i in range(size):
+        for j in range(i // LANES * LANES * (i < whole), i):
+            cross[i, first + j] = cross[j, first + i]
 
 
 @kernel
