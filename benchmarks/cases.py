@@ -142,6 +142,8 @@ BEYOND = [
     Case("path", BROAD.but("row weights", weighted=True), peers=WIDE_PEERS),
     Case("path", LONG.but("bounds ±0.1", bounds=(-0.1, 0.1)), peers=(GLMNET,)),
     Case("path", BROAD.but("non-negative", bounds=(0, inf)), peers=(GLMNET, SKLEARN, "celer")),
+    Case("path", BROAD.but("bounds ±0.1", bounds=(-0.1, 0.1)), peers=(GLMNET,)),
+    Case("path", BROAD.but("bounds ±0.003", bounds=(-0.003, 0.003)), peers=(GLMNET,)),
     Case("path", LONG.but("elastic net 0.5", l1_ratio=0.5), peers=TALL_PEERS),
     Case("path", BROAD.but("elastic net 0.5", l1_ratio=0.5), peers=WIDE_PEERS),
     Case("path", BROAD.but("elastic net 0.05", l1_ratio=0.05), peers=WIDE_PEERS),

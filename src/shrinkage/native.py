@@ -25,7 +25,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _OPTIONS |= {"fastmath": False, "forceinline": False, "_nrt": True}
 _HELPER = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
 
-_ROUTINES = {"blas": "dsyrk dtrmm dtrsv", "lapack": "dgejsv dposv dpotrf dtrtri"}
+_ROUTINES = {"blas": "dgemm dsyrk dtrmm dtrsv", "lapack": "dgejsv dposv dpotrf dtrtri"}
 for _library, _names in _ROUTINES.items():
     for _name in _names.split():
         binding.add_symbol(f"shrinkage_{_name}", get_cython_function_address(f"scipy.linalg.cython_{_library}", _name))

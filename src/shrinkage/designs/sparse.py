@@ -220,7 +220,9 @@ class SparseBlock(Block):
         values = self._by_row[rows] @ sp.diags_array(scales)
         offsets = self._offsets(slice(self.n_columns), centre) * scales
         overlap = values @ offsets - offsets @ offsets / 2
-        products: Floats = (values @ values.T).toarray() - overlap[:, None] - overlap
+        products: Floats = (values @ values.T).toarray(order="C")
+        products -= overlap[:, None]
+        products -= overlap
         return products
 
 

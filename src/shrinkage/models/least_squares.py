@@ -48,13 +48,16 @@ class LeastSquares(QuadraticModel):
     def _describe(self, solver: Any, sample: Sample, lams: Floats, moves: Floats) -> None:
         if not isinstance(solver, RidgeSolver):
             known = isinstance(solver, BoundedRidgeSolver) and solver.factorable
-            self.rank_ = len(solver.unbounded.spectrum(0.0).stiffness) if known else None
+            self.rank_ = solver.unbounded.spectrum(0.0).rank if known else None
             return
         spectrum, penalty, moments, d = solver.spectrum(0.0), solver.penalty, sample.moments, len(sample.norms)
-        self.rank_ = rank = len(spectrum.stiffness)
+        self.rank_ = rank = spectrum.rank
         degrees = moments.weight - rank - sample.intercept
         if degrees < 1e-9 * moments.weight:
             return
+        if spectrum.only is not None:  # Heavy rows leave degrees of freedom even on wide data.
+            spectrum = RidgeSolver([sample], penalty).spectrum(0.0)
+            rank = spectrum.rank
         basis = np.zeros((d, rank))
         basis[spectrum.columns] = spectrum.explicit_basis()
         noise = np.atleast_1d(self.training_error_) * moments.weight / degrees

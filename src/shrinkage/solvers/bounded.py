@@ -12,14 +12,19 @@ from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.krylov import needs_iteration
 from shrinkage.solvers.penalty import Penalty
 from shrinkage.solvers.piecewise import PiecewiseSolver
+from shrinkage.solvers.problem import Problem
 from shrinkage.solvers.ridge import RidgeSolver
+from shrinkage.solvers.screening import gradients
 from shrinkage.solvers.spectrum import Spectrum
 from shrinkage.solvers.spectrum_by_factor import from_factor
 
 # A penalty below this share of a column's square is lost, or nearly, in the rounding of cross-products.
 LOST = 1e-9
-# A ridge whose penalty is this share of the null loss finds the bounds that hold in the limit.
-TIE_BREAKER = 1e-10
+# A ridge whose penalty is this share of the null loss finds the bounds that hold in the limit. Stronger ones
+# lead to it.
+TIE_BREAKER, APPROACH = 1e-10, (1e9, 1e7, 1e5, 1.0)
+# A gradient of this share of the greatest possible is neither rounding nor a lost penalty's.
+PRESSED = 1e-7
 # Two fits are equally good if their fitted values agree to this share of the target's length.
 SAME_FIT = 1e-10
 
@@ -50,7 +55,7 @@ class BoundedRidgeSolver(PiecewiseSolver):
                 spectrum = self.unbounded.spectrum(0.0, index)
             else:
                 spectrum = RidgeSolver([sample], self.penalty, one_strength=True, kept=kept).spectrum(0.0)
-            if len(spectrum.stiffness) == len(spectrum.columns):
+            if spectrum.rank == len(spectrum.columns):
                 break
             first = int(np.argmax((lost == kept).all(axis=1))) if l2.any() else first - 1
         return first
@@ -60,9 +65,22 @@ class BoundedRidgeSolver(PiecewiseSolver):
             return fits
         sample = self.samples[index]
         values = fits.dense(len(sample.norms))
-        for target in range(values.shape[1]):
-            self._least_norms(sample, target, values[first:, target])
+        for problem in self._problems[index]:
+            if not self._is_unique(problem, best := values[first:, problem.target]):
+                self._least_norms(sample, problem.target, best)
         return Fits(np.arange(len(sample.norms)), values, fits.gaps)
+
+    def _is_unique(self, problem: Problem, best: Floats) -> bool:
+        """Equally good fits share their gradient, so a column that it presses to a bound rests there in all of them."""
+        sample, terms = problem.sample, problem.terms
+        (gradient,) = gradients([problem], [(np.arange(best.shape[1]), best)], rough=False)
+        least = PRESSED * sample.norms * (problem.yy**0.5 + np.abs(best) @ sample.norms)[:, None]
+        pressed = ((best == terms.upper) & (gradient > least)) | ((best == terms.lower) & (gradient < -least))
+        loose = terms.movable & ~pressed.all(axis=0)
+        if self.penalty.matrix is not None or np.count_nonzero(loose) > sample.moments.rows:
+            return False
+        spectrum = RidgeSolver([sample], self.penalty, one_strength=True, kept=loose).spectrum(0.0)
+        return spectrum.rank == len(spectrum.columns)
 
     def _least_norms(self, sample: Sample, target: int, best: Floats) -> None:
         """Replace each row of `best` by the coefficients of least penalty that give the same fitted values."""
@@ -70,7 +88,7 @@ class BoundedRidgeSolver(PiecewiseSolver):
         sizes, squares = self.penalty.size(scales, best), sample.moments.squares[d + target]
         if not (sizes.min() and best.any()):
             return
-        lams = TIE_BREAKER * squares / (sample.weight * sizes.min()) * np.logspace(10, 0, 11)
+        lams = TIE_BREAKER * squares / (sample.weight * sizes.min()) * np.array(APPROACH)
         moves = PiecewiseSolver([sample], self.penalty, self._tol).solve(lams)[0].dense(d)[-1, target]
         # With those bounds held, the other columns restore the best fit by the least move: from the penalty's
         # centre or, if that crosses a bound, from where the ridge left them.

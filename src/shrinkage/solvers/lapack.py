@@ -1,4 +1,4 @@
-"""The slow LAPACK routines that NumPy lacks. SciPy's wrappers hold Python's lock, stalling threads and Ctrl-C."""
+"""The BLAS and LAPACK routines that NumPy lacks. SciPy's wrappers hold Python's lock, stalling threads and Ctrl-C."""
 
 import numpy as np
 
@@ -8,6 +8,14 @@ from shrinkage.native import LEFT, LOWER, PLAIN, RIGHT, blas, kernel
 # Jacobi's options: full pivoting, both sets of vectors, the usual range, no transposing and no perturbation.
 _JACOBI = tuple(np.uint8(ord(letter)) for letter in "FUVRNN")
 SMALL_TRIANGLE = 32  # left to LAPACK: a block that stays in the nearest cache
+
+
+@kernel
+def add_low_rank(matrix: Floats, left: Floats, right: Floats) -> None:
+    """matrix += left @ right, for row-major arrays. A new large array would cost more than a product of low rank."""
+    (m, n), k = matrix.shape, len(right)
+    if m and n and k:
+        blas("dgemm", (PLAIN, PLAIN, n, m, k, 1.0, right, n, left, k, 1.0, matrix, n))
 
 
 @kernel

@@ -48,6 +48,11 @@ class Spectrum:
     def degrees_of_freedom(self, lams: Floats) -> Floats:
         return self.filters(lams).sum(axis=-1) if self.only is None else np.full(len(lams), self.only[1])
 
+    @property
+    def rank(self) -> int:
+        """For a spectrum that holds at lam = 0."""
+        return round(float(self.degrees_of_freedom(np.zeros(1))[0]))
+
     def expand(self, coordinates: Floats) -> Floats:
         return self.basis(coordinates) if callable(self.basis) else self.basis @ coordinates
 

@@ -13,7 +13,7 @@ from shrinkage.designs.block import Block
 from shrinkage.designs.sample import Sample
 from shrinkage.memory import require_memory
 from shrinkage.native import EPSILON
-from shrinkage.solvers.lapack import cholesky, invert_triangle
+from shrinkage.solvers.lapack import add_low_rank, cholesky, invert_triangle
 from shrinkage.solvers.spectrum import TRUSTED_CONDITION, Spectrum
 from shrinkage.threads import all_blas_threads
 
@@ -63,9 +63,11 @@ def _resolvent(S: Floats, diagonal: Floats, noise: float, only: float | None, sk
     """By eigenvectors, less the lowest `skip`; or for `only` one strength by Cholesky, many times faster."""
     if only is not None:
         S[np.diag_indices(len(S))] += only
-        if (white := whiten(S, diagonal + only, np.zeros(len(S)))) is None:
+        if (white := whiten(S, diagonal + only, np.full(len(S), noise**0.5 * (only == 0)))) is None:
             return None
         vectors, condition = white
+        if only == 0:
+            return _Resolvent(vectors, np.ones(len(S)), (condition, 1.0))
         vectors *= (2 * only) ** 0.5
         return _Resolvent(vectors, np.full(len(S), only), (condition * only, 0.0))
     with all_blas_threads(5 * len(S) ** 3):
@@ -81,7 +83,7 @@ def _resolvent(S: Floats, diagonal: Floats, noise: float, only: float | None, sk
 
 
 def _only(lam: float | None, rank: int, vectors: Floats) -> tuple[float, float] | None:
-    return None if lam is None else (lam, rank - float(np.einsum("jk,jk->", vectors, vectors)) / 2)
+    return None if lam is None else (lam, rank - (float(np.einsum("jk,jk->", vectors, vectors)) / 2 if lam else 0.0))
 
 
 def from_gram(
@@ -129,7 +131,9 @@ def from_row_products(
     free_basis, free_left = white[0], free_rows @ white[0]
     scales = np.zeros(block.n_columns)
     scales[columns[~free]] = l2[~free] ** -0.5
-    products = block.row_products(rows, centre, scales) * root * root[:, None]
+    products = block.row_products(rows, centre, scales)
+    if (root != 1).any():
+        _scaled(products, root, root, products)
 
     # The intercept's and the free columns' directions are taken out, and given an eigenvalue apart from the rest.
     fixed = np.linalg.qr(np.column_stack([root[:, None][:, : sample.intercept], free_left]))[0]
@@ -137,14 +141,15 @@ def from_row_products(
     apart = np.eye(fixed.shape[1]) * diagonal.mean() * (-1 if only is None else 1)
     half = fixed @ (fixed.T @ overlap + apart) / 2 - overlap
     rounding = float(((sample.noise * scales) ** 2).max()) * (1 + (len(columns) / n) ** 0.5) ** 2
-    projected = products + np.hstack([half, fixed]) @ np.hstack([fixed, half]).T
-    resolvent = _resolvent(projected, np.maximum(diagonal, diagonal.mean()), rounding, only, fixed.shape[1])
+    free_overlap, n_free = free_left.T @ products, free_left.shape[1]
+    add_low_rank(products, np.ascontiguousarray(np.hstack([half, fixed])), np.hstack([fixed, half]).T.copy())
+    resolvent = _resolvent(products, np.maximum(diagonal, diagonal.mean()), rounding, only, fixed.shape[1])
     if resolvent is None:
         return None
-    vectors = resolvent.vectors - fixed @ (fixed.T @ resolvent.vectors)
-    left, n_free = np.hstack([free_left, vectors]), free_left.shape[1]
+    vectors = np.ascontiguousarray(resolvent.vectors)
+    add_low_rank(vectors, np.ascontiguousarray(fixed), -fixed.T @ vectors)
+    left = np.hstack([free_left, vectors]) if n_free else vectors
     stiffness = np.concatenate([np.zeros(n_free), 1 / resolvent.values])
-    free_overlap = free_left.T @ products
 
     def expand(coordinates: Floats) -> Floats:
         duals = left @ (coordinates * stiffness[:, None])  # (n, k)
