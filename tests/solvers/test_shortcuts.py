@@ -20,6 +20,7 @@ EAGER = [
     (scouting, "WORTH_SCOUTING", 0),
     (scouting, "TALL", 1e9),
     (scouting, "OVERLAP", np.inf),
+    (working_set, "WORTH_PINNING", 0),
     (krylov, "FEW_STEPS", 0),
     (krylov, "STEP_OVERHEAD", 0),
     (krylov, "MOVE", 1e-3),
@@ -160,3 +161,17 @@ def test_quiet_stretches_of_a_fine_path_are_exact(shared):
     X[:, 8] = X[:, 7]
     path, objective = sh.Lasso(**shared).path(X, y, lams), Objective(X, y, 1.0, **shared)
     assert max(map(objective.violation, lams, path.coefs, path.intercepts)) < 1e-14
+
+
+@pytest.mark.parametrize(("ratio", "depth"), [(1.0, 1e-4), (1.0, 1e-12), (0.3, 1e-4)])
+def test_thousands_of_columns_at_their_bounds(ratio, depth, monkeypatch):
+    (X, y), rng, lams = regression(60, 2500, correlation=0), np.random.default_rng(0), np.geomspace(1, depth, 25)
+    X *= rng.random(X.shape) < 0.4
+    weights, pinned = rng.integers(0, 4, 60), spy(monkeypatch, working_set._Path, "_outside_at_bounds")
+    shared = {"bounds": (-0.002, rng.uniform(0.001, 0.01, 2500)), "shrink_toward": rng.choice([0, 0.001, -0.1], 2500)}
+    path, sparse = (sh.ElasticNet(l1_ratio=ratio, **shared).path(M, y, lams, weights) for M in (X, sp.csc_array(X)))
+    objective = Objective(X, y, ratio, weights, unit_free=True, **shared)
+    assert max(map(len, pinned)) > 300
+    assert max(map(objective.violation, lams, path.coefs, path.intercepts)) < 1e-12
+    for lam, exact, descended in zip(lams, path.coefs, sparse.coefs, strict=True):
+        assert objective.value(lam, descended) - objective.value(lam, exact) < 1e-6 * objective.null

@@ -1,10 +1,12 @@
 """One sample and one target under a penalty with L1 terms or bounds, and where its path has got to."""
 
+import copy
 from functools import partial
 
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices
+from shrinkage.designs.block import Block
 from shrinkage.designs.sample import Sample
 from shrinkage.solvers.exact import WIDE_FOR_TURNS, Goal, Solutions, in_turns, solve_exactly
 from shrinkage.solvers.fits import Fits
@@ -12,6 +14,8 @@ from shrinkage.solvers.penalty import Terms
 
 # So few columns are always solved together and in order, and leaving out the unused ones would save nothing.
 FEW = 32
+
+_NO_PINS = np.empty(0, np.intp), np.empty(0)
 
 
 class Problem:
@@ -23,12 +27,25 @@ class Problem:
         self.start = np.zeros(d)  # the latest solution
         self.lam = np.inf  # its strength
         self.gradient = np.empty(0)  # its gradient, where that is known
+        self._pins: tuple[Indices, Floats] = _NO_PINS
+
+    def pinned(self, block: Block, columns: Indices, values: Floats) -> tuple["Problem", Floats]:
+        """What is left to the other columns once these have `values`, and its target on the centred rows."""
+        centre, left = self.sample.moments.centre, self
+        target = block.targets(slice(None), centre)[:, self.target]
+        if len(columns):
+            target = target - block.project(np.arange(block.n_rows), columns, centre, values[:, None])[:, 0]
+            left = copy.copy(self)
+            left._pins, left.yy = (columns, values), float(self.sample.selection.weights(block) @ target**2)
+        return left, target
 
     def factor(self, columns: Indices | None = None) -> Floats:
         """[A z] for some columns, as few rows."""
-        factor = self.sample.factor(columns)
-        size = factor.shape[1] - self.sample.source.shape.targets
-        return factor[:, np.r_[:size, size + self.target]]
+        pins, values = self._pins
+        factor = self.sample.factor(None if columns is None else np.concatenate([columns, pins]))
+        end = factor.shape[1] - self.sample.source.shape.targets
+        size = end - len(pins)
+        return np.column_stack([factor[:, :size], factor[:, end + self.target] - factor[:, size:end] @ values])
 
     def solve(self, gram: Floats, xy: Floats, columns: Indices | None, lams: Floats, start: Floats) -> Solutions:
         """Exactly, from the products of some columns or of all."""

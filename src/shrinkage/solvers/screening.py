@@ -68,13 +68,22 @@ class Screen:
 
     def __init__(self, problem: Problem) -> None:
         sample, terms = problem.sample, problem.terms
-        self._limits = terms.l1, terms.lower, terms.upper, sample.norms
+        self._terms, self._limits = terms, (terms.l1, terms.lower, terms.upper, sample.norms)
         offset = sample.largest_offset if sample.largest_offset <= TAME_OFFSET else 0.0  # Beyond it, X is centred.
         self._rounding: float = (sample.moments.rows**0.5 + TAME_OFFSET) * (1 + offset / DOUBLING) * problem.yy**0.5
         held = terms.movable & (terms.l1 > 0)
         norms, self.rough_from = sample.norms[held], np.inf
         if len(norms) and norms.min() > 1 / SINGLE_RANGE and norms.max() < SINGLE_RANGE:
             self.rough_from = SINGLE_EPSILON * self._rounding * float((norms / terms.l1[held]).mean()) / ROUGH_SHARE
+
+    def reflected(self, gradients: Floats, lams: Floats, pins: Indices, values: Floats) -> Floats:
+        """With the gradients of columns at a bound mirrored about their penalty: those stay while they pull harder."""
+        if not len(pins):
+            return gradients
+        signs, pulls = np.sign(values), gradients.copy()
+        mirror = np.outer(lams, 2 * self._terms.l1[pins] + self._terms.l2[pins] * np.abs(values))
+        pulls[:, pins] = signs * np.maximum(mirror - signs * gradients[:, pins], 0)
+        return pulls
 
     def _unsure(self, rough: bool) -> float:
         return self._rounding * (SINGLE_EPSILON if rough else EPSILON)

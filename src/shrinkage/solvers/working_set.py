@@ -4,6 +4,7 @@ Every problem (a fold and a target) advances in step. A round solves a batch of 
 set; one pass over X then gives the gradient of every column at every strength for every problem. Strengths up to
 the first with a violator outside the working set are final, because the columns outside add nothing to their gap.
 The same gradients, extrapolated, choose the next working set. Strengths that only lead the way need not be final.
+Outside the working set a column rests at zero or, where many do, is pinned at a bound.
 """
 
 from bisect import bisect_right
@@ -37,6 +38,8 @@ MOST_STRENGTHS = 32
 # A column joins when its foretold gradient is this near its penalty; at least this many may join in a round.
 PROMISING = 0.9
 LEAST_ADMITTED = 150
+# More columns than this at their bounds cost more in the Gram matrix than a pass that takes them from the target.
+WORTH_PINNING = 150
 # A resting column costs coordinate descent little, and a missed one costs it the whole batch.
 PROMISING_FOR_DESCENT = 0.7
 # Past this many working columns, sparse coordinate descent beats factoring their Gram matrix.
@@ -78,7 +81,9 @@ def _round(paths: list["_Path"], work: float) -> None:
     room = np.inf if source.block is None else max(KEPT_PRODUCTS, 4 * source.block.X.size) / len(paths)
     parallel_map(lambda path: path.solve(room), paths, work)
     rough = all(path.lams[path.end - 1] >= path.screen.rough_from for path in paths)
-    checked = gradients([path.problem for path in paths], [(p.columns, p.solved.values) for p in paths], rough=rough)
+    checked = gradients(
+        [path.problem for path in paths], [(p.solved_columns, p.solved.values) for p in paths], rough=rough
+    )
     parallel_map(lambda k: paths[k].check(checked[k], rough=rough), range(len(paths)), work / 4)
 
 
@@ -108,14 +113,29 @@ class _Path:
         self.lead, self.stride, self.progressed, self.scouted = lead, STRIDE, True, False
         self.done, self.end = 0, self._stride_from(0, STRIDE)
         self.gram = WorkingGram()
+        self.pins = self.solved_columns = self.columns
         self.solved = Solutions(np.empty((0, 0)), np.empty(0))
-        self.start, self.keep = problem.start, self._unpenalized | (problem.start != 0)
+        self.start = problem.start
+        self._keep_used(np.arange(len(self.start)), self.start[None])
         self.anchor, self.anchor_lam = problem.gradient, np.inf
         self._rank(problem.gradient[None], lams[self.end - 1 : self.end], 0.0, rough=False)
 
     @property
     def columns(self) -> Indices:
         return self.gram.columns
+
+    def _keep_used(self, columns: Indices, values: Floats) -> None:
+        """Keep the columns that some of these fits use, unless many of them are at one bound in all."""
+        problem, used = self.problem, values.any(axis=0)
+        if np.count_nonzero(used) > WORTH_PINNING and not problem.goal.refit and problem.sample.source.block:
+            lower, upper = problem.terms.lower[columns], problem.terms.upper[columns]
+            stuck = used & ((values == lower).all(axis=0) | (values == upper).all(axis=0))
+            used &= ~stuck | (np.count_nonzero(stuck) <= WORTH_PINNING)
+        self.keep = self._unpenalized.copy()
+        self.keep[columns[used]] = True
+
+    def _outside_at_bounds(self) -> Indices:
+        return np.flatnonzero((self.start != 0) & ~self.keep)
 
     def _may_descend(self) -> bool:
         return isinstance(self.problem.sample.source.block, SparseBlock) and not self.problem.goal.refit
@@ -138,6 +158,7 @@ class _Path:
         if len(self.columns) < 2 * LEAST_ADMITTED:  # Too few to be worth letting go and fetching again.
             self.keep[self.columns] = True
         self.gram.select(self.keep)
+        self.pins = self._outside_at_bounds()
         return needed
 
     def cross_query(self) -> _CrossQuery:
@@ -145,20 +166,35 @@ class _Path:
         return self.problem.sample.selection, self.problem.sample.moments.centre, self.columns, self.gram.known
 
     def solve(self, room: float) -> None:
-        problem, block = self.problem, self.problem.sample.source.block
-        if block is not None:
-            if (solved := self._solve_on_rows(block, self.choose())) is not None:
-                self.solved = solved
-                self.gram.forget()
-                if solved.gaps.max() <= problem.goal.tol or not fits_in_memory(8 * len(self.columns) ** 2):
-                    return
-            _complete_grams([self])
-        lams, start = self.lams[self.done : self.end], self.start[self.columns]
-        self.solved = problem.solve(self.gram.matrix, self.gram.xy, self.columns, lams, start)
+        block = self.problem.sample.source.block
+        self.solved = solved = (
+            self._solve_from_gram(self.problem, self.gram.xy) if block is None else self._solve_in_memory(block)
+        )
+        self.solved_columns = np.concatenate([self.columns, self.pins])
+        if len(self.pins):
+            held = np.broadcast_to(self.start[self.pins], (len(solved.gaps), len(self.pins)))
+            self.solved = solved._replace(values=np.hstack([solved.values, held]))
         if len(self.columns) ** 2 > room:
             self.gram.forget()
 
-    def _solve_on_rows(self, block: Block, needed: int) -> Solutions | None:
+    def _solve_in_memory(self, block: Block) -> Solutions:
+        needed, sample = self.choose(), self.problem.sample
+        problem, target = self.problem.pinned(block, self.pins, self.start[self.pins])
+        if (solved := self._solve_on_rows(block, target, needed)) is not None:
+            self.gram.forget()
+            if solved.gaps.max() <= problem.goal.tol or not fits_in_memory(8 * len(self.columns) ** 2):
+                return solved
+        _complete_grams([self])
+        if not len(self.pins):
+            return self._solve_from_gram(problem, self.gram.xy)
+        xy = block.correlate((target * sample.selection.weights(block))[None], sample.centre_for_products)
+        return self._solve_from_gram(problem, xy[0, self.columns])
+
+    def _solve_from_gram(self, problem: Problem, xy: Floats) -> Solutions:
+        lams, start = self.lams[self.done : self.end], self.start[self.columns]
+        return problem.solve(self.gram.matrix, xy, self.columns, lams, start)
+
+    def _solve_on_rows(self, block: Block, target: Floats, needed: int) -> Solutions | None:
         """By a method that needs no Gram matrix, where the active set is so large that one is cheaper."""
         problem, columns, sample = self.problem, self.columns, self.problem.sample
         many = (
@@ -170,7 +206,7 @@ class _Path:
             return None
         terms, lams, start = problem.terms.at(columns), self.lams[self.done : self.end], self.start[columns]
         root, centre = np.sqrt(sample.selection.weights(block)), sample.moments.centre
-        z = block.targets(slice(None), centre)[:, problem.target] * root
+        z = target * root
         if isinstance(block, SparseBlock):
             data = *block.columns(columns, centre, root), z, root, sample.norms[columns], terms
             return in_turns(
@@ -190,28 +226,28 @@ class _Path:
         )
 
     def check(self, gradients: Floats, *, rough: bool) -> None:
-        problem, solved, lams = self.problem, self.solved, self.lams[self.done : self.end]
-        scales = problem.yy**0.5 + np.abs(solved.values) @ problem.sample.norms[self.columns]
+        problem, solved, columns, lams = self.problem, self.solved, self.solved_columns, self.lams[self.done : self.end]
+        scales = problem.yy**0.5 + np.abs(solved.values) @ problem.sample.norms[columns]
         outside = self._movable.copy()
         outside[self.columns] = False
-        passed = self.screen.count_optimal(gradients, lams, scales, outside, rough=rough)
+        pulls = self.screen.reflected(gradients, lams, self.pins, self.start[self.pins])
+        passed = self.screen.count_optimal(pulls, lams, scales, outside, rough=rough)
         leading = min(max(self.lead - self.done, 0), len(lams))
         passed = max(passed, leading)
         if passed > leading:
-            self.parts.append(problem.accept(self.columns, solved.part(slice(leading, passed)), lams[passed - 1]))
+            self.parts.append(problem.accept(columns, solved.part(slice(leading, passed)), lams[passed - 1]))
             problem.gradient = gradients[passed - 1].copy()
         self.done, self.progressed = self.done + passed, passed > 0
         if self.done == len(self.lams):
             self.gram.forget()
             return
         self.start = np.zeros(len(outside))
-        self.start[self.columns] = solved.values[min(passed, len(lams) - 1)]
+        self.start[columns] = solved.values[min(passed, len(lams) - 1)]
         self.stride = max(self.stride**LENGTHENING, LONGEST_STRIDE) if passed == len(lams) else STRIDE
         # The next batch ends a stride past this one, but at most two past what is final.
         self.end = self._stride_from(min(self.end, self._stride_from(self.done, self.stride)), self.stride)
-        # Without progress nothing is let go, so the working set grows and the rounds must end.
-        self.keep = self._unpenalized.copy()
-        self.keep[self.columns[solved.values[passed - 1 :].any(axis=0)] if passed else self.columns] = True
+        if passed:  # Without progress nothing is let go, so the working set grows and the rounds must end.
+            self._keep_used(columns, solved.values[passed - 1 :])
         seen = slice(min(passed, len(lams) - 1), passed + self.end - self.done)
         if not self._scout(gradients[seen][0]):
             self._rank(gradients[seen], lams[seen], scales[seen][0], rough=rough)
@@ -226,13 +262,19 @@ class _Path:
         if lam < self.screen.rough_from or not worth_scouting(problem, lam, gradient, self.gram.matrix):
             return False
         self.start, gradient = scout(problem, block, lam, self.start)
-        self.done, self.end, self.scouted, self.keep = to, to + 1, True, self._unpenalized | (self.start != 0)
+        self.done, self.end, self.scouted = to, to + 1, True
+        self._keep_used(np.arange(len(gradient)), self.start[None])
         self._rank(gradient[None], self.lams[to : to + 1], 0.0, rough=False)
         return True
 
     def _rank(self, gradients: Floats, lams: Floats, scale: float, *, rough: bool) -> None:
         horizon, span = self.lams[self.end - 1], self.anchor_lam - lams[-1]
         reach = min((lams[-1] - horizon) / span, 2.0) if span > 0 else 0.0
-        self.score = self.screen.score(gradients, lams, scale, self.anchor, reach, horizon, rough=rough)
+        pins = self._outside_at_bounds()
+        pulls = self.screen.reflected(gradients, lams, pins, self.start[pins])
+        anchor = self.screen.reflected(
+            self.anchor[None], np.array([self.anchor_lam if reach else 0.0]), pins, self.start[pins]
+        )
+        self.score = self.screen.score(pulls, lams, scale, anchor[0], reach, horizon, rough=rough)
         if span > 0:
             self.anchor, self.anchor_lam = gradients[-1].copy(), lams[-1]
