@@ -42,6 +42,8 @@ LEAST_ADMITTED = 150
 WORTH_PINNING = 150
 # A resting column costs coordinate descent little, and a missed one costs it the whole batch.
 PROMISING_FOR_DESCENT = 0.7
+# A batch goes on for this many strengths past the one at which a column that found no room should enter.
+BEYOND_FORETOLD = 3
 # Past this many working columns, sparse coordinate descent beats factoring their Gram matrix.
 SPARSE_EXACT_LIMIT = 1000
 # A scout goes to this share of the strength at most, since it makes a poor guide to a saturated fit.
@@ -154,6 +156,9 @@ class _Path:
             self.end = min(self.end, self._stride_from(self.done, STRIDE))
         elif len(candidates) > room:
             candidates = candidates[np.argpartition(self.score[candidates], -room)[-room:]]
+            if self._may_descend():  # Sparse columns barely overlap, so those left out will enter when foretold.
+                foretold = float(self.score[candidates].min()) * self._rising[self.end - 1]
+                self.end = min(self.end, max(bisect_right(self._rising, foretold), self.done) + BEYOND_FORETOLD)
         self.keep[candidates] = True
         if len(self.columns) < 2 * LEAST_ADMITTED:  # Too few to be worth letting go and fetching again.
             self.keep[self.columns] = True
