@@ -5,7 +5,7 @@ is a real direction, and what only rounding separates is not. The penalty's scal
 """
 
 import numpy as np
-from scipy.linalg import svd
+from scipy.linalg import solve_triangular, svd
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.native import EPSILON
@@ -21,7 +21,7 @@ GRADED = 1e3
 def from_factor(
     columns: Indices, A: Floats, Z: Floats, l2: Floats, noise: Floats, most_rank: int, *, unpenalized: bool
 ) -> Spectrum:
-    """With `unpenalized`, the penalty only breaks ties, so at full rank it is ignored."""
+    """With `unpenalized`, the penalty only breaks ties, and the spectrum holds at lam = 0 alone."""
     noise = np.where(noise > 0, noise, 1.0)
     left, inverse = _range(A, noise, most_rank)
     rank, reduced = left.shape[1], left.T @ Z
@@ -35,13 +35,18 @@ def from_factor(
     n_free = free_left.shape[1]
     beside = np.linalg.qr(free_left, mode="complete")[0][:, n_free:] if n_free else np.eye(rank)
     scales = l2[~free] ** -0.5
-    held_left, values, right = _graded_svd(beside.T @ M[:, ~free] * scales)
-    held_basis = right * scales[:, None] / values
-    basis = np.zeros((len(l2), n_free + len(values)))
+    held = beside.T @ M[:, ~free] * scales
+    if unpenalized and 0 < len(held) <= held.shape[1] and not _is_graded(held):  # Any orthonormal rows will do.
+        right, upper = np.linalg.qr(held.T)
+        held_basis, stiffness = solve_triangular(upper, right.T).T * scales[:, None], np.zeros(len(held))
+    else:
+        held_left, values, right = _graded_svd(held)
+        held_basis, stiffness, beside = right * scales[:, None] / values, values**-2.0, beside @ held_left
+    basis = np.zeros((len(l2), n_free + len(stiffness)))
     basis[free] = np.hstack([free_basis, -free_basis @ (free_left.T @ M[:, ~free] @ held_basis)])
     basis[~free, n_free:] = held_basis
-    loadings = np.hstack([free_left, beside @ held_left]).T @ reduced
-    return Spectrum(columns, np.concatenate([np.zeros(n_free), values**-2.0]), loadings, leftover, basis)
+    loadings = np.hstack([free_left, beside]).T @ reduced
+    return Spectrum(columns, np.concatenate([np.zeros(n_free), stiffness]), loadings, leftover, basis)
 
 
 def _range(A: Floats, noise: Floats, most_rank: int) -> tuple[Floats, Floats]:
@@ -64,12 +69,16 @@ def _svd(M: Floats) -> tuple[Floats, Floats, Floats]:
     return left, values, right.T
 
 
+def _is_graded(M: Floats) -> bool:
+    lengths = np.sort(np.linalg.norm(M, axis=0))[::-1]
+    return bool(lengths[0] > GRADED * lengths[min(M.shape) - 1])
+
+
 def _graded_svd(M: Floats) -> tuple[Floats, Floats, Floats]:
     """M = U diag(s) Vᵀ for a matrix of full row rank whose columns may differ greatly in length."""
     if not M.size:
         return np.empty((len(M), 0)), np.empty(0), np.empty((M.shape[1], 0))
-    lengths = np.sort(np.linalg.norm(M, axis=0))[::-1]
-    if lengths[0] <= GRADED * lengths[min(M.shape) - 1] or len(M) > M.shape[1]:
+    if not _is_graded(M) or len(M) > M.shape[1]:
         left, values, right = _svd(M)
         return left[:, values > 0], values[values > 0], right[:, values > 0]
     left, values, right = jacobi_svd(np.array(M, order="C"))
