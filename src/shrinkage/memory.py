@@ -1,12 +1,17 @@
-"""Refusing at once a job that cannot fit in memory."""
+"""Memory: refusing at once a job that cannot fit, and keeping what small jobs use again and again."""
 
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 # Smaller requests are not worth the system calls.
 ALWAYS_FITS = 64e6
 _CGROUP_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+
+# glibc hands freed memory back to the system, to be faulted in again page by page, until it has once freed a larger
+# block. That doubles the time of fits on a few hundred columns. This block is never touched, so it costs nothing.
+np.empty(16 << 20, np.uint8)
 
 
 def available_memory() -> float:

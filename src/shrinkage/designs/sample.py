@@ -21,8 +21,8 @@ from shrinkage.native import EPSILON
 
 A = TypeVar("A", Floats, Mask)
 
-# Up to this many columns and targets, so many samples form a cohort. Otherwise each is its own.
-NARROW, MOST_MEMBERS = 64, 32
+# Where pooling one sample takes at most so many steps, so many form a cohort. Otherwise each is its own.
+CHEAP_POOLING, MOST_MEMBERS = 150_000, 32
 # A column is trusted to this many units in its last stored place, and to so many more of its own spread
 # for what factorizing adds. Repeated values round alike, so one-hot columns lose up to 150.
 STORED_ROUNDING = 1.5
@@ -129,7 +129,7 @@ class Sample:
 
     @property
     def unshifted(self) -> "Sample":
-        return Sample(self.cohort.unshifted or self.cohort, self.index)
+        return self if self.cohort.unshifted is None else Sample(self.cohort.unshifted, self.index)
 
     def with_intercept(self, intercept: bool) -> "Sample":
         return self if intercept == self.intercept else Sample(self.cohort.with_intercept(intercept), self.index)
@@ -219,7 +219,7 @@ def intercepts_for(centre: Floats, columns: Indices, coefs: Floats) -> Floats:
 def samples_of(design: Design, counts: Floats, *, intercept: bool = True) -> list[Sample]:
     """One for each row of `counts`."""
     shape = design.source.shape
-    size = MOST_MEMBERS if shape.columns + shape.targets <= NARROW else 1
+    size = MOST_MEMBERS if design.n_cells * (shape.columns + shape.targets) ** 2 <= CHEAP_POOLING else 1
     cohorts = [Cohort(design, counts[first : first + size], intercept) for first in range(0, len(counts), size)]
     return [Sample(cohort, index) for cohort in cohorts for index in range(len(cohort.counts))]
 

@@ -90,7 +90,8 @@ def from_gram(
     columns: Indices, gram: Floats, xy: Floats, yy: Floats, l2: Floats, noise: Floats, only: float | None
 ) -> Spectrum | None:
     free, held = np.flatnonzero(l2 == 0), np.flatnonzero(l2 > 0)
-    white = whiten(gram[np.ix_(free, free)] if len(held) else gram.copy(), gram.diagonal()[free], noise[free])
+    of_free = gram[free]
+    white = whiten(of_free.take(free, axis=1) if len(held) else of_free, gram.diagonal()[free], noise[free])
     if white is None:
         return None
     free_basis, free_condition = white
@@ -100,7 +101,7 @@ def from_gram(
         return Spectrum(columns, np.zeros(len(l2)), loadings, leftover, free_basis, extremes=(free_condition, 1.0))
 
     scales = l2[held] ** -0.5
-    overlap = free_basis.T @ gram[np.ix_(free, held)]
+    overlap = free_basis.T @ of_free.take(held, axis=1)
     apart = gram[np.ix_(held, held)] - overlap.T @ overlap if len(free) else gram
     rounding = float(((noise[held] * scales) ** 2).max()) * 4
     resolvent = _resolvent(_scaled(apart, scales, scales), gram.diagonal()[held] * scales**2, rounding, only)

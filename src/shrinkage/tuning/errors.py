@@ -93,7 +93,9 @@ def _from_summaries(batch: Batch) -> tuple[Floats, Mask]:
     if fits.basis is not None:
         gram, xy, offsets = fits.basis.T @ gram @ fits.basis, xy @ fits.basis, offsets @ fits.basis
     moments = (
-        np.ascontiguousarray(np.concatenate([xy, gram.diagonal(0, 1, 2)[:, None], offsets], axis=1)),
+        np.ascontiguousarray(xy),
+        gram.diagonal(0, 1, 2).copy(),
+        offsets[:, 0].copy(),
         summaries.squares[members, d:][:, fits.targets].copy(),
         apart[:, d:][:, fits.targets].copy(),
         summaries.totals[members],
@@ -110,22 +112,21 @@ def _from_summaries(batch: Batch) -> tuple[Floats, Mask]:
 def _expand_squares(
     coefs: Floats,
     products: Floats,
-    vectors: Floats,
+    xy: Floats,
+    diagonals: Floats,
+    offsets: Floats,
     yy: Floats,
     target_offsets: Floats,
     totals: Floats,
     errors: Floats,
     trusted: Mask,
 ) -> bool:
-    """The spread of the residuals plus the square of their mean. Returns whether any trial is still trusted.
-
-    A trial's `vectors` are each target's products with the columns, the columns' squares, and their offsets.
-    """
+    """The spread of the residuals plus the square of their mean. Returns whether any trial is still trusted."""
     (count, rows), targets, flat, some = coefs.shape[:2], yy.shape[1], errors.ravel(), False
     for k in range(count):
-        xy, diagonal, offsets, weight, t = vectors[k], vectors[k, -2], vectors[k, -1], totals[k, 0], 0
+        weight, t = totals[k, 0], 0
         for row in range(rows):
-            size, squares, level = _sums(coefs[k, row], products[k, row], xy[t], diagonal, offsets)
+            size, squares, level = _sums(coefs[k, row], products[k, row], xy[k, t], diagonals[k], offsets[k])
             squares += yy[k, t] + weight * (target_offsets[k, t] - level) ** 2
             trusted[k] &= not squares < TRUSTED_SHARE * (yy[k, t] + size)
             flat[k * rows + row], t = squares / weight, (t + 1) * (t + 1 < targets)

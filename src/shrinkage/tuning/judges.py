@@ -48,13 +48,11 @@ class FoldJudge:
 
     def baseline(self) -> Floats:
         """Each target's error when the training rows' mean is predicted."""
-        targets = self.folds.whole.source.shape.targets
-        nothing = Fits(np.empty(0, np.intp), np.empty((1, targets, 0)), np.zeros((1, targets)))
-        trials = [
-            Trial(nothing, train.unshifted.with_intercept(True), test.unshifted)
-            for train, test in zip(self.folds.trains, self.folds.tests, strict=True)
-        ]
-        return np.asarray(self._weights @ mean_squared_errors(trials)[:, 0] / self._weights.sum())
+        d = self.folds.whole.source.shape.columns
+        tests = [test.unshifted.with_intercept(True).moments for test in self.folds.tests]
+        predicted = np.array([train.unshifted.moments.mean[d:] for train in self.folds.trains])
+        means, squares = np.array([test.mean[d:] for test in tests]), np.array([test.squares[d:] for test in tests])
+        return np.asarray((squares.sum(axis=0) + self._weights @ (means - predicted) ** 2) / self._weights.sum())
 
     def residuals(self, lams: Floats, fits: Sequence[Fits]) -> tuple[Floats, Floats]:
         """Held-out residuals (rows, targets) and weights of a bounded sample of rows, for fits of one strength."""

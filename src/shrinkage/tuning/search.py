@@ -100,5 +100,7 @@ def search(solver: Solver, judge: Judge, grid: Grid, *, per_target: bool, relax:
 
 
 def first_best(searches: Sequence[Search]) -> int:
+    if len(searches) == 1:
+        return 0
     errors = np.array([each.least_error() for each in searches])
     return int(np.argmax(errors <= errors.min() * (1 + TIED)))
