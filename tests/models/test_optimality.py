@@ -7,6 +7,7 @@ import scipy.sparse as sp
 import sweep
 from numpy.testing import assert_allclose
 from problems import STORAGES, regression
+from scipy.optimize import nnls
 from truth import Objective
 
 import shrinkage as sh
@@ -113,6 +114,23 @@ def test_least_squares_has_the_least_weighted_norm(shape, standardize):
     assert model.rank_ == min(shape[0], shape[1]) - 1
 
 
+@pytest.mark.parametrize("storage", ["C", "CSR"])
+@pytest.mark.parametrize("repeated", [0, 3])
+@pytest.mark.parametrize("heavy", [False, True])
+def test_wide_least_squares_with_free_columns_and_heavy_or_repeated_rows(storage, repeated, heavy):
+    (X, y), weights = regression(20, 70), 1 + heavy * np.arange(20) % 3
+    X[20 - repeated :] = X[:repeated]
+    model = STORAGES[storage](sh.LeastSquares(penalty_weights=np.r_[0, 0, np.ones(68)]), X, y, weights)
+    truth, roots = Objective(X, y, 0.0, weights), np.sqrt(weights)
+    A, z = truth.centred / truth.spread * roots[:, None], truth.target * roots
+    beside = np.eye(20) - A[:, :2] @ np.linalg.pinv(A[:, :2])
+    held = np.linalg.pinv(beside @ A[:, 2:], rcond=1e-10) @ z
+    expected = np.r_[np.linalg.pinv(A[:, :2]) @ (z - A[:, 2:] @ held), held] / truth.spread
+    assert_allclose(model.coef_, expected, atol=1e-11)
+    assert model.rank_ == 19 - repeated
+    assert hasattr(model, "standard_errors_") == bool(heavy or repeated)
+
+
 @pytest.mark.parametrize("strength", [{"lam": 1e32}, {"budget": 0}])
 def test_a_huge_difference_penalty_leaves_one_common_slope(strength):
     X, y = regression(30, 5)
@@ -133,6 +151,16 @@ def test_bounded_least_squares_splits_duplicates_evenly():
     X, y = regression(40, 1, seed=1)
     slope = sh.LeastSquares().fit(X, y).coef_[0]
     assert_allclose(sh.LeastSquares(bounds=(-9, 9)).fit(np.hstack([X, X]), y).coef_, slope / 2, rtol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(60, 80), (300, 400)])
+def test_wide_non_negative_least_squares_is_unique_but_for_copies(shape):
+    X, y = regression(*shape, noise=5)
+    expected = nnls(X - X.mean(axis=0), y - y.mean())[0]
+    assert_allclose(sh.LeastSquares(bounds=(0, np.inf)).fit(X, y).coef_, expected, atol=1e-11)
+    expected[used := expected.argmax()] /= 2
+    model = sh.LeastSquares(bounds=(0, np.inf)).fit(np.column_stack([X, X[:, used]]), y)
+    assert_allclose(model.coef_, np.append(expected, expected[used]), atol=1e-11)
 
 
 @pytest.mark.parametrize("seed", range(5))

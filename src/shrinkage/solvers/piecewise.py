@@ -14,10 +14,11 @@ from shrinkage.display.progress import task
 from shrinkage.memory import fits_in_memory
 from shrinkage.solvers.exact import Goal, solve_by_qr
 from shrinkage.solvers.fits import Fits, joined, kept_apart
+from shrinkage.solvers.on_rows import DUAL_RATIO, SPARSE_EXACT_LIMIT
 from shrinkage.solvers.penalty import Penalty, Terms
 from shrinkage.solvers.problem import Problem
 from shrinkage.solvers.screening import gradients
-from shrinkage.solvers.working_set import DUAL_RATIO, LEAST_ADMITTED, SPARSE_EXACT_LIMIT, solve_on_working_sets
+from shrinkage.solvers.working_set import LEAST_ADMITTED, solve_on_working_sets
 from shrinkage.threads import parallel_map
 
 # Up to this many columns a Gram matrix costs less than the bookkeeping of working sets, however few the rows.

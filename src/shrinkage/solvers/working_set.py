@@ -22,10 +22,9 @@ from shrinkage.designs.source import add_each
 from shrinkage.designs.sparse import SparseBlock
 from shrinkage.display.progress import task
 from shrinkage.memory import fits_in_memory, require_memory
-from shrinkage.solvers.coordinate_descent import solve_by_coordinate_descent
-from shrinkage.solvers.dual_newton import solve_by_dual_newton
-from shrinkage.solvers.exact import Solutions, in_turns
+from shrinkage.solvers.exact import Solutions
 from shrinkage.solvers.fits import Fits, joined
+from shrinkage.solvers.on_rows import SPARSE_EXACT_LIMIT, solve_on_rows
 from shrinkage.solvers.problem import Problem
 from shrinkage.solvers.scouting import scout, worth_scouting
 from shrinkage.solvers.screening import Screen, gradients
@@ -44,14 +43,10 @@ WORTH_PINNING = 150
 PROMISING_FOR_DESCENT = 0.7
 # A batch goes on for this many strengths past the one at which a column that found no room should enter.
 BEYOND_FORETOLD = 3
-# Past this many working columns, sparse coordinate descent beats factoring their Gram matrix.
-SPARSE_EXACT_LIMIT = 1000
 # A scout goes to this share of the strength at most, since it makes a poor guide to a saturated fit.
 LEAP = 1 / 16
 # The Gram matrices of all problems may always hold this many numbers between rounds.
 KEPT_PRODUCTS = 3e7
-# Past this many active columns for each row, the dual's n × n system is the cheaper one.
-DUAL_RATIO = 1.3
 
 _CrossQuery: TypeAlias = tuple[Selection, Floats, Indices, int]
 
@@ -171,10 +166,7 @@ class _Path:
         return self.problem.sample.selection, self.problem.sample.moments.centre, self.columns, self.gram.known
 
     def solve(self, room: float) -> None:
-        block = self.problem.sample.source.block
-        self.solved = solved = (
-            self._solve_from_gram(self.problem, self.gram.xy) if block is None else self._solve_in_memory(block)
-        )
+        self.solved = solved = self._solve_batch()
         self.solved_columns = np.concatenate([self.columns, self.pins])
         if len(self.pins):
             held = np.broadcast_to(self.start[self.pins], (len(solved.gaps), len(self.pins)))
@@ -182,53 +174,26 @@ class _Path:
         if len(self.columns) ** 2 > room:
             self.gram.forget()
 
-    def _solve_in_memory(self, block: Block) -> Solutions:
-        needed, sample = self.choose(), self.problem.sample
-        problem, target = self.problem.pinned(block, self.pins, self.start[self.pins])
-        if (solved := self._solve_on_rows(block, target, needed)) is not None:
+    def _solve_batch(self) -> Solutions:
+        problem, sample = self.problem, self.problem.sample
+        if (block := sample.source.block) is None:
+            return problem.solve(self.gram.matrix, self.gram.xy, self.columns, *self._batch())
+        needed = self.choose()
+        problem, target = problem.pinned(block, self.pins, self.start[self.pins])
+        if (solved := solve_on_rows(problem, block, target, self.columns, needed, *self._batch())) is not None:
             self.gram.forget()
             if solved.gaps.max() <= problem.goal.tol or not fits_in_memory(8 * len(self.columns) ** 2):
                 return solved
         _complete_grams([self])
-        if not len(self.pins):
-            return self._solve_from_gram(problem, self.gram.xy)
-        xy = block.correlate((target * sample.selection.weights(block))[None], sample.centre_for_products)
-        return self._solve_from_gram(problem, xy[0, self.columns])
+        xy = self.gram.xy
+        if len(self.pins):
+            weighted = target * sample.selection.weights(block)
+            xy = block.correlate(weighted[None], sample.centre_for_products)[0, self.columns]
+        return problem.solve(self.gram.matrix, xy, self.columns, *self._batch())
 
-    def _solve_from_gram(self, problem: Problem, xy: Floats) -> Solutions:
-        lams, start = self.lams[self.done : self.end], self.start[self.columns]
-        return problem.solve(self.gram.matrix, xy, self.columns, lams, start)
-
-    def _solve_on_rows(self, block: Block, target: Floats, needed: int) -> Solutions | None:
-        """By a method that needs no Gram matrix, where the active set is so large that one is cheaper."""
-        problem, columns, sample = self.problem, self.columns, self.problem.sample
-        many = (
-            len(columns) > SPARSE_EXACT_LIMIT
-            if sample.source.shape.sparse
-            else needed > DUAL_RATIO * sample.moments.rows
-        )
-        if not many or problem.goal.refit or self.lams[self.end - 1] == 0:
-            return None
-        terms, lams, start = problem.terms.at(columns), self.lams[self.done : self.end], self.start[columns]
-        root, centre = np.sqrt(sample.selection.weights(block)), sample.moments.centre
-        z = target * root
-        if isinstance(block, SparseBlock):
-            data = *block.columns(columns, centre, root), z, root, sample.norms[columns], terms
-            return in_turns(
-                lambda some: solve_by_coordinate_descent(*data, some, start, problem.goal),
-                lams,
-                worthwhile=problem.alone,
-            )
-        free = (terms.l1 == 0) & (terms.lower == -np.inf) & (terms.upper == np.inf)
-        if not (isinstance(block, DenseBlock) and terms.l2.any() and ((terms.l2 > 0) | free).all()):
-            return None
-        rows = root.nonzero()[0]
-        dense = block.columns(rows, columns, centre) * root[rows]
-        return in_turns(
-            lambda some: solve_by_dual_newton(dense, z[rows], terms, some, start, problem.goal),
-            lams,
-            worthwhile=problem.alone,
-        )
+    def _batch(self) -> tuple[Floats, Floats]:
+        """The strengths, and where the working set starts."""
+        return self.lams[self.done : self.end], self.start[self.columns]
 
     def check(self, gradients: Floats, *, rough: bool) -> None:
         problem, solved, columns, lams = self.problem, self.solved, self.solved_columns, self.lams[self.done : self.end]
@@ -275,11 +240,9 @@ class _Path:
     def _rank(self, gradients: Floats, lams: Floats, scale: float, *, rough: bool) -> None:
         horizon, span = self.lams[self.end - 1], self.anchor_lam - lams[-1]
         reach = min((lams[-1] - horizon) / span, 2.0) if span > 0 else 0.0
-        pins = self._outside_at_bounds()
+        pins, then = self._outside_at_bounds(), np.array([self.anchor_lam if reach else 0.0])
         pulls = self.screen.reflected(gradients, lams, pins, self.start[pins])
-        anchor = self.screen.reflected(
-            self.anchor[None], np.array([self.anchor_lam if reach else 0.0]), pins, self.start[pins]
-        )
+        anchor = self.screen.reflected(self.anchor[None], then, pins, self.start[pins])
         self.score = self.screen.score(pulls, lams, scale, anchor[0], reach, horizon, rough=rough)
         if span > 0:
             self.anchor, self.anchor_lam = gradients[-1].copy(), lams[-1]
