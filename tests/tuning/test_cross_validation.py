@@ -164,3 +164,12 @@ def test_a_fold_with_no_weight_leaves_the_others_alone(model):
     (X, y), weights, pairs = regression(N, 5), np.arange(N) >= 12, list(splitters.KFold(4).split(np.arange(N)))
     found = clone(model).set_params(cv=[*pairs, pairs[0][::-1]]).fit(X, y, weights)
     assert_allclose(found.cv_.error, clone(model).set_params(cv=pairs[1:]).fit(X, y, weights).cv_.error, rtol=1e-12)
+
+
+@pytest.mark.parametrize("far", [1e8, 1e20])
+def test_a_far_value_in_one_fold_leaves_the_others_residuals_alone(far):
+    (X, y), pairs = regression(N, 3), list(splitters.KFold(4).split(np.arange(N)))
+    X[30, 0] = far
+    fixed = sh.Ridge(lam=0.01)
+    sizes = np.abs(np.concatenate([y[test] - fixed.fit(X[train], y[train]).predict(X[test]) for train, test in pairs]))
+    assert_allclose(fixed.set_params(cv=pairs).fit(X, y).spread_.sizes[:, 0], np.sort(sizes), rtol=1e-11)

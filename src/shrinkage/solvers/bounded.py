@@ -73,11 +73,13 @@ class BoundedRidgeSolver(PiecewiseSolver):
     def _is_unique(self, problem: Problem, best: Floats) -> bool:
         """Equally good fits share their gradient, so a column that it presses to a bound rests there in all of them."""
         sample, terms = problem.sample, problem.terms
+        if self.penalty.matrix is not None:
+            return False
         (gradient,) = gradients([problem], [(np.arange(best.shape[1]), best)], rough=False)
         least = PRESSED * sample.norms * (problem.yy**0.5 + np.abs(best) @ sample.norms)[:, None]
         pressed = ((best == terms.upper) & (gradient > least)) | ((best == terms.lower) & (gradient < -least))
         loose = terms.movable & ~pressed.all(axis=0)
-        if self.penalty.matrix is not None or np.count_nonzero(loose) > sample.moments.rows:
+        if np.count_nonzero(loose) > sample.moments.rows:
             return False
         spectrum = RidgeSolver([sample], self.penalty, one_strength=True, kept=loose).spectrum(0.0)
         return spectrum.rank == len(spectrum.columns)

@@ -40,8 +40,9 @@ class Batch(NamedTuple):
 
 def batches(trials: Sequence[Trial]) -> list[Batch]:
     def kind(trial: Trial) -> object:
-        alone = len(trial.test.cohort.counts) == 1 or trial.fits.basis is not None
-        return object() if alone else (trial.test.cohort, len(trial.fits.gaps), trial.fits.targets)
+        fits, cohort = trial.fits, trial.test.cohort
+        joinable = len(cohort.counts) > 1 and fits.basis is None and fits.targets == slice(None)
+        return (cohort, len(fits.gaps)) if joinable else object()
 
     found = []
     for _, some in groupby(trials, kind):
@@ -82,7 +83,7 @@ def _from_summaries(batch: Batch) -> tuple[Floats, Mask]:
     results = errors.reshape(count, len(errors) // count, -1), trusted
     if len(columns) and not cohort.design.has_cross:
         return results
-    if fits.basis is not None and cohort.source.block is not None and cohort.moments.totals[members, 1] < len(columns):
+    if fits.basis is not None and cohort.source.block and cohort.moments.totals[members, 1].sum() < len(columns):
         return results  # The rows are the smaller form.
     summaries = cohort.summaries() if len(columns) else cohort.moments
     apart = (summaries.centre[members] - centres).sum(axis=1)

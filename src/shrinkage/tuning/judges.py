@@ -7,13 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.arrays import Floats
-from shrinkage.designs.block import Block
-from shrinkage.designs.sample import Selection
+from shrinkage.designs.block import CHUNK, Block
+from shrinkage.designs.sample import MOST_MEMBERS, Selection
 from shrinkage.designs.source import Shape, join_each
 from shrinkage.solvers.fits import Fits
 from shrinkage.threads import parallel_map
 from shrinkage.tuning.errors import Trial, batches, mean_squared_errors, residuals
 from shrinkage.tuning.folds import Folds
+
+# Folds whose means lie within this many of their least standard deviation may be centred alike.
+NEAR = 100
 
 
 class Scores(NamedTuple):
@@ -56,13 +59,24 @@ class FoldJudge:
 
     def residuals(self, lams: Floats, fits: Sequence[Fits]) -> tuple[Floats, Floats]:
         """Held-out residuals (rows, targets) and weights of a bounded sample of rows, for fits of one strength."""
-        source = self.folds.whole.source
+        source, trials = self.folds.whole.source, self._trials(fits)
+        groups = batches(trials)
+        if len(groups) < len(trials) and not self._may_share_a_centre():
+            groups = [group for trial in trials for group in batches([trial])]
         queries = [
             (each, centres, Selection(cohort.design.partition, cohort.counts[members]))
-            for each, centres, cohort, members in batches(self._trials(fits))
+            for each, centres, cohort, members in groups
         ]
         values, weights = source.reduce_thinned(partial(_held_out, source.shape, queries), join_each)
         return values, weights
+
+    def _may_share_a_centre(self) -> bool:
+        """Whether every fold's fit on every row takes little room, and loses no digits about another's centre."""
+        whole, moments = self.folds.whole, [train.moments for train in self.folds.trains]
+        if whole.source.shape.rows * whole.source.shape.targets * min(self.count, MOST_MEMBERS) > CHUNK:
+            return False
+        means, squares = np.array([(each.mean, each.squares) for each in moments]).swapaxes(0, 1)
+        return bool((np.abs(means - means[0]) * whole.weight**0.5 <= NEAR * np.sqrt(squares.min(axis=0))).all())
 
     def _trials(self, fits: Sequence[Fits]) -> list[Trial]:
         return list(map(Trial, fits[1:], self.folds.trains, self.folds.tests))
