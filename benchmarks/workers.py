@@ -13,8 +13,8 @@ from benchmarks.exchange import read_answer
 
 # Imports, compilation, and reading or writing arrays: none of it is timed.
 SETUP_LIMIT = 300
-# BLAS threads spin for some tens of milliseconds after their last job, and would take a core.
-SETTLE = 0.05
+# BLAS threads spin for a tenth of a second after their last job, and would take a core.
+SETTLE = 0.12
 
 GAP_TOLERANCES = tuple(10.0**-digits for digits in range(1, 13))
 STEP_TOLERANCES = tuple(10.0**-digits for digits in range(5, 19))
