@@ -19,11 +19,13 @@ from shrinkage.designs.sample import Sample, prepare
 from shrinkage.designs.source import Source
 from shrinkage.display.progress import task
 from shrinkage.memory import require_memory
+from shrinkage.native import kernel
+from shrinkage.solvers.active_factor import subtract_rows
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.gram_rows import BATCH_NUMBERS, gram_rows
 from shrinkage.solvers.penalty import Penalty
 from shrinkage.solvers.piecewise import FEW_COLUMNS, uses_summaries
-from shrinkage.solvers.projection import LEAST_NOISE, Projection, first_of_least_residual, tied_for_best
+from shrinkage.solvers.projection import LEAST_NOISE, Projection, first_of_least_residual, least_tied, tied_for_best
 from shrinkage.solvers.spectrum import TRUSTED_CONDITION
 from shrinkage.threads import checkpoint, parallel_map
 
@@ -92,15 +94,14 @@ class Steps:
                 return column
         if not room or len(self.order) - self._base >= most or self.left[-1] <= self.floor[-1]:
             return None
-        left = self.left[:-1]
         # With one degree of freedom left every column fits exactly, and pursuit takes the one that does it most stably.
         by_pull = self.pursuit or len(self.order) + 1 == self._most_rank
-        self._merits = merits = self.pulls**2 if by_pull else self.pulls**2 / np.maximum(left, self.floor[:-1])
-        merits[left <= self.floor[:-1]] = -1
-        tied = tied_for_best(merits)  # none if all are -1
-        if len(tied) < 2:
-            return int(tied[0]) if len(tied) else None
-        return self._break_tie(tied, first_of_least_residual(self.pulls[tied] ** 2 / left[tied], self.left[-1]))
+        self._merits = np.empty(len(self.pulls))
+        column, best, second = _rate(self.pulls, self.left, self.floor, by_pull, self._merits)
+        if best < 0 or second < least_tied(best):
+            return None if best < 0 else column
+        tied = tied_for_best(self._merits)
+        return self._break_tie(tied, first_of_least_residual(self.pulls[tied] ** 2 / self.left[tied], self.left[-1]))
 
     def _break_tie(self, tied: Indices, best: int) -> int:
         """Cross-products are too rough to overrule the first column, but they can call for a second look."""
@@ -129,19 +130,19 @@ class Steps:
 
     def add(self, column: int, products: Floats) -> None:
         """Take the products of `column` with all of [X y]."""
-        rows = self.rows[: len(self.order)]
-        row = products / self.lengths / self.lengths[column] - rows[:, column] @ rows
-        row /= np.sqrt(self.left[column])
-        self.left -= row**2
-        self.pulls -= row[-1] * row[:-1]
-        self._append(column, row)
+        _eliminate(products, self.lengths, column, self._grown(), self.left, self.pulls)
+        self._append(column)
 
-    def _append(self, column: int, row: Floats) -> None:
+    def _grown(self) -> Floats:
+        """The factor, with a last row to fill."""
         if (k := len(self.order)) == len(self.rows):
-            self.rows = np.concatenate([self.rows, np.empty((max(16, k // 2), len(row)))])
-        self.rows[k], self.left[column] = row, 0
+            self.rows = np.concatenate([self.rows, np.empty((max(16, k // 2), len(self.left)))])
+        return self.rows[: k + 1]
+
+    def _append(self, column: int) -> None:
+        self.left[column] = 0
         self.order.append(column)
-        self.rss.append(max(float(self.left[-1]), 0.0) * (k + 1 < self._most_rank))
+        self.rss.append(max(float(self.left[-1]), 0.0) * (len(self.order) < self._most_rank))
 
     def lost_digits(self) -> bool:
         k, shape = len(self.order), self.sample.source.shape
@@ -181,10 +182,10 @@ class CarefulSteps(Steps):
     def advance(self, most: int) -> "CarefulSteps":
         while (column := self.next_column(most)) is not None:
             checkpoint()
-            row = np.zeros(len(self.left))
+            (row := self._grown()[-1])[:] = 0
             row[self._places] = self._projection.add(int(np.searchsorted(self._places, column)))
             self._refresh()
-            self._append(column, row)
+            self._append(column)
         return self
 
     def _break_tie(self, tied: Indices, best: int) -> int:
@@ -194,6 +195,35 @@ class CarefulSteps(Steps):
         left, columns = self._projection.left, self._places[:-1]
         self.left[self._places] = np.einsum("ij,ij->i", left, left)
         self.pulls[columns], self.floor[columns] = left[:-1] @ left[-1], self._projection.noise() ** 2
+
+
+@kernel
+def _rate(pulls: Floats, left: Floats, floor: Floats, by_pull: bool, merits: Floats) -> tuple[int, float, float]:
+    """Fill in the merits, which are -1 for dependent columns. Returns the best column, its merit and the next."""
+    for j in range(len(merits)):
+        merits[j] = pulls[j] ** 2 / (1.0 if by_pull else left[j]) if left[j] > floor[j] else -1.0
+    column, best, second = 0, -1.0, -1.0
+    for j in range(len(merits)):
+        if merits[j] > second:
+            column, best, second = (j, merits[j], best) if merits[j] > best else (column, best, merits[j])
+    return column, best, second
+
+
+@kernel
+def _eliminate(products: Floats, lengths: Floats, column: int, rows: Floats, left: Floats, pulls: Floats) -> None:
+    """Fill the factor's last row, and take it from what is left of each column."""
+    k, row, root = len(rows) - 1, rows[-1], np.sqrt(left[column])
+    weights = np.empty(k)
+    for i in range(k):
+        weights[i] = rows[i, column]
+    for j in range(len(row)):
+        row[j] = products[j] / lengths[j] / lengths[column]
+    subtract_rows(rows, weights, row, row, np.empty(k, np.intp))
+    for j in range(len(row)):
+        row[j] /= root
+        left[j] -= row[j] ** 2
+    for j in range(len(pulls)):
+        pulls[j] -= row[-1] * row[j]
 
 
 def _stored_rounding(sample: Sample) -> float:

@@ -43,8 +43,12 @@ class Projection:
         return np.asarray(coefs * np.linalg.norm(pivot))
 
 
+def least_tied(best: float) -> float:
+    return best * (1 - TIED_GAINS) - LEAST_NOISE**2
+
+
 def tied_for_best(merits: Floats) -> Indices:
-    return np.flatnonzero(merits >= merits.max() * (1 - TIED_GAINS) - LEAST_NOISE**2)
+    return np.flatnonzero(merits >= least_tied(merits.max()))
 
 
 def first_of_least_residual(gains: Floats, rss: float) -> int:
