@@ -141,3 +141,16 @@ def test_unsorted_and_repeated_sparse_entries_are_read_and_left_alone():
     assert_allclose(sh.Ridge().fit(matrix, y).coef_, sh.Ridge().fit(X, y).coef_)
     assert_array_equal(matrix.indices, rows)
     assert_array_equal(matrix.data, entries)
+
+
+@pytest.mark.parametrize("kind", ["Float64", "double[pyarrow]"])
+def test_a_nullable_column_does_not_turn_a_frame_into_objects(kind, monkeypatch):
+    frame, expected, convert = FRAME.astype({"b": kind}), sh.Ridge(lam=1).fit(FRAME, y).coef_, pd.DataFrame.__array__
+
+    def as_numbers(*given, **named):
+        values = convert(*given, **named)
+        assert values.dtype != object
+        return values
+
+    monkeypatch.setattr(pd.DataFrame, "__array__", as_numbers)
+    assert sh.Ridge(lam=1).fit(frame, y).coef_ == pytest.approx(expected, rel=1e-14)

@@ -128,7 +128,17 @@ def test_wide_least_squares_with_free_columns_and_heavy_or_repeated_rows(storage
     expected = np.r_[np.linalg.pinv(A[:, :2]) @ (z - A[:, 2:] @ held), held] / truth.spread
     assert_allclose(model.coef_, expected, atol=1e-11)
     assert model.rank_ == 19 - repeated
+    assert model.training_error_ == pytest.approx(2 * truth.value(0, expected), rel=1e-12, abs=1e-20)
     assert hasattr(model, "standard_errors_") == bool(heavy or repeated)
+
+
+@pytest.mark.parametrize("apart", [1e-6, 1e-9, 1e-11])
+def test_nearly_repeated_rows_of_wide_data_are_told_apart(apart):
+    X, y = regression(20, 70)
+    X[1] = X[0] + apart * np.random.default_rng(1).normal(size=70)
+    model = sh.LeastSquares().fit(X, y)
+    assert model.rank_ == 19
+    assert_allclose(model.predict(X), y, atol=1e-13 / apart)
 
 
 @pytest.mark.parametrize("strength", [{"lam": 1e32}, {"budget": 0}])

@@ -73,8 +73,10 @@ def read_matrix(X: Any, *, sized: bool = True) -> tuple[Matrix, tuple[str, ...] 
 def _plain_numbers(frame: nw.DataFrame[Any]) -> Matrix | None:
     """A frame's values if NumPy takes them as numbers. One column of each type is looked at: there may be thousands."""
     native = frame.to_native()
-    examples = dict(zip(map(type, getattr(native, "dtypes", ())), frame.columns, strict=False)).values()
-    if not examples or not all(frame.get_column(name).dtype.is_numeric() for name in examples):
+    examples = dict(zip(map(type, getattr(native, "dtypes", ())), frame.columns, strict=False))
+    if any(hasattr(kind, "na_value") for kind in examples):  # pandas would turn every number into an object.
+        return None
+    if not examples or not all(frame.get_column(name).dtype.is_numeric() for name in examples.values()):
         return None
     values = np.asarray(native)
     return values if values.size and values.dtype.kind in "fiu" else None

@@ -61,7 +61,7 @@ class QuadraticModel(PenalizedModel):
                 error = training_errors(fits, sample)
             else:
                 residuals = spectrum.left @ ((1 - spectrum.filters(lams)).T * spectrum.loadings)
-                error = (residuals**2).sum(axis=0) / sample.moments.weight
+                error = ((residuals**2).sum(axis=0) + spectrum.leftover) / sample.moments.weight
             self._record_moves(sample, penalty, moves, intercepts, error)
         else:
             super()._finish(solver, sample, penalty, lams, fits)

@@ -21,8 +21,6 @@ from shrinkage.threads import checkpoint, parallel_map
 
 # Residuals divided by a strength below this share of the largest variance are mostly rounding.
 FAINT = 1e-9
-# Columns for each row above which least squares on wide data takes a Cholesky factor, not a spectrum.
-OBLONG = 1.01
 
 
 def faint_strength(sample: Sample, l2: Floats) -> float:
@@ -115,9 +113,7 @@ class RidgeSolver:
                 columns, A if change is None else A @ change, Z, l2, noise, most_rank, unpenalized=unpenalized
             )
         elif self._wide and block is not None and len(columns) > most_rank:
-            # Square data is nearly singular, and Cholesky's cautious estimate of that would often refuse it.
-            oblong = unpenalized and len(columns) > OBLONG * most_rank
-            spectrum = from_row_products(sample, block, columns, l2, 0.0 if oblong else only)
+            spectrum = from_row_products(sample, block, columns, l2, 0.0 if unpenalized else only)
         else:
             gram, xy = self._products(sample, columns)
             if change is not None:

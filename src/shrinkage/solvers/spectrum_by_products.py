@@ -3,6 +3,7 @@
 Both square the condition number, so each records its extreme eigenvalues, or gives up by returning None.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,8 @@ from shrinkage.threads import all_blas_threads
 
 # LAPACK estimates the condition number in the 1-norm, which runs about this much above the 2-norm's.
 ONE_NORM_EXCESS = 10
+# An eigenvalue below this share of the largest may be a zero, which only the rows can confirm.
+PERHAPS_ZERO = 1e-13
 
 
 class _Resolvent(NamedTuple):
@@ -27,6 +30,12 @@ class _Resolvent(NamedTuple):
     vectors: Floats
     values: Floats
     extremes: tuple[float, float]
+    only: float | None = None  # the one strength at which it holds
+
+    def degrees(self, rank: int) -> tuple[float, float] | None:
+        if self.only is None:
+            return None
+        return self.only, rank - (float(np.einsum("jk,jk->", self.vectors, self.vectors)) / 2 if self.only else 0.0)
 
 
 def whiten(gram: Floats, diagonal: Floats, noise: Floats) -> tuple[Floats, float] | None:
@@ -67,9 +76,9 @@ def _resolvent(S: Floats, diagonal: Floats, noise: float, only: float | None, sk
             return None
         vectors, condition = white
         if only == 0:
-            return _Resolvent(vectors, np.ones(len(S)), (condition, 1.0))
+            return _Resolvent(vectors, np.ones(len(S)), (condition, 1.0), only)
         vectors *= (2 * only) ** 0.5
-        return _Resolvent(vectors, np.full(len(S), only), (condition * only, 0.0))
+        return _Resolvent(vectors, np.full(len(S), only), (condition * only, 0.0), only)
     with all_blas_threads(5 * len(S) ** 3):
         values, vectors = np.linalg.eigh(S)
     values, vectors = values[skip:], vectors[:, skip:]
@@ -82,8 +91,13 @@ def _resolvent(S: Floats, diagonal: Floats, noise: float, only: float | None, sk
     return _Resolvent(vectors, np.maximum(values, EPSILON * largest), (largest, least))
 
 
-def _only(lam: float | None, rank: int, vectors: Floats) -> tuple[float, float] | None:
-    return None if lam is None else (lam, rank - (float(np.einsum("jk,jk->", vectors, vectors)) / 2 if lam else 0.0))
+def _without_zeros(resolvent: _Resolvent, sizes: Callable[[Floats], Floats], noise: float) -> _Resolvent:
+    """Less the directions that repeated rows leave, if their `sizes` in the data, in units of its noise, confirm it."""
+    vectors, values, (largest, _), _ = resolvent
+    zeros = int(np.searchsorted(values, PERHAPS_ZERO * largest))
+    if not 0 < zeros < len(values) or values[zeros] <= noise or sizes(vectors[:, :zeros]).max() > 0.5:
+        return resolvent
+    return _Resolvent(vectors[:, zeros:], values[zeros:], (largest, float(values[zeros])))
 
 
 def from_gram(
@@ -107,7 +121,7 @@ def from_gram(
     resolvent = _resolvent(_scaled(apart, scales, scales), gram.diagonal()[held] * scales**2, rounding, only)
     if resolvent is None:
         return None
-    degrees = _only(only, len(l2), resolvent.vectors)
+    degrees = resolvent.degrees(len(l2))
     basis = _scaled(resolvent.vectors, scales, resolvent.values**-0.5, resolvent.vectors)
     if len(free):
         held_basis, basis = basis, np.zeros(gram.shape)
@@ -116,6 +130,13 @@ def from_gram(
     loadings, stiffness = basis.T @ xy, np.concatenate([np.zeros(len(free)), 1 / resolvent.values])
     leftover = yy - (loadings**2).sum(axis=0)
     return Spectrum(columns, stiffness, loadings, leftover, basis, extremes=resolvent.extremes, only=degrees)
+
+
+def _set_apart(products: Floats, fixed: Floats, value: float) -> None:
+    """Take the intercept's and the free columns' directions out, and give them this eigenvalue."""
+    overlap = products @ fixed
+    half = fixed @ (fixed.T @ overlap + value * np.eye(fixed.shape[1])) / 2 - overlap
+    add_low_rank(products, np.ascontiguousarray(np.hstack([half, fixed])), np.hstack([fixed, half]).T.copy())
 
 
 def from_row_products(
@@ -136,33 +157,44 @@ def from_row_products(
     if (root != 1).any():
         _scaled(products, root, root, products)
 
-    # The intercept's and the free columns' directions are taken out, and given an eigenvalue apart from the rest.
-    fixed = np.linalg.qr(np.column_stack([root[:, None][:, : sample.intercept], free_left]))[0]
-    diagonal, overlap = products.diagonal().copy(), products @ fixed
-    apart = np.eye(fixed.shape[1]) * diagonal.mean() * (-1 if only is None else 1)
-    half = fixed @ (fixed.T @ overlap + apart) / 2 - overlap
+    fixed = np.linalg.qr(np.column_stack([root[:, None][:, : sample.intercept], free_left]))[0].copy()
+    typical, free_overlap, n_free = products.diagonal().mean(), free_left.T @ products, free_left.shape[1]
+    diagonal = np.maximum(products.diagonal(), typical)
     rounding = float(((sample.noise * scales) ** 2).max()) * (1 + (len(columns) / n) ** 0.5) ** 2
-    free_overlap, n_free = free_left.T @ products, free_left.shape[1]
-    add_low_rank(products, np.ascontiguousarray(np.hstack([half, fixed])), np.hstack([fixed, half]).T.copy())
-    resolvent = _resolvent(products, np.maximum(diagonal, diagonal.mean()), rounding, only, fixed.shape[1])
+
+    def correlate(duals: Floats) -> Floats:
+        residuals = np.zeros((duals.shape[1], block.n_rows))
+        residuals[:, rows] = duals.T * root
+        return block.correlate(residuals, sample.centre_for_products)
+
+    def sizes(duals: Floats) -> Floats:
+        return np.asarray(np.linalg.norm(correlate(duals)[:, columns] / sample.noise[columns], axis=1))
+
+    resolvent = None
+    if only is not None:
+        _set_apart(products, fixed, typical)
+        resolvent = _resolvent(products if only else products.copy(), diagonal, rounding, only)
+    if resolvent is None and not only:
+        _set_apart(products, fixed, -typical)
+        resolvent = _resolvent(products, diagonal, rounding, None, fixed.shape[1])
+        if resolvent is not None and only == 0:
+            resolvent = _without_zeros(resolvent, sizes, rounding)
     if resolvent is None:
         return None
     vectors = np.ascontiguousarray(resolvent.vectors)
-    add_low_rank(vectors, np.ascontiguousarray(fixed), -fixed.T @ vectors)
+    add_low_rank(vectors, fixed, -fixed.T @ vectors)
     left = np.hstack([free_left, vectors]) if n_free else vectors
     stiffness = np.concatenate([np.zeros(n_free), 1 / resolvent.values])
 
     def expand(coordinates: Floats) -> Floats:
         duals = left @ (coordinates * stiffness[:, None])  # (n, k)
-        residuals = np.zeros((duals.shape[1], block.n_rows))
-        residuals[:, rows] = duals.T * root
-        coefs = block.correlate(residuals, sample.centre_for_products)
+        coefs = correlate(duals)
         coefs *= scales**2
         coefs[:, columns[free]] = (free_basis @ (coordinates[:n_free] - free_overlap @ duals)).T
         return (coefs if len(columns) == len(scales) else coefs[:, columns]).T
 
-    loadings = left.T @ (block.targets(rows, centre) * root[:, None])
-    degrees = _only(only, n - sample.intercept, vectors)
-    return Spectrum(
-        columns, stiffness, loadings, np.zeros(loadings.shape[1]), expand, left, resolvent.extremes, degrees
-    )
+    Z = block.targets(rows, centre) * root[:, None]
+    loadings, spanning = left.T @ Z, left.shape[1] >= n - sample.intercept
+    leftover = np.zeros(Z.shape[1]) if spanning else ((Z - left @ loadings) ** 2).sum(axis=0)
+    degrees = resolvent._replace(vectors=vectors).degrees(n - sample.intercept)
+    return Spectrum(columns, stiffness, loadings, leftover, expand, left, resolvent.extremes, degrees)

@@ -33,7 +33,7 @@ from shrinkage.threads import checkpoint, parallel_map
 
 # A stride multiplies the strength by this ratio. It lengthens after each batch that passes whole, up to a limit.
 STRIDE, LENGTHENING, LONGEST_STRIDE = 0.62, 1.5, 0.1
-MOST_STRENGTHS = 32
+ENDLESS_STRIDE, MOST_STRENGTHS = 1e-100, 32
 # A column joins when its foretold gradient is this near its penalty; at least this many may join in a round.
 PROMISING = 0.9
 LEAST_ADMITTED = 150
@@ -157,6 +157,8 @@ class _Path:
         self.keep[candidates] = True
         if len(self.columns) < 2 * LEAST_ADMITTED:  # Too few to be worth letting go and fetching again.
             self.keep[self.columns] = True
+        if self.keep[self._movable].all():  # Nothing can be missed, so only a strength of zero ends the batch early.
+            self.end = max(self.end, self._stride_from(self.done, ENDLESS_STRIDE))
         self.gram.select(self.keep)
         self.pins = self._outside_at_bounds()
         return needed
