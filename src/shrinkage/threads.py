@@ -23,8 +23,8 @@ U = TypeVar("U")
 WORTH_THREADS = 2e7
 # LAPACK's own threads pay only on far larger jobs.
 WORTH_BLAS_THREADS = 5e8
-# Above this many cells, a single LAPACK call may outlast a user's patience with Ctrl-C.
-WORTH_WATCHING = 2e5
+# Above this `Shape.bulk`, a single LAPACK call may outlast a user's patience with Ctrl-C.
+WORTH_WATCHING = 1e6
 
 _inside_pool = contextvars.ContextVar("inside_pool", default=False)
 _fitting = contextvars.ContextVar("fitting", default=False)
@@ -142,12 +142,12 @@ def ahead(items: Iterator[T]) -> Iterator[T]:
             yield item
 
 
-def interruptible(function: Callable[[], U], cells: float) -> U:
+def interruptible(function: Callable[[], U], bulk: float) -> U:
     """Run a fit. A large one runs off the main thread, which stays free to take Ctrl-C during compiled code."""
     with nullcontext() if _fitting.get() else one_blas_thread():
         token = _fitting.set(True)
         try:
-            watched = cells >= WORTH_WATCHING and threading.current_thread() is threading.main_thread()
+            watched = bulk >= WORTH_WATCHING and threading.current_thread() is threading.main_thread()
             return _watch(function) if watched else function()
         finally:
             _fitting.reset(token)

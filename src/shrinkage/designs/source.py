@@ -25,6 +25,7 @@ _Read: TypeAlias = tuple[T, list[Block]] | None  # some rows' result and their t
 THINNED_ROWS = 20_000
 # Fewer rows are kept of wide data, to hold about this many numbers.
 THINNED_NUMBERS = 1_000_000
+SQUARE_BULK = 5  # times the cells
 GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)  # the golden ratio's fraction of 2⁶⁴
 # Each reader of a stream holds about 200 MB, and each result that waits to be merged a matrix for each fold.
 MOST_READERS, WAITING_PRODUCTS = 2, 500_000
@@ -68,6 +69,11 @@ class Shape:
     precision: float = EPSILON
     names: tuple[str, ...] | None = None
     scales: Floats | None = None  # what standardizing uses for a column in place of its own; NaN for none
+
+    @property
+    def bulk(self) -> int:
+        """The cells, counted more where the data is nearly square: it then takes longer to factor."""
+        return max(self.rows * self.columns, SQUARE_BULK * min(self.rows, self.columns) ** 2)
 
     def thinned(self, block: Block) -> Indices:
         """The block's share of a bounded sample of all rows, spread evenly by position."""

@@ -95,7 +95,7 @@ class Model(RegressorMixin, BaseEstimator):
         fresh.n_features_in_, fresh.target_shape_ = shape.columns, (shape.targets,) * several
         if shape.names is not None:
             fresh.feature_names_in_ = np.array(shape.names, dtype=object)
-        result = interruptible(lambda: fit(fresh), shape.rows * shape.columns)
+        result = interruptible(lambda: fit(fresh), shape.bulk)
         self.__dict__ = fresh.__dict__
         return result
 

@@ -75,7 +75,7 @@ class PenalizedModel(LinearModel):
             path.coefs  # noqa: B018  (they are what was asked for, so they are spread out now)
             return path
 
-        return interruptible(follow, source.shape.rows * source.shape.columns)
+        return interruptible(follow, source.shape.bulk)
 
     # What subclasses may change.
 

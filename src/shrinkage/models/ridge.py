@@ -36,7 +36,7 @@ class _DegreesLater:
         source, intercept, penalty, lam = self._given
         samples = no_folds(source).adapted(intercept=intercept, shift=None).samples
         solver = RidgeSolver(samples, penalty, one_strength=True)
-        spectrum = interruptible(lambda: solver.spectrum(lam), source.shape.rows * source.shape.columns)
+        spectrum = interruptible(lambda: solver.spectrum(lam), source.shape.bulk)
         return float(spectrum.degrees_of_freedom(np.array([lam]))[0])
 
     def __reduce__(self) -> tuple[type, tuple[float]]:
