@@ -33,7 +33,7 @@ class Departures(NamedTuple):
 def list_departures(
     strips: Floats, room: int, start: int, end: int, roots: Floats, squares: Floats, weight: float, found: Departures
 ) -> None:
-    """In rows start..end, which are centred and multiplied by `roots`. All of row `end` counts as departing."""
+    """In rows start..end, which are centred and multiplied by `roots`. Row `end` has a root of zero, so it departs."""
     tiled, starts, slots, values, commons = found
     size, rows = 0, end - start
     for strip in range(len(tiled)):

@@ -25,7 +25,8 @@ _Read: TypeAlias = tuple[T, list[Block]] | None  # some rows' result and their t
 THINNED_ROWS = 20_000
 # Fewer rows are kept of wide data, to hold about this many numbers.
 THINNED_NUMBERS = 1_000_000
-SQUARE_BULK = 5  # times the cells
+# One LAPACK call on square data may take as long as on oblong data with this many times the cells.
+SQUARE_BULK = 5
 GOLDEN_STEP = np.uint64(0x9E3779B97F4A7C15)  # the golden ratio's fraction of 2⁶⁴
 # Each reader of a stream holds about 200 MB, and each result that waits to be merged a matrix for each fold.
 MOST_READERS, WAITING_PRODUCTS = 2, 500_000

@@ -28,11 +28,10 @@ def add_products(
         first, last = start + (end - start) * piece // pieces, start + (end - start) * (piece + 1) // pieces
         for band in range(0, width, BAND * LANES):
             for top in range(skipped, skipped + height * (not stop[0]), TILE_ROWS):
+                if not wanted[top // LANES]:
+                    continue
                 at, left, band_end = (top // LANES * room + first) * LANES, band, min(band + BAND * LANES, width)
-                while (
-                    wanted[top // LANES]
-                    and (left := left if left < skipped else max(left, top // LANES * LANES)) < band_end
-                ):
+                while (left := left if left < skipped else max(left, top // LANES * LANES)) < band_end:
                     add_tile(
                         (strips, at + top % LANES, 1, LANES),
                         (strips, (left // LANES * room + first) * LANES, LANES, room * LANES),

@@ -158,7 +158,7 @@ def trace(
         end, last_lam, earlier_lam = index + 1, lam, last_lam
         if quiet or len(refits):
             _refit(F, P, S, size, guess)
-        if quiet:
+        if quiet:  # `guess` now holds the refit, and its gradient stands in as that of an earlier strength, zero.
             subtract_rows(D.gram, guess, D.xy, earlier, S.used)
             end, earlier_lam = _coast(D, P, unit_l1, guess, earlier, scale, lams, index, solutions), 0.0
         for k in range(index, end if len(refits) else 0):
