@@ -22,8 +22,6 @@ def numbers(name: str, value: Any) -> Floats:
 
 def candidates(name: str, value: Any, most: float = np.inf) -> Floats:
     """A number (no dimensions) or a sequence of them to tune over, from 0 to `most`."""
-    if isinstance(value, float) and 0 <= value < most:
-        return np.array(value)
     array = numbers(name, value)
     if array.ndim > 1 or not array.size or isinstance(value, bool):
         raise ValueError(f"{name} must be a number or a non-empty sequence of numbers, not {value!r}.")

@@ -66,7 +66,7 @@ class QuadraticModel(PenalizedModel):
         else:
             super()._finish(solver, sample, penalty, lams, fits)
         if block is not None and penalty.bounds is None and (spectrum is not None or lams.all()):
-            l2 = (solver.terms if isinstance(solver, RidgeSolver) else penalty.terms(sample)).l2
+            l2 = penalty.terms(sample).l2
             self.dual_coef_ = self._per_target(dual_coefficients(sample, block, spectrum, lams, moves, l2).T)
         self._describe(solver, sample, lams, moves)
 

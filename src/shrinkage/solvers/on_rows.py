@@ -18,9 +18,9 @@ DUAL_RATIO = 1.3
 
 
 def solve_on_rows(
-    problem: Problem, block: Block, target: Floats, columns: Indices, active: int, lams: Floats, start: Floats
+    problem: Problem, block: Block, columns: Indices, active: int, lams: Floats, start: Floats
 ) -> Solutions | None:
-    """For a centred `target`, with about `active` of the columns in use. None if no such method is worthwhile."""
+    """With about `active` of the columns in use. None if no such method is worthwhile."""
     sample, goal = problem.sample, problem.goal
     many = (
         len(columns) > SPARSE_EXACT_LIMIT if sample.source.shape.sparse else active > DUAL_RATIO * sample.moments.rows
@@ -28,7 +28,7 @@ def solve_on_rows(
     if not many or goal.refit or lams[-1] == 0:
         return None
     terms, root, centre = problem.terms.at(columns), np.sqrt(sample.selection.weights(block)), sample.moments.centre
-    z, alone = target * root, problem.alone
+    z, alone = problem.centred_target(block) * root, problem.alone
     if isinstance(block, SparseBlock):
         data = *block.columns(columns, centre, root), z, root, sample.norms[columns], terms
         return in_turns(lambda some: solve_by_coordinate_descent(*data, some, start, goal), lams, worthwhile=alone)

@@ -28,16 +28,22 @@ class Problem:
         self.lam = np.inf  # its strength
         self.gradient = np.empty(0)  # its gradient, where that is known
         self._pins: tuple[Indices, Floats] = _NO_PINS
+        self._left: Floats | None = None  # what the pins leave of the centred target
 
-    def pinned(self, block: Block, columns: Indices, values: Floats) -> tuple["Problem", Floats]:
-        """What is left to the other columns once these have `values`, and its target on the centred rows."""
-        centre, left = self.sample.moments.centre, self
-        target = block.targets(slice(None), centre)[:, self.target]
-        if len(columns):
-            target = target - block.project(np.arange(block.n_rows), columns, centre, values[:, None])[:, 0]
-            left = copy.copy(self)
-            left._pins, left.yy = (columns, values), float(self.sample.selection.weights(block) @ target**2)
-        return left, target
+    def centred_target(self, block: Block) -> Floats:
+        if self._left is not None:
+            return self._left
+        return block.targets(slice(None), self.sample.moments.centre)[:, self.target]
+
+    def pinned(self, block: Block, columns: Indices, values: Floats) -> "Problem":
+        """What is left to the other columns once these have `values`."""
+        if not len(columns):
+            return self
+        fitted = block.project(np.arange(block.n_rows), columns, self.sample.moments.centre, values[:, None])[:, 0]
+        rest, target = copy.copy(self), self.centred_target(block) - fitted
+        rest._pins, rest._left = (columns, values), target
+        rest.yy = float(self.sample.selection.weights(block) @ target**2)
+        return rest
 
     def factor(self, columns: Indices | None = None) -> Floats:
         """[A z] for some columns, as few rows."""

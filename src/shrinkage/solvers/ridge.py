@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from shrinkage.memory import require_memory
 from shrinkage.native import EPSILON
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.krylov import iterate_briefly
-from shrinkage.solvers.penalty import Penalty, Terms
+from shrinkage.solvers.penalty import Penalty
 from shrinkage.solvers.spectrum import Spectrum
 from shrinkage.solvers.spectrum_by_factor import from_factor
 from shrinkage.solvers.spectrum_by_products import from_gram, from_row_products
@@ -43,11 +42,6 @@ class RidgeSolver:
         self.iterated = False  # whether even the first sample's fit was found without a spectrum
         self._spectra: dict[int, Spectrum] = {}
         self._coordinates: dict[bytes, tuple[Floats, Floats]] = {}
-
-    @cached_property
-    def terms(self) -> Terms:
-        """The first sample's."""
-        return self.penalty.terms(self.samples[0])
 
     @staticmethod
     def uses_summaries(samples: Sequence[Sample], penalty: Penalty) -> bool:
@@ -88,11 +82,11 @@ class RidgeSolver:
         """The first sample's, for each unit of lam, at moves of shape (targets, d)."""
         sample, matrix = self.samples[0], self.penalty.matrix
         if matrix is None:
-            return moves * self.terms.l2
+            return moves * self.penalty.terms(sample).l2
         return sample.moments.weight * (moves @ matrix.T) @ matrix
 
     def _build(self, sample: Sample, lam: float, *, careful: bool) -> Spectrum | None:
-        terms, d = self.terms if sample is self.samples[0] else self.penalty.terms(sample), len(sample.norms)
+        terms, d = self.penalty.terms(sample), len(sample.norms)
         columns = np.flatnonzero(terms.movable if self._kept is None else terms.movable & self._kept)
         l2, noise, block = terms.l2[columns], sample.noise[columns], sample.source.block
         only = lam if self._one_strength and lam > faint_strength(sample, terms.l2) else None

@@ -40,7 +40,7 @@ def scout(problem: Problem, block: DenseBlock, lam: float, start: Floats) -> tup
     sample, movable = problem.sample, np.flatnonzero(problem.terms.movable)
     root, centre = np.sqrt(sample.selection.weights(block)), sample.moments.centre
     columns = block.rough_columns(movable, centre, root)
-    z = block.targets(slice(None), centre)[:, problem.target] * root
+    z = problem.centred_target(block) * root
     data = columns, np.zeros(len(movable)), z, root, sample.norms[movable], problem.terms.at(movable)
     goal = problem.goal._replace(tol=ROUGH_GAP)
     found = solve_by_coordinate_descent(*data, np.array([lam]), start[movable], goal, ROUNDS).values[0]

@@ -110,7 +110,7 @@ class _Path:
         self.lead, self.stride, self.progressed, self.scouted = lead, STRIDE, True, False
         self.done, self.end = 0, self._stride_from(0, STRIDE)
         self.gram = WorkingGram()
-        self.pins = self.solved_columns = self.columns
+        self.pins: Indices = np.empty(0, np.intp)
         self.solved = Solutions(np.empty((0, 0)), np.empty(0))
         self.start = problem.start
         self._keep_used(np.arange(len(self.start)), self.start[None])
@@ -120,6 +120,10 @@ class _Path:
     @property
     def columns(self) -> Indices:
         return self.gram.columns
+
+    @property
+    def solved_columns(self) -> Indices:
+        return np.concatenate([self.columns, self.pins])
 
     def _keep_used(self, columns: Indices, values: Floats) -> None:
         """Keep the columns that some of these fits use, unless many of them are at one bound in all."""
@@ -169,7 +173,6 @@ class _Path:
 
     def solve(self, room: float) -> None:
         self.solved = solved = self._solve_batch()
-        self.solved_columns = np.concatenate([self.columns, self.pins])
         if len(self.pins):
             held = np.broadcast_to(self.start[self.pins], (len(solved.gaps), len(self.pins)))
             self.solved = solved._replace(values=np.hstack([solved.values, held]))
@@ -181,15 +184,15 @@ class _Path:
         if (block := sample.source.block) is None:
             return problem.solve(self.gram.matrix, self.gram.xy, self.columns, *self._batch())
         needed = self.choose()
-        problem, target = problem.pinned(block, self.pins, self.start[self.pins])
-        if (solved := solve_on_rows(problem, block, target, self.columns, needed, *self._batch())) is not None:
+        problem = problem.pinned(block, self.pins, self.start[self.pins])
+        if (solved := solve_on_rows(problem, block, self.columns, needed, *self._batch())) is not None:
             self.gram.forget()
             if solved.gaps.max() <= problem.goal.tol or not fits_in_memory(8 * len(self.columns) ** 2):
                 return solved
         _complete_grams([self])
         xy = self.gram.xy
         if len(self.pins):
-            weighted = target * sample.selection.weights(block)
+            weighted = problem.centred_target(block) * sample.selection.weights(block)
             xy = block.correlate(weighted[None], sample.centre_for_products)[0, self.columns]
         return problem.solve(self.gram.matrix, xy, self.columns, *self._batch())
 

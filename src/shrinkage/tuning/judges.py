@@ -79,7 +79,7 @@ class FoldJudge:
         return bool((np.abs(means - means[0]) * whole.weight**0.5 <= NEAR * np.sqrt(squares.min(axis=0))).all())
 
     def _trials(self, fits: Sequence[Fits]) -> list[Trial]:
-        return list(map(Trial, fits[1:], self.folds.trains, self.folds.tests))
+        return [Trial(*each) for each in zip(fits[1:], self.folds.trains, self.folds.tests, strict=True)]
 
 
 def _held_out(shape: Shape, queries: list[tuple[Fits, Floats, Selection]], block: Block) -> list[Floats]:

@@ -130,7 +130,7 @@ class LeaveOneOutJudge:
 
     def baseline(self) -> Floats:
         """Each target's error when the other rows' mean is predicted. The scoring pass has usually found it."""
-        if self._sample.intercept and self._sample.unshifted is self._sample:
+        if self._sample.intercept and self._sample.cohort.unshifted is None:
             return self._baseline
         sample = self._sample.unshifted.with_intercept(True)
         nothing = RidgeSolver([sample], Penalty(0.0, True), kept=np.zeros(len(sample.norms), np.bool_))
