@@ -16,7 +16,7 @@ BOUND_SLACK = 1e-9
 UNJUDGED = ("bayesian", "stack", "relax", "predict")
 
 
-class Judge:
+class Scorer:
     def __init__(self, problem):
         self.problem = problem
         self.lowest = {}

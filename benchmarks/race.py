@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.environments import interpreter, say
 from benchmarks.exchange import write_problem
-from benchmarks.judge import ACCURATE, UNJUDGED, Judge
+from benchmarks.scorer import ACCURATE, UNJUDGED, Scorer
 from benchmarks.workers import SETUP_LIMIT, WorkerError
 
 OURS = "shrinkage"
@@ -35,7 +35,7 @@ class Race:
 
     def __init__(self, problem, folder, workers):
         self.problem, self.folder, self.workers = problem, folder, workers
-        self.judge = Judge(problem)
+        self.scorer = Scorer(problem)
         self.finished, self.stopped_at = {}, {}
         write_problem(folder, problem)
 
@@ -47,10 +47,10 @@ class Race:
             raise WorkerError(f"over {case.limit + 60} s")
         ours = self._repeated(OURS, case.task, ours)
         if earlier is None:
-            record = self._peers(case, ours) | {"lowest": list(self.judge.lowest.items())}
+            record = self._peers(case, ours) | {"lowest": list(self.scorer.lowest.items())}
         else:
             record = earlier | {"saved": True}
-            self.judge.remember(earlier.get("lowest", []))
+            self.scorer.remember(earlier.get("lowest", []))
         # Our error comes last, when every peer has had its chance to find a lower objective.
         described = self._describe(OURS, ours) | ({} if "lowest" in record else {"error": None})
         return record | {"ours": described, "judged": case.task not in UNJUDGED}
@@ -104,7 +104,7 @@ class Race:
             run = self._run(name, task, tolerance, limit)
             if run is None or run.seconds > limit:
                 break
-            if self.judge.error(run.scores) <= ACCURATE:
+            if self.scorer.error(run.scores) <= ACCURATE:
                 return tolerance
         return None
 
@@ -117,7 +117,7 @@ class Race:
                 self.stopped_at[key] = limit
             else:
                 answer = worker.answer()
-                self.finished[key] = Run(seconds, tolerance, self.judge.score(task, answer), answer.cv_error)
+                self.finished[key] = Run(seconds, tolerance, self.scorer.score(task, answer), answer.cv_error)
         return self.finished.get(key)
 
     def _repeated(self, name, task, run):
@@ -128,7 +128,7 @@ class Race:
         return replace(run, seconds=min(run.seconds, best or np.inf))
 
     def _describe(self, name, run, ours=None):
-        error = self.judge.error(run.scores) if run.scores else None
+        error = self.scorer.error(run.scores) if run.scores else None
         described = {"name": name, "seconds": run.seconds, "tolerance": run.tolerance, "error": error}
         if ours is not None:
             described["same_fits"] = bool(run.scores.keys() & ours.scores.keys())

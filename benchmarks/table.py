@@ -1,6 +1,6 @@
 """Records as a Markdown table."""
 
-from benchmarks.judge import ACCURATE
+from benchmarks.scorer import ACCURATE
 
 HEADINGS = (
     "row",

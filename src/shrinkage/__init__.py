@@ -3,37 +3,38 @@
 Names are imported when first used, so that the command line starts quickly.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from shrinkage.ensembles.augmented import Augmented as Augmented
+    from shrinkage.ensembles.compare import compare as compare
+    from shrinkage.ensembles.estimators import Average as Average
+    from shrinkage.ensembles.estimators import SelectBest as SelectBest
+    from shrinkage.ensembles.estimators import Stack as Stack
+    from shrinkage.ensembles.stability import selection_stability as selection_stability
     from shrinkage.features.rows import ridge_rows as ridge_rows
     from shrinkage.features.transformers import Bins as Bins
     from shrinkage.features.transformers import Legendre as Legendre
     from shrinkage.features.transformers import Trigonometric as Trigonometric
     from shrinkage.lab.bias_variance import bias_variance as bias_variance
-    from shrinkage.models.augmented import Augmented as Augmented
     from shrinkage.models.bayesian import BayesianRegression as BayesianRegression
-    from shrinkage.models.contest import compare as compare
-    from shrinkage.models.ensembles import Average as Average
-    from shrinkage.models.ensembles import SelectBest as SelectBest
-    from shrinkage.models.ensembles import Stack as Stack
     from shrinkage.models.lasso import ElasticNet as ElasticNet
     from shrinkage.models.lasso import Lasso as Lasso
     from shrinkage.models.least_squares import LeastSquares as LeastSquares
     from shrinkage.models.results import Path as Path
     from shrinkage.models.ridge import Ridge as Ridge
     from shrinkage.models.saving import load as load
-    from shrinkage.models.stability import selection_stability as selection_stability
     from shrinkage.models.subsets import BestSubset as BestSubset
     from shrinkage.models.subsets import ForwardStepwise as ForwardStepwise
     from shrinkage.models.subsets import OrthogonalMatchingPursuit as OrthogonalMatchingPursuit
     from shrinkage.models.table import TableModel as TableModel
-    from shrinkage.solvers.sparsify import sparsify as sparsify
+    from shrinkage.solvers.subsets.sparsify import sparsify as sparsify
 
 _MODULES = {
-    "Augmented": "models.augmented",
-    "Average": "models.ensembles",
+    "Augmented": "ensembles.augmented",
+    "Average": "ensembles.estimators",
     "BayesianRegression": "models.bayesian",
     "BestSubset": "models.subsets",
     "Bins": "features.transformers",
@@ -45,21 +46,26 @@ _MODULES = {
     "OrthogonalMatchingPursuit": "models.subsets",
     "Path": "models.results",
     "Ridge": "models.ridge",
-    "SelectBest": "models.ensembles",
-    "Stack": "models.ensembles",
+    "SelectBest": "ensembles.estimators",
+    "Stack": "ensembles.estimators",
     "TableModel": "models.table",
     "Trigonometric": "features.transformers",
     "bias_variance": "lab.bias_variance",
-    "compare": "models.contest",
+    "compare": "ensembles.compare",
     "load": "models.saving",
     "ridge_rows": "features.rows",
-    "selection_stability": "models.stability",
-    "sparsify": "solvers.sparsify",
+    "selection_stability": "ensembles.stability",
+    "sparsify": "solvers.subsets.sparsify",
 }
 __all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
+    if (own := {"LinearRegression": "LeastSquares"}.get(name, name.removesuffix("CV"))) != name and own in _MODULES:
+        # `from shrinkage import …` would replace an AttributeError's message with its own.
+        error = ImportError if sys._getframe(1).f_code.co_name == "_handle_fromlist" else AttributeError
+        tunes = ", which tunes its strength lam by itself" * name.endswith("CV")
+        raise error(f"shrinkage has no {name}; use {own}(){tunes}.")
     if name not in _MODULES:
         raise AttributeError(f"module 'shrinkage' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"shrinkage.{_MODULES[name]}"), name)

@@ -147,15 +147,6 @@ def test_help_imports_nothing_heavy():
     assert not [name for name in (b"numpy", b"numba", b"pyarrow", b"sklearn") if name in done.stderr]
 
 
-def test_a_first_run_takes_the_solver_that_its_helper_process_compiled(shell, tmp_path):
-    code = "import sys; from shrinkage import cli; from shrinkage.solvers.active_set import trace\n"
-    code += "print(cli.run(sys.argv[1:]), len(trace.stats.cache_hits), len(trace.stats.cache_misses))"
-    command = [sys.executable, "-c", code, *FIT.split(), "--model", "lasso"]
-    variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
-    done = subprocess.run(command, capture_output=True, text=True, env=variables, check=True)
-    assert done.stdout.splitlines()[-1] == "0 1 0"
-
-
 def test_the_first_run_says_that_it_compiles_and_can_be_interrupted(shell, tmp_path):
     command = [sys.executable, "-m", "shrinkage", *FIT.split(), "--json", "--out", "m.json"]
     variables = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}

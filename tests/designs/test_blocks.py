@@ -9,10 +9,10 @@ from shrinkage.designs.checks import checked_block
 from shrinkage.designs.columns import Columns
 from shrinkage.designs.source import make_block
 from shrinkage.models.inputs import read_source
-from shrinkage.solvers.exact import Goal
-from shrinkage.solvers.penalty import Penalty
-from shrinkage.solvers.problem import Problem
-from shrinkage.solvers.screening import Screen
+from shrinkage.penalties.elastic_net import Penalty
+from shrinkage.solvers.l1.exact import Goal
+from shrinkage.solvers.l1.problem import Problem
+from shrinkage.solvers.l1.screening import Screen
 from shrinkage.tuning.folds import no_folds
 
 FORMS = {
@@ -49,14 +49,14 @@ def test_summaries(form, n, d, targets, density, cross):
     X, Y, weights = rows(n, d, targets, density)
     labels, counts = np.arange(n) % 3, np.array([2.0, 0, 1, 1])
     cells = checked_block(form(X), Y, weights, None, 0).summarize(labels, 4, cross=cross)
-    pooled = cells.pooled(np.array([counts[::-1], counts]), intercept=True, cross=cross)
-    summary, weights = pooled[1], weights * counts[labels]
+    summary = cells.pooled(np.array(counts), intercept=True, cross=cross)
+    weights = weights * counts[labels]
     centred = np.hstack([X, Y]) - np.average(np.hstack([X, Y]), 0, weights)
     products = centred.T * weights @ centred
     assert (summary.weight, summary.rows) == (weights.sum(), np.count_nonzero(weights))
     assert_allclose(summary.mean, np.average(np.hstack([X, Y]), 0, weights), rtol=1e-14, atol=1e-15)
     assert_allclose(summary.squares, products.diagonal(), atol=1e-10)
-    assert_allclose(pooled.cross[1, :d], products[: d * cross], atol=1e-10)
+    assert_allclose(summary.cross[:d], products[: d * cross], atol=1e-10)
 
 
 @pytest.mark.parametrize("weighting", ["equal", "whole", "common rows are light"])
@@ -75,7 +75,7 @@ def test_columns_that_mostly_repeat_one_value(dense, n, d, targets, cells, weigh
         X[~light, 1] = rng.integers(9, size=n // 10)
     block = checked_block(FORMS[dense](X), Y, weights, None, 0)
     found = block.summarize(np.arange(n) % cells, cells, cross=True)
-    cross = found.pooled(np.ones((1, cells)), intercept=True, cross=True).cross[0, :d]
+    cross = found.pooled(np.ones(cells), intercept=True, cross=True).cross[:d]
     centred = (np.hstack([X, Y]) - np.hstack([X, Y])[0]).astype(np.longdouble)
     centred -= np.average(centred, 0, weights)
     products = centred.T * weights @ centred
@@ -148,4 +148,4 @@ def test_rough_products_stay_within_what_screening_allows(order):
     screen = Screen(Problem(sample, 0, Penalty(1.0, True).terms(sample), Goal(1.0, 1e-6)))
     residuals = np.outer(rng.uniform(0.5, 1, 8), y - y.mean())
     misses = sample.source.block.correlate(residuals, None, rough=True) - residuals @ X
-    assert 1e-9 < (np.abs(misses) / sample.norms).max() < screen._unsure(rough=True)
+    assert 1e-9 < (np.abs(misses) / sample.norms).max() < screen._uncertainty(rough=True)

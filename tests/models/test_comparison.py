@@ -6,7 +6,7 @@ from problems import regression, stream
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 import shrinkage as sh
-from shrinkage.models.contest import compare_folds
+from shrinkage.ensembles.compare import compare_folds
 from shrinkage.tuning.folds import make_folds
 
 

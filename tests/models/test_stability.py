@@ -6,7 +6,7 @@ from problems import regression, stream
 from sklearn import linear_model
 
 import shrinkage as sh
-from shrinkage.models.stability import stability_of_source
+from shrinkage.ensembles.stability import stability_of_source
 
 
 def problem(d=200):

@@ -12,7 +12,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import shrinkage as sh
 from shrinkage.models.inputs import read_source
-from shrinkage.solvers.best_subset_folds import ExactSolver
+from shrinkage.solvers.subsets.exact import ExactSolver
 from shrinkage.tuning.folds import no_folds
 
 GREEDY = [sh.ForwardStepwise, sh.OrthogonalMatchingPursuit]

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from shrinkage.solvers import best_subset, best_subset_scan, best_subset_tree
-from shrinkage.solvers.best_subset import best_subsets
+from shrinkage.solvers.subsets import best_subset, scan, tree
+from shrinkage.solvers.subsets.best_subset import best_subsets
 
 KINDS = ["plain", "noise", "correlated", "duplicated", "collinear", "one-hot", "wide", "exact", "powers"]
 
@@ -68,7 +68,7 @@ def searches(monkeypatch):
         yield
     monkeypatch.setattr(best_subset, "MOST_TREE_COLUMNS", 0)
     monkeypatch.setattr(best_subset, "scan_work", lambda *_: 0)
-    monkeypatch.setattr(best_subset_scan, "BLOCK", 3)
+    monkeypatch.setattr(scan, "BLOCK", 3)
     yield
 
 
@@ -97,7 +97,7 @@ def test_the_tree_and_the_scan_agree_beyond_brute_force(kind, monkeypatch):
     assert_best(solve(X, y, 6), X, y, tree.rss[:7])
 
 
-@pytest.mark.parametrize(("rows", "columns"), [(30, 600), (400, best_subset_tree.MOST_SORTED + 20)])
+@pytest.mark.parametrize(("rows", "columns"), [(30, 600), (400, tree.MOST_SORTED + 20)])
 def test_a_triple_that_only_works_together_is_found_among_many_columns(rows, columns, monkeypatch):
     monkeypatch.setattr(best_subset, "scan_work", lambda *_: np.inf if rows > columns else 0)
     rng = np.random.default_rng(0)

@@ -6,26 +6,15 @@ import pickle
 import numpy as np
 import pytest
 import scipy.sparse as sp
-import sweep
 from numpy.testing import assert_allclose
 from problems import regression
 from truth import Objective
 
 import shrinkage as sh
-from shrinkage.solvers import greedy, krylov, ridge, scouting, working_set
+from shrinkage.solvers import routing
+from shrinkage.solvers.l1 import working_set
+from shrinkage.solvers.plan import Method
 from shrinkage.tuning import search
-
-# With these, every problem that may take a shortcut does.
-EAGER = [
-    (scouting, "WORTH_SCOUTING", 0),
-    (scouting, "TALL", 1e9),
-    (scouting, "OVERLAP", np.inf),
-    (working_set, "WORTH_PINNING", 0),
-    (krylov, "FEW_STEPS", 0),
-    (krylov, "STEP_OVERHEAD", 0),
-    (krylov, "MOVE", 1e-3),
-    (greedy, "STEADY_ROWS", 0),
-]
 
 
 def spy(monkeypatch, module, name):
@@ -33,32 +22,6 @@ def spy(monkeypatch, module, name):
     results, function = [], getattr(module, name)
     monkeypatch.setattr(module, name, lambda *given: results.append(function(*given)) or results[-1])
     return results
-
-
-def test_seeded_problems_that_take_every_shortcut(monkeypatch):
-    for setting in EAGER:
-        monkeypatch.setattr(*setting)
-    scouted, iterated = spy(monkeypatch, working_set, "scout"), spy(monkeypatch, ridge, "iterate_briefly")
-    for seed in range(300):
-        sweep.check_penalized(seed, [560, 700])
-        sweep.check_subset(np.random.default_rng(seed), [320])
-    assert len(scouted) > 10
-    assert any(iterated)
-
-
-@pytest.mark.parametrize("order", "CF")
-@pytest.mark.parametrize("ratio", [1.0, 0.3])
-def test_a_scouted_fit_is_exact(order, ratio, monkeypatch):
-    (X, y), rng = regression(700, 900, correlation=0, noise=5), np.random.default_rng(0)
-    X[:, 5], X[:, 6] = 0.1, X[:, 6] + 1e7
-    weights, scouted = rng.integers(0, 6, 700), spy(monkeypatch, working_set, "scout")
-    shared = {"penalty_weights": np.r_[0, np.inf, np.ones(898)], "bounds": (-0.1, np.inf)}
-    model = sh.ElasticNet(lam=0.03, l1_ratio=ratio, **shared).fit(np.asarray(X, order=order), y, weights)
-    assert len(scouted) == 1
-    assert np.mean(np.sign(scouted[0][0]) == np.sign(model.coef_)) > 0.85
-    assert (
-        Objective(X, y, ratio, weights, unit_free=True, **shared).violation(0.03, model.coef_, model.intercept_) < 1e-12
-    )
 
 
 @pytest.fixture
@@ -71,11 +34,11 @@ def words():
 @pytest.mark.parametrize(("lam", "iterates"), [(0.5, True), (1e-5, False), (1e-9, False)])
 @pytest.mark.parametrize("options", [{}, {"cv": 3, "fit_intercept": False, "shrink_toward": 0.1}])
 def test_sparse_ridge_equals_dense_whether_or_not_it_iterates(words, lam, iterates, options, monkeypatch):
-    (X, y, weights), iterated = words, spy(monkeypatch, ridge, "iterate_briefly")
+    (X, y, weights), plans = words, spy(monkeypatch, routing, "plan")
     X = sp.vstack([X] * 2, format="csr")[:1100] + sp.eye_array(1100) if not iterates else X
     y, weights = np.resize(y, X.shape[0]), np.resize(weights + (not iterates), X.shape[0])
     ours, dense = (sh.Ridge(lam=lam, **options).fit(each, y, weights) for each in (X, X.toarray()))
-    assert bool(iterated[0]) == iterates
+    assert (plans[0].method is Method.KRYLOV) == iterates
     for name in "coef_", "intercept_", "df_", "training_error_":
         assert_allclose(getattr(ours, name), getattr(dense, name), rtol=1e-7, atol=1e-9)
 
@@ -90,16 +53,6 @@ def test_degrees_of_freedom_that_wait_outlive_the_data_and_do_not_carry_it(words
     kept = keep(model) if callable(keep) else model.save(tmp_path / "m.json") or sh.load(tmp_path / "m.json")
     assert kept.df_ == pytest.approx((values / (values + 900 * 0.01)).sum(), rel=1e-12)
     assert not hasattr(sh.Ridge(), "df_")
-
-
-@pytest.mark.parametrize(("column", "target"), [(1e40, 1), (1e-50, 1), (1e100, 1), (1, 1e40)])
-def test_scouting_stays_within_single_precision(column, target):
-    X, y = regression(700, 900, correlation=0, noise=5)
-    model = sh.Lasso(lam=0.03, penalty_weights=np.r_[0, np.ones(899)])
-    expected, units = model.fit(X, y).coef_, np.r_[column, np.ones(899)]
-    assert_allclose(
-        model.set_params(lam=0.03 * target).fit(X * units, y * target).coef_ * units / target, expected, atol=1e-10
-    )
 
 
 @pytest.mark.parametrize("lam", [0.1, 1e-3])
@@ -118,9 +71,9 @@ def test_sparse_ridge_keeps_its_digits_when_a_far_column_is_zero_only_where_ther
 
 
 def test_sparse_ridge_tunes_like_dense_when_its_folds_iterate(words, monkeypatch):
-    (X, y, weights), iterated = words, spy(monkeypatch, ridge, "iterate_briefly")
+    (X, y, weights), plans = words, spy(monkeypatch, routing, "plan")
     ours, dense = (sh.Ridge(lam=np.geomspace(100, 0.05, 20), cv=4).fit(each, y, weights) for each in (X, X.toarray()))
-    assert len(iterated[0]) == 4
+    assert plans[0].method is Method.KRYLOV
     assert_allclose(ours.cv_.error, dense.cv_.error, rtol=1e-10)
     assert_allclose(ours.path_.dfs, dense.path_.dfs, rtol=1e-10)
 

@@ -39,7 +39,6 @@ MODELS = {
 }
 FLAGS = tuple(dict.fromkeys(flag for choice in MODELS.values() for flag in choice.flags))
 SELECTING = ("auto", "lasso", "relaxed-lasso", "elastic-net", "stepwise", "omp", "best-subset")
-WITH_L1 = ("auto", "lasso", "relaxed-lasso", "elastic-net", "average", "stack")
 SWITCHES_OFF = {"intercept": "--no-intercept", "standardize": "--no-standardize"}
 
 

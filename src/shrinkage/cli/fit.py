@@ -4,14 +4,11 @@ import json
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
 from shrinkage.cli import arguments as shared
 from shrinkage.cli import choices, tell
 from shrinkage.cli.arguments import check_outputs, column_list, option, settings
-
-if TYPE_CHECKING:
-    from shrinkage.cli.session import Compiling
 
 COLUMNS, MODEL, BELIEFS, JUDGING, OUTPUT = "Columns", "Model", "What you know of the coefficients", "Judging", "Output"
 Text: TypeAlias = str | None
@@ -82,14 +79,14 @@ def fit(
 
     from shrinkage.cli.session import working
 
-    with working(scheduler, l1=name in choices.WITH_L1) as compiling:
-        text = _fit(name, parsed, given, compiling)
+    with working(scheduler):
+        text = _fit(name, parsed, given)
     print(text)
     for path in filter(None, (out, report)):
         tell(f"Wrote {path}")
 
 
-def _fit(name: str, parsed: Mapping[str, Any], given: Mapping[str, Any], compiling: "Compiling") -> str:
+def _fit(name: str, parsed: Mapping[str, Any], given: Mapping[str, Any]) -> str:
     from shrinkage.cli import results
     from shrinkage.cli.session import say
     from shrinkage.models.table import TableModel
@@ -118,7 +115,6 @@ def _fit(name: str, parsed: Mapping[str, Any], given: Mapping[str, Any], compili
     if test is not None:
         test.header.locate([rows.special.target, *used])
     model.set_params(**choices.table_settings(name, parsed, used, free))  # now that the used columns are known
-    compiling.finish()
     model.fit_rows(rows, encoding)
 
     stability = results.stability(model, rows) if given["stability"] else None

@@ -43,8 +43,8 @@ def predict(
     from shrinkage.files import replacing
     from shrinkage.models.saving import load
     from shrinkage.models.table import TableModel
+    from shrinkage.runtime.threads import one_blas_thread
     from shrinkage.tables import read_table
-    from shrinkage.threads import one_blas_thread
 
     loaded = load(model)
     table = read_table(files, shared.read_options(given))

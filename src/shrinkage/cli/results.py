@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkage.cli.choices import SELECTING, name_of
 from shrinkage.display.sheet import counted, number, printable
-from shrinkage.models.stability import Stability, stability_of_source
+from shrinkage.ensembles.stability import Stability, stability_of_source
 from shrinkage.models.table import TableModel
 from shrinkage.tables import ROLES, Encoding, Table
 from shrinkage.tables.rows import Rows, Special, tracked

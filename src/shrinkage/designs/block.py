@@ -3,19 +3,22 @@
 A `centre` is a (2, d + t) array over the columns of [X Y]: a value and its remainder, both to be subtracted.
 """
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, Generic, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
+import scipy.sparse as sp
 
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.columns import Columns
 from shrinkage.designs.summary import CellSummaries
-from shrinkage.lanes import CACHE_LINE, empty_lines
-from shrinkage.native import bits_of, kernel
+from shrinkage.runtime.arithmetic import bits_of
+from shrinkage.runtime.compiler import kernel
+from shrinkage.runtime.lanes import CACHE_LINE, empty_vectors
 
+T = TypeVar("T")
 Partition: TypeAlias = Callable[["Block"], Indices]  # the cell of each row
 
 # Numbers in one working copy of rows: large enough for BLAS, small enough to stay near the core.
@@ -31,7 +34,7 @@ def chunks(indices: Indices, width: int, least: int = 64) -> Iterator[Indices]:
 def side_by_side(rows: Floats, dtype: np.dtype[Any]) -> tuple[Matrix, Floats]:
     """The transpose, padded to whole cache lines, and the sizes that the rows were divided by to suit float32."""
     (count, n), lines = rows.shape, -(-len(rows) * dtype.itemsize // CACHE_LINE)
-    lanes, sizes = empty_lines(n * lines, dtype).reshape(n, -1), np.empty(count)
+    lanes, sizes = empty_vectors(n * lines, dtype).reshape(n, -1), np.empty(count)
     _transpose(np.ascontiguousarray(rows), lanes, sizes)
     return lanes, sizes
 
@@ -53,6 +56,18 @@ def _transpose(rows: Floats, lanes: Matrix, sizes: Floats) -> None:
             line[k] = rows[k, i] * inverses[k] if k < count else 0.0
 
 
+class cached_for_x(Generic[T]):
+    """A cached property that depends on X alone, so that blocks with another response share it."""
+
+    def __init__(self, function: Callable[[Any], T]) -> None:
+        self._function = function
+
+    def __get__(self, block: "Block", _owner: type) -> T:
+        if self not in block.x_cache:
+            block.x_cache.setdefault(self, self._function(block))
+        return cast(T, block.x_cache[self])
+
+
 class Block(ABC):
     """Rows of X (never changed) with their targets, weights, positions in the whole data, and group keys."""
 
@@ -60,9 +75,10 @@ class Block(ABC):
         self.given, self.Y, self.weights, self.positions, self.keys = X, Y, weights, positions, keys
         self.n_rows: int = X.shape[0]
         self.n_columns: int = X.shape[1]
+        self.x_cache: dict[object, Any] = {}
         self._labels: dict[Partition, Indices] = {}
 
-    @cached_property
+    @cached_for_x
     def X(self) -> Matrix:
         return self.given[:] if isinstance(self.given, Columns) else self.given
 
@@ -75,11 +91,17 @@ class Block(ABC):
         keys = None if self.keys is None else self.keys[rows]
         return type(self)(self.given[rows], self.Y[rows], self.weights[rows], self.positions[rows], keys)
 
+    def with_response(self, Y: Floats, weights: Floats) -> Self:
+        """The same rows with other targets and weights. X, and all that has been derived from it, is shared."""
+        block = copy.copy(self)
+        block.Y, block.weights = Y, weights
+        return block
+
     def shifted(self, coef: Floats) -> Self:
         """The same rows, with X·coef taken from every target."""
         columns = np.flatnonzero(coef)
         fitted = self.project(np.arange(self.n_rows), columns, np.zeros((2, len(coef))), coef[columns, None])
-        return type(self)(self.X, self.Y - fitted, self.weights, self.positions, self.keys)
+        return self.with_response(self.Y - fitted, self.weights)
 
     def targets(self, rows: Indices | slice, centre: Floats) -> Floats:
         """Centred rows of Y."""
@@ -98,6 +120,15 @@ class Block(ABC):
         """Each row of `coefs` times the weighted, centred Gram matrix. `common` is the centre for `correlate`."""
         fitted = self.project(np.arange(self.n_rows), np.arange(self.n_columns), centre, coefs.T)
         return self.correlate(np.ascontiguousarray(fitted.T * weights), common)
+
+    def dense_columns(self, rows: Indices, columns: Indices, centre: Floats) -> Floats:
+        """Centred columns, one a row: (columns, rows)."""
+        return np.ascontiguousarray(self.take(rows, columns, centre).T)
+
+    def sparse_columns(self, columns: Indices, centre: Floats, root_weights: Floats) -> tuple[Matrix, Floats]:
+        """Weighted columns, one a row (CSR), and offsets: column j centred is row j less offsets[j]·root_weights."""
+        centred = self.dense_columns(np.arange(self.n_rows), columns, centre)
+        return sp.csr_array(centred * root_weights), np.zeros(len(columns))
 
     @abstractmethod
     def summarize(self, labels: Indices, cells: int, *, cross: bool) -> CellSummaries:

@@ -9,7 +9,7 @@ from shrinkage.designs.block import Block
 from shrinkage.designs.checks import checked_block
 from shrinkage.designs.source import Shape, Source, precision_of
 from shrinkage.display.progress import task
-from shrinkage.threads import checkpoint
+from shrinkage.runtime.threads import checkpoint
 
 T = TypeVar("T")
 

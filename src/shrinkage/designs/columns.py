@@ -8,7 +8,7 @@ from numba.extending import intrinsic
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.dense_summary import Stored
-from shrinkage.native import read_only
+from shrinkage.runtime.compiler import read_only
 
 
 class Columns:

@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats
 from shrinkage.designs.design import Design
-from shrinkage.designs.sample import Sample, samples_of
+from shrinkage.designs.rowset import RowSet, rowsets_of
 from shrinkage.designs.source import Shape, Source
 from shrinkage.designs.summary import CellSummaries
 
@@ -21,11 +21,11 @@ class Condensed:
     factor: Floats  # factorᵀ·factor holds the centred cross-products of [X Y]
 
     @classmethod
-    def of(cls, sample: Sample) -> "Condensed":
-        sample = sample.with_intercept(True)
-        factor = sample.quick_factor
-        moments = sample.moments
-        return cls(moments.weight, moments.rows, moments.centre, sample.factor() if factor is None else factor)
+    def of(cls, rowset: RowSet) -> "Condensed":
+        rowset = rowset.with_intercept(True)
+        factor = rowset.quick_factor
+        moments = rowset.moments
+        return cls(moments.weight, moments.rows, moments.centre, rowset.factor() if factor is None else factor)
 
 
 class _Forgotten(Source):
@@ -36,11 +36,11 @@ class _Forgotten(Source):
         raise RuntimeError("Condensed rows cannot be read again.")
 
 
-def sample_of(parts: Sequence[Condensed], shape: Shape, *, intercept: bool) -> Sample:
-    """All the parts' rows, as a sample that has moments and a factor but no cross-products."""
+def rowset_of(parts: Sequence[Condensed], shape: Shape, *, intercept: bool) -> RowSet:
+    """All the parts' rows, as a row set that has moments and a factor but no cross-products."""
     squares = np.array([(part.factor**2).sum(axis=0) for part in parts])
     totals, means = np.array([[p.weight, p.rows] for p in parts], float), np.array([p.centre for p in parts])
     summaries = CellSummaries(totals, means, squares, np.zeros((len(parts), 0, squares.shape[1])))
     source = _Forgotten(replace(shape, rows=sum(part.rows for part in parts)))
     design = Design.of_factors(source, summaries, [p.factor for p in parts])
-    return samples_of(design, np.ones((1, len(parts))), intercept=intercept)[0]
+    return rowsets_of(design, np.ones((1, len(parts))), intercept=intercept)[0]

@@ -2,22 +2,22 @@
 
 import operator
 import threading
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs import dense_kernels as kernels
-from shrinkage.designs.block import CHUNK, Block, chunks, side_by_side
+from shrinkage.designs.block import CHUNK, Block, cached_for_x, chunks, side_by_side
 from shrinkage.designs.columns import Columns
 from shrinkage.designs.dense_summary import Stored, accumulate
 from shrinkage.designs.strips import DEPTH
 from shrinkage.designs.summary import CellSummaries
-from shrinkage.lanes import LANES, empty_lines
-from shrinkage.memory import fits_in_memory
-from shrinkage.native import read_only
-from shrinkage.threads import checkpoint, parallel_map, spans, stop_flag, thread_count
+from shrinkage.runtime.compiler import read_only
+from shrinkage.runtime.lanes import LANES, empty_vectors
+from shrinkage.runtime.memory import fits_in_memory
+from shrinkage.runtime.threads import checkpoint, parallel_map, spans, stop_flag, thread_count
 
 # Moving one number through memory takes about as long as this many multiply-adds in BLAS.
 MOVE = 20
@@ -31,7 +31,7 @@ WORTH_SPLITTING = 256
 
 
 class DenseBlock(Block):
-    @cached_property
+    @cached_for_x
     def _strided(self) -> tuple[Matrix, int, int]:
         return _strided(self.X)
 
@@ -105,16 +105,16 @@ class DenseBlock(Block):
 
     def _for_products(self, count: int, *, rough: bool) -> Matrix | None:
         """X in a form that can be multiplied as it is. A float32 copy is made where it will pay for itself."""
-        if rough and self.X.dtype != np.float32 and count >= WORTH_COPYING and self.may_copy:
+        if rough and self.X.dtype != np.float32 and count >= WORTH_COPYING and self._may_copy:
             return self._single
         return self.X if self.X.flags.forc and self.X.dtype in (np.float64, np.float32)[: 1 + rough] else None
 
-    @cached_property
-    def may_copy(self) -> bool:
+    @cached_for_x
+    def _may_copy(self) -> bool:
         """Whether there is room for X in single precision."""
         return self.X.size <= MOST_COPIED and fits_in_memory(self.X.size / 2)
 
-    @cached_property
+    @cached_for_x
     def _single(self) -> Matrix:
         single, work = np.empty_like(self.X, np.float32), MOVE * self.X.size
         ours, theirs = (single, self.X) if single.flags.c_contiguous else (single.T, self.X.T)
@@ -130,23 +130,16 @@ class DenseBlock(Block):
 
         def of_rows(span: slice) -> Floats:
             size, products = span.stop - span.start, np.zeros((len(columns) - skipped, width))
-            strips = empty_lines(-(-width // LANES) * (-(-size // max(1, round(size / DEPTH))) | 1)).ravel()
+            strips = empty_vectors(-(-width // LANES) * (-(-size // max(1, round(size / DEPTH))) | 1)).ravel()
             kernels.cross(*stored, rows[span], columns, centre, self.Y, weights, strips, products, stop_flag())
             checkpoint()
             return products[known - skipped :]
 
         return reduce(operator.iadd, parallel_map(of_rows, spans(len(rows), thread_count(work)), work))
 
-    def columns(self, rows: Indices, columns: Indices, centre: Floats) -> Floats:
-        """Centred columns, one a row: (columns, rows)."""
+    def dense_columns(self, rows: Indices, columns: Indices, centre: Floats) -> Floats:
         self._by_column(columns)
-        return np.ascontiguousarray(self.take(rows, columns, centre).T)
-
-    def rough_columns(self, columns: Indices, centre: Floats, root_weights: Floats) -> Matrix:
-        """Centred, weighted columns in single precision, one a row."""
-        rough = np.empty((len(columns), self.n_rows), np.float32)
-        _copy_columns(self._strided, columns, centre[0, columns], root_weights, rough)
-        return rough
+        return super().dense_columns(rows, columns, centre)
 
     def _by_column(self, columns: Indices) -> Stored:
         _, down, across = self._strided
@@ -161,7 +154,7 @@ class DenseBlock(Block):
 
         return reduce(np.add, parallel_map(of_columns, spans(len(used), thread_count(work)), work))
 
-    @cached_property
+    @cached_for_x
     def _store(self) -> "_ColumnStore":
         return _ColumnStore(self._strided, self.n_rows, self.n_columns)
 
@@ -177,11 +170,6 @@ def _strided(X: Matrix) -> tuple[Matrix, int, int]:
         extent = (X.shape[0] - 1) * down + (X.shape[1] - 1) * across + 1
         flat = as_strided(X, (extent,), (X.itemsize,), writeable=False)
     return flat, down, across
-
-
-def _copy_columns(X: tuple[Matrix, int, int], columns: Indices, shifts: Floats, scales: Floats, out: Matrix) -> None:
-    pieces = spans(len(columns), thread_count(work := 4 * MOVE * out.size))
-    parallel_map(lambda some: kernels.copy_columns(*X, columns[some], shifts[some], scales, out[some]), pieces, work)
 
 
 class _ColumnStore:
@@ -210,7 +198,9 @@ class _ColumnStore:
                 grown = np.empty((min(max(2 * end, 16 * CHUNK // max(n, 1)), len(self._slots)), n))
                 grown[: self._used] = self._values[: self._used]
                 self._values = grown
-            _copy_columns(self._strided, missing, np.zeros(len(missing)), np.ones(n), self._values[self._used : end])
+            out, work = self._values[self._used : end], 4 * MOVE * n * len(missing)
+            pieces = spans(len(missing), thread_count(work))
+            parallel_map(lambda some: kernels.copy_columns(*self._strided, missing[some], out[some]), pieces, work)
             self._slots[missing] = np.arange(self._used, end)
             self._used = end
             return read_only(self._values), 1, n, self._slots[columns]

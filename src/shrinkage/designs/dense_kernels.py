@@ -8,9 +8,10 @@ import numpy as np
 from shrinkage.arrays import Floats, Indices, Mask, Matrix
 from shrinkage.designs.strips import add_products
 from shrinkage.designs.summary import mirror
-from shrinkage.lanes import CACHE_LINE, LANES, gathered, line_at, prefetch, put_line
-from shrinkage.native import LOWER, PLAIN, TRANSPOSED, ZERO, blas, helper, kernel
-from shrinkage.tiles import AHEAD, STREAMS, TILE_LINES, TILE_ROWS, add_tile
+from shrinkage.runtime.blas import LOWER, PLAIN, TRANSPOSED, blas
+from shrinkage.runtime.compiler import ZERO, helper, kernel
+from shrinkage.runtime.lanes import CACHE_LINE, LANES, gathered, load_vector, prefetch, store_vector
+from shrinkage.runtime.tiles import AHEAD, STREAMS, TILE_ROWS, TILE_VECTORS, add_tile
 
 # The inner dimension of each symmetric product: BLAS's own panel depth.
 DEPTH = 384
@@ -76,17 +77,15 @@ def take(
 
 
 @kernel
-def copy_columns(
-    flat: Matrix, down: int, across: int, columns: Indices, shifts: Floats, scales: Floats, out: Matrix
-) -> None:
-    """out[k, i] = (X[i, columns[k]] − shifts[k]) · scales[i]. Row-major X is read as a few streams at a time."""
-    height = len(scales) if across > down else CACHE_LINE // out.itemsize
-    for first in range(0, len(scales), height):
-        factors = scales[first : first + height]
+def copy_columns(flat: Matrix, down: int, across: int, columns: Indices, out: Floats) -> None:
+    """out[k, i] = X[i, columns[k]]. Row-major X is read as a few streams at a time."""
+    n = out.shape[1]
+    height = n if across > down else LANES
+    for first in range(0, n, height):
         for k in range(len(columns)):
-            source, target, shift = flat[first * down + columns[k] * across :], out[k, first:], shifts[k]
-            for i in range(len(factors)):
-                target[i] = (source[np.uint64(i * down)] - shift) * factors[i]
+            source, target = flat[first * down + columns[k] * across :], out[k, first : first + height]
+            for i in range(len(target)):
+                target[i] = source[np.uint64(i * down)]
 
 
 @kernel
@@ -117,16 +116,16 @@ def cross(
         for slot, i in enumerate(some):
             roots[slot] = np.sqrt(weights[i])
         for left in range(0, count * LANES, LANES):
-            where, high, low = line_at(starts, left), line_at(shift[0], left), line_at(shift[1], left)
+            where, high, low = load_vector(starts, left), load_vector(shift[0], left), load_vector(shift[1], left)
             for slot, i in enumerate(some):
                 prefetch(flat, starts[left + LANES + slot % LANES] + i * down)
                 centred = (gathered(flat, i * down, where) - high) - low
-                put_line(strips, left * room + slot * LANES, centred * roots[slot])
+                store_vector(strips, left * room + slot * LANES, centred * roots[slot])
         for t in range(targets):
             into = strips[(size + t) // LANES * room * LANES + (size + t) % LANES :]
             for slot, i in enumerate(some):
                 into[slot * LANES] = ((Y[i, t] - centre[0, d + t]) - centre[1, d + t]) * roots[slot]
-        add_products(strips, room, ZERO, len(some), size - len(out), np.ones(len(out.T), np.bool_), out, stop)
+        add_products(strips, room, ZERO, len(some), size - len(out), out, stop)
     mirror(out, size - len(out))
 
 
@@ -156,7 +155,7 @@ def correlate(
 ) -> None:
     """out[k, first:end] = sizes[k] · lanes[:, k] @ X[:, first:end], in X's own precision."""
     (n, stride), count, line = lanes.shape, len(out), CACHE_LINE // lanes.itemsize
-    wide, by_column = TILE_LINES * line, across > down
+    wide, by_column = TILE_VECTORS * line, across > down
     width = 8 * TILE_ROWS if by_column else min(SUMS // count, end - first) // wide * wide + wide
     sums = np.empty(width * stride, lanes.dtype)
     for band in range(first, end, width):

@@ -9,12 +9,21 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask, Matrix
-from shrinkage.designs.departures import MOST_DEPARTURES, Departures, add_departures, list_departures
 from shrinkage.designs.strips import BAND, DEPTH, add_products
 from shrinkage.designs.summary import CellSummaries, mirror, move_mean
-from shrinkage.lanes import LANES, empty_lines, gathered, gathered_square, line_at, prefetch, put_line, zeros_for
-from shrinkage.native import ZERO, bits_of, helper, kernel, vectorized
-from shrinkage.threads import checkpoint, stop_flag
+from shrinkage.runtime.arithmetic import bits_of
+from shrinkage.runtime.compiler import ZERO, helper, kernel, vectorized
+from shrinkage.runtime.lanes import (
+    LANES,
+    empty_vectors,
+    gathered,
+    gathered_square,
+    load_vector,
+    prefetch,
+    store_vector,
+    zeros_for,
+)
+from shrinkage.runtime.threads import checkpoint, stop_flag
 
 # A flat vector, its steps, and some columns' places: entry (i, k) is at i·down + places[k]·across.
 Stored: TypeAlias = tuple[Matrix, int, int, Indices]
@@ -39,7 +48,7 @@ def accumulate(
     wanted = cells.stop - cells.start
     room = (min((wanted + 1) * DEPTH, rows.stop - rows.start) + wanted) | 1  # Odd, to spread over the cache's sets.
     # With no cross-products to form, each band can overwrite the one before.
-    strips = empty_lines((count if into.cross.shape[1] else band) * room).ravel()
+    strips = empty_vectors((count if into.cross.shape[1] else band) * room).ravel()
     limits = rows.start, rows.stop, cells.start, cells.stop, room, band
     _accumulate(X, Y, weights, labels, limits, strips, *into.arrays, stop_flag())
     checkpoint()
@@ -68,9 +77,6 @@ def _accumulate(
     for k in range(starts.shape[1]):  # Other lanes repeat the nearest.
         starts[0, k] = X[3][min(k, d - 1)] * X[2]
         starts[1, k] = Y[3][max(min(k, width - 1) - d, 0)] * Y[2] if width > d else 0
-    listed = int(MOST_DEPARTURES * count + 2) * room * (height > 0)
-    places = np.empty(count * LANES + 1, np.intp), np.empty(listed, np.intp)
-    found = Departures(np.empty(count, np.bool_), *places, np.empty(listed), np.empty((BAND + 3) * LANES))
 
     while start < end and not stop[0]:
         start, size = _plan(run, weights, labels, start, end, first_cell)
@@ -93,10 +99,7 @@ def _accumulate(
                     continue
                 for j in range(count * LANES):  # The bridge joins the strips as one more row.
                     strips[(j // LANES * room + spare) * LANES + j % LANES] = bridge[j] if j < width else 0.0
-                top, run.roots[spare] = run.starts[cell], 0.0
-                list_departures(strips, room, top, spare, run.roots, moments[cell, 2], run.weights[cell], found)
-                add_departures(strips, room, found, cross[ours])
-                add_products(strips, room, top, spare + 1, ZERO, found.tiled, cross[ours], stop)
+                add_products(strips, room, run.starts[cell], spare + 1, ZERO, cross[ours], stop)
 
     for cell in range(first_cell, end_cell):
         mirror(cross[cell], ZERO)
@@ -161,18 +164,18 @@ def _copy(
             elif across == 1 and not by_column and left + LANES <= end:  # A known step makes one load of it.
                 for k in range(len(rows)):
                     prefetch(flat, (rows[k] + 2 * LANES) * down + starts[left])
-                    put_line(strips, into + slots[k] * LANES, gathered(flat, rows[k] * down + starts[left], 1))
+                    store_vector(strips, into + slots[k] * LANES, gathered(flat, rows[k] * down + starts[left], 1))
             else:
-                where, k = line_at(starts, left), 0
+                where, k = load_vector(starts, left), 0
                 while k < len(rows):
                     if down == 1 and k + LANES <= len(rows) and rows[k + LANES - 1] == rows[k] + LANES - 1:
                         for lane, line in enumerate(gathered_square(flat, rows[k], where)):
                             prefetch(flat, rows[k] + starts[left + LANES + lane])
-                            put_line(strips, into + slots[k + lane] * LANES, line)
+                            store_vector(strips, into + slots[k + lane] * LANES, line)
                         k += LANES
                     else:
                         prefetch(flat, rows[k] * down + starts[left + LANES + (k & (LANES - 1))])
-                        put_line(strips, into + slots[k] * LANES, gathered(flat, rows[k] * down, where))
+                        store_vector(strips, into + slots[k] * LANES, gathered(flat, rows[k] * down, where))
                         k += 1
 
 
@@ -186,18 +189,18 @@ def _centre(values: Floats, run: _Run, cell: int, moments: Floats, strip: int) -
     start, end = np.uint64(run.starts[cell]), np.uint64(run.starts[cell] + run.sizes[cell])
     if start == end:
         return
-    first, shares, roots = line_at(values, run.anchors[cell] * LANES), run.shares, run.roots
+    first, shares, roots = load_vector(values, run.anchors[cell] * LANES), run.shares, run.roots
     offset = other = zeros_for(values)
     for slot in range(start, end):
-        offset, other = other, offset + (line_at(values, slot * np.uint64(LANES)) - first) * shares[slot]
+        offset, other = other, offset + (load_vector(values, slot * np.uint64(LANES)) - first) * shares[slot]
     offset += other
     high = first + offset
     low = (first - high) + offset
     squares = other = zeros_for(values)
     for slot in range(start, end):
-        centred = ((line_at(values, slot * np.uint64(LANES)) - high) - low) * roots[slot]
-        put_line(values, slot * np.uint64(LANES), centred)
+        centred = ((load_vector(values, slot * np.uint64(LANES)) - high) - low) * roots[slot]
+        store_vector(values, slot * np.uint64(LANES), centred)
         squares, other = other, squares + centred * centred
-    put_line(moments[0], strip * LANES, high)
-    put_line(moments[1], strip * LANES, low)
-    put_line(moments[2], strip * LANES, squares + other)
+    store_vector(moments[0], strip * LANES, high)
+    store_vector(moments[1], strip * LANES, low)
+    store_vector(moments[2], strip * LANES, squares + other)

@@ -13,8 +13,8 @@ from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import Block, Partition, chunks
 from shrinkage.designs.source import Source
 from shrinkage.designs.summary import CellSummaries
-from shrinkage.memory import require_memory
-from shrinkage.threads import checkpoint, parallel_map
+from shrinkage.runtime.memory import require_memory
+from shrinkage.runtime.threads import checkpoint, parallel_map
 
 # Shorter columns count as constant: their squares are about to underflow.
 UNDERFLOW = 1e-140

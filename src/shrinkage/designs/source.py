@@ -10,12 +10,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from shrinkage.arrays import Floats, Indices, Mask, Matrix
-from shrinkage.designs.block import Block
+from shrinkage.designs.block import CHUNK, Block
 from shrinkage.designs.dense import DenseBlock
 from shrinkage.designs.sparse import SparseBlock
 from shrinkage.display.progress import task
-from shrinkage.native import EPSILON
-from shrinkage.threads import checkpoint, parallel_map
+from shrinkage.runtime.arithmetic import EPSILON
+from shrinkage.runtime.threads import checkpoint, parallel_map, spans
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -55,6 +55,21 @@ def precision_of(dtype: np.dtype[Any]) -> float:
     return max(EPSILON, float(np.finfo(dtype).eps)) if dtype.kind == "f" else EPSILON
 
 
+def column_precision(X: Matrix) -> float | Floats:
+    """`precision_of` for each column. Whole numbers that the type holds exactly have not been rounded at all."""
+    if (precision := precision_of(X.dtype)) == EPSILON:
+        return precision
+    if sp.issparse(X):
+        rounded, values = X.astype(np.float64), X.data
+        rounded.data = ((values != np.rint(values)) | (np.abs(values) > 2 / precision)).astype(np.float64)
+        return np.where(np.asarray(rounded.sum(axis=0)).ravel(), precision, EPSILON)
+    exact = np.arange(X.shape[1])
+    for rows in spans(len(X), X.size // CHUNK):  # A fraction soon shows, so most columns are read only briefly.
+        values = X[rows, exact]
+        exact = exact[((values == np.rint(values)) & (np.abs(values) <= 2 / precision)).all(axis=0)]
+    return np.where(np.isin(np.arange(X.shape[1]), exact), EPSILON, precision)
+
+
 def spread_evenly(positions: Indices, share: float) -> Mask:
     """A share of the positions that follows no period that data may have."""
     return positions.astype(np.int64, copy=False).view(np.uint64) * GOLDEN_STEP <= min(int(share * 2**64), 2**64 - 1)
@@ -67,9 +82,10 @@ class Shape:
     targets: int = 1
     sparse: bool = False
     keyed: bool = False  # whether the blocks carry group keys
-    precision: float = EPSILON
+    precision: float | Floats = EPSILON  # the relative rounding of X as stored, or of each column
     names: tuple[str, ...] | None = None
     scales: Floats | None = None  # what standardizing uses for a column in place of its own; NaN for none
+    target_names: tuple[str, ...] | None = None
 
     @property
     def bulk(self) -> int:

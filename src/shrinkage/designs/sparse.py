@@ -1,7 +1,7 @@
 """Sparse rows. Centring is implicit, so the matrix is never made dense."""
 
 import operator
-from functools import cached_property, reduce
+from functools import reduce
 from itertools import pairwise
 from typing import Any
 
@@ -10,11 +10,11 @@ import scipy.sparse as sp
 
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs import sparse_kernels as kernels
-from shrinkage.designs.block import CHUNK, Block, chunks, side_by_side
+from shrinkage.designs.block import CHUNK, Block, cached_for_x, chunks, side_by_side
 from shrinkage.designs.dense import MOVE, DenseBlock
 from shrinkage.designs.summary import CellSummaries
-from shrinkage.lanes import CACHE_LINE, LANES, empty_lines
-from shrinkage.threads import parallel_map, spans, thread_count
+from shrinkage.runtime.lanes import CACHE_LINE, LANES, empty_vectors
+from shrinkage.runtime.threads import parallel_map, spans, thread_count
 
 # Above this share of stored entries, BLAS on dense pieces beats a loop over pairs of entries.
 DENSE_ENOUGH = 0.2
@@ -37,7 +37,7 @@ class SparseBlock(Block):
             X.sum_duplicates()
         super().__init__(X, Y, weights, positions, keys)
 
-    @cached_property
+    @cached_for_x
     def _lengths(self) -> Indices:
         """The number of entries in each column."""
         if self.X.format == "csc":
@@ -45,7 +45,7 @@ class SparseBlock(Block):
         kernels.count_entries(self.X.indices, lengths := np.zeros(self.n_columns, np.intp))
         return lengths
 
-    @cached_property
+    @cached_for_x
     def _origin(self) -> Floats:
         origin, full = np.zeros(self.n_columns), np.flatnonzero(self._lengths == max(self.n_rows, 1))
         if len(full) and len(present := np.flatnonzero(self.weights)):
@@ -53,7 +53,7 @@ class SparseBlock(Block):
             origin[full] = np.nan_to_num(np.sort(some, axis=0)[len(some) // 2], posinf=0, neginf=0)
         return origin
 
-    @cached_property
+    @cached_for_x
     def _stored(self) -> Matrix:
         X, origin = self.X, self._origin
         if not origin.any():
@@ -61,23 +61,23 @@ class SparseBlock(Block):
         shifts = np.repeat(origin, self._lengths) if X.format == "csc" else origin[X.indices]
         return type(X)((X.data - shifts, X.indices, X.indptr), shape=X.shape)
 
-    @cached_property
+    @cached_for_x
     def _given_rows(self) -> Matrix:
         return self.X.tocsr()
 
-    @cached_property
+    @cached_for_x
     def _given_columns(self) -> Matrix:
         return self.X.tocsc()
 
-    @cached_property
+    @cached_for_x
     def _by_row(self) -> Matrix:
         return self._stored.tocsr() if self._origin.any() else self._given_rows
 
-    @cached_property
+    @cached_for_x
     def _by_column(self) -> Matrix:
         return self._stored.tocsc()
 
-    @cached_property
+    @cached_for_x
     def _transposed(self) -> Matrix:
         return self._stored.T
 
@@ -141,7 +141,7 @@ class SparseBlock(Block):
             fitted: Floats = (part if len(rows) == self.n_rows else part[rows]) @ coefs
         else:  # Each run of rows visits every column, so there are no more runs than entries to share among them.
             entries = int(self._lengths[columns].sum())
-            sums = empty_lines(min(max(CACHED_ROWS, len(rows) * len(columns) // (entries + 1)), len(rows) + 1))
+            sums = empty_vectors(min(max(CACHED_ROWS, len(rows) * len(columns) // (entries + 1)), len(rows) + 1))
             padded = np.zeros((len(columns), -(-coefs.shape[1] // LANES) * LANES))
             padded[:, : coefs.shape[1]] = coefs
             fitted = np.empty((coefs.shape[1], len(rows))).T
@@ -190,7 +190,7 @@ class SparseBlock(Block):
         size, new, root = len(columns), len(columns) - known, np.sqrt(weights)
         # With the new columns first, from the longest down, their products are an upper triangle.
         order = np.concatenate([known + np.argsort(-self._lengths[columns[known:]]), np.arange(known)])
-        part, offsets = self.columns(columns[order], centre, root)
+        part, offsets = self.sparse_columns(columns[order], centre, root)
         Y = self.targets(slice(None), centre) * root[:, None]
         products, sums = np.zeros((new, size + Y.shape[1])), part @ root
         if new > FEW_NEW:
@@ -199,16 +199,13 @@ class SparseBlock(Block):
                 *_parts(by_row), Y, np.ones(len(Y)), weights.nonzero()[0], _bands(by_row.indptr, new, size, 1), products
             )
         else:
-            kernels.column_products(*_parts(part), empty_lines(self.n_rows), products)
+            kernels.column_products(*_parts(part), empty_vectors(self.n_rows), products)
             products[:, size:] = part[:new] @ Y
         totals = np.concatenate([sums - weights.sum() * offsets, root @ Y])
         return kernels.centred_products(products, np.argsort(order), sums, offsets, totals)
 
-    def columns(self, columns: Indices, centre: Floats, root_weights: Floats) -> tuple[Matrix, Floats]:
-        """Weighted columns, one a row (CSR), and offsets: column j centred is row j less offsets[j]·root_weights.
-
-        Offsets are the stored columns' means, or zero where there is no centre.
-        """
+    def sparse_columns(self, columns: Indices, centre: Floats, root_weights: Floats) -> tuple[Matrix, Floats]:
+        """Offsets are the stored columns' means, or zero where there is no centre."""
         if centre.any() or not self._origin.any():
             stored, offsets = self._by_column, self._offsets(columns, centre)
         else:

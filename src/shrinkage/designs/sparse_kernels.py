@@ -4,8 +4,8 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.summary import mirror
-from shrinkage.lanes import LANES, line_at, prefetch, put_line, zeros_for
-from shrinkage.native import ZERO, helper, kernel, vectorized
+from shrinkage.runtime.compiler import ZERO, helper, kernel, vectorized
+from shrinkage.runtime.lanes import LANES, load_vector, prefetch, store_vector, zeros_for
 
 # Columns whose products are turned to lie along the output's rows together.
 TILE = 64
@@ -182,8 +182,8 @@ def _weighted_rows(table: Matrix, rows: Indices, weights: Floats, first: int, en
     for k in range(np.uint64(first), np.uint64(end)):
         if len(table) > NEAR_ROWS:
             prefetch(table, rows[min(k + np.uint64(AHEAD), last)] * width)
-        total, other = other, total + line_at(table, rows[k] * width) * weights[k]
-    put_line(out, 0, total + other)
+        total, other = other, total + load_vector(table, rows[k] * width) * weights[k]
+    store_vector(out, 0, total + other)
 
 
 @kernel
@@ -214,12 +214,12 @@ def project(
         for top in range(0, n, len(sums)):
             end = min(top + len(sums), n)
             for i in range(end - top):
-                put_line(sums, i * LANES, zeros_for(sums))
+                store_vector(sums, i * LANES, zeros_for(sums))
             for place, j in enumerate(columns):
-                line, k, last = line_at(coefs, place * coefs.shape[1] + first), cursors[place], starts[j + 1]
+                line, k, last = load_vector(coefs, place * coefs.shape[1] + first), cursors[place], starts[j + 1]
                 while k < last and rows[np.uint64(k)] < end:
                     at = (rows[np.uint64(k)] - top) * LANES
-                    put_line(sums, at, line_at(sums, at) + line * values[np.uint64(k)])
+                    store_vector(sums, at, load_vector(sums, at) + line * values[np.uint64(k)])
                     k += 1
                 cursors[place] = k
             for lane in range(min(LANES, count - first)):
@@ -237,7 +237,7 @@ def column_products(starts: Indices, rows: Indices, values: Floats, lanes: Float
     """
     sums = np.empty(LANES)
     for i in range(len(lanes)):
-        put_line(lanes, i * LANES, zeros_for(lanes))
+        store_vector(lanes, i * LANES, zeros_for(lanes))
     for first in range(0, len(out), LANES):
         end = min(first + LANES, len(out))
         for j in range(first, end):
@@ -248,4 +248,4 @@ def column_products(starts: Indices, rows: Indices, values: Floats, lanes: Float
             for i in range(first, min(end, j + 1)):
                 out[i, j] = sums[i - first]
         for k in range(starts[first], starts[end]):
-            put_line(lanes, rows[k] * LANES, zeros_for(lanes))
+            store_vector(lanes, rows[k] * LANES, zeros_for(lanes))

@@ -4,9 +4,9 @@ A strip holds one cache line of adjacent columns for each of `room` rows, and tw
 """
 
 from shrinkage.arrays import Floats, Mask
-from shrinkage.lanes import LANES
-from shrinkage.native import helper
-from shrinkage.tiles import TILE_LINES, TILE_ROWS, add_tile
+from shrinkage.runtime.compiler import helper
+from shrinkage.runtime.lanes import LANES
+from shrinkage.runtime.tiles import TILE_ROWS, TILE_VECTORS, add_tile
 
 # Rows in one product: enough to make reading and writing the sums a small matter.
 DEPTH = 256
@@ -15,21 +15,17 @@ BAND = 16
 
 
 @helper
-def add_products(
-    strips: Floats, room: int, start: int, end: int, skipped: int, wanted: Mask, cross: Floats, stop: Mask
-) -> None:
+def add_products(strips: Floats, room: int, start: int, end: int, skipped: int, cross: Floats, stop: Mask) -> None:
     """Add the products of rows start..end. `cross` has no rows for the first `skipped` columns, whole strips of them.
 
-    Only the rows of `wanted` strips are filled, and what lies below the diagonal is left for `mirror`.
+    What lies below the diagonal is left for `mirror`.
     """
-    (height, width), wide = cross.shape, TILE_LINES * LANES
+    (height, width), wide = cross.shape, TILE_VECTORS * LANES
     pieces = max(1, (end - start) // DEPTH)
     for piece in range(pieces):
         first, last = start + (end - start) * piece // pieces, start + (end - start) * (piece + 1) // pieces
         for band in range(0, width, BAND * LANES):
             for top in range(skipped, skipped + height * (not stop[0]), TILE_ROWS):
-                if not wanted[top // LANES]:
-                    continue
                 at, left, band_end = (top // LANES * room + first) * LANES, band, min(band + BAND * LANES, width)
                 while (left := left if left < skipped else max(left, top // LANES * LANES)) < band_end:
                     add_tile(

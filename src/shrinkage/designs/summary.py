@@ -10,36 +10,23 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.arrays import Floats
-from shrinkage.lanes import LANES, gathered_square, put_line
-from shrinkage.native import helper, kernel, two_sum
+from shrinkage.runtime.arithmetic import two_sum
+from shrinkage.runtime.compiler import helper, kernel
+from shrinkage.runtime.lanes import LANES, gathered_square, store_vector
 
 # Up to this many targets ride along in the symmetric product; with more, Y's own cross-products are skipped.
 FEW_TARGETS = 8
 
 
 class Summary(NamedTuple):
-    """One sample's moments, about `centre`: its mean, or zero for a model with no intercept. Read it only."""
+    """One row set's moments, about `centre`: its mean, or zero for a model with no intercept. Read it only."""
 
     weight: float
     rows: int  # those of positive weight
     mean: Floats  # (d + t,)
     centre: Floats  # (2, d + t): value and remainder
     squares: Floats  # (d + t,)
-
-
-@dataclass(frozen=True, slots=True)
-class Summaries:
-    """The same for several samples, stacked, with their cross-products."""
-
-    totals: Floats  # (samples, 2): weight and number of rows
-    mean: Floats
-    centre: Floats
-    squares: Floats
-    cross: Floats  # (samples, d or more, d + t), or no rows when only moments were asked for
-
-    def __getitem__(self, k: int) -> Summary:
-        weight, rows = self.totals[k].tolist()
-        return Summary(weight, int(rows), self.mean[k], self.centre[k], self.squares[k])
+    cross: Floats  # (d or more, d + t), or no rows when only moments were asked for
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,24 +58,21 @@ class CellSummaries:
     def absorb(self, other: "CellSummaries") -> None:
         _absorb(*self.arrays, *other.arrays, np.eye(len(self.totals)))
 
-    def pooled(self, counts: Floats, *, intercept: bool, cross: bool) -> Summaries:
-        """The summaries of the samples that hold each cell `counts` times, a row of them for each."""
-        size, (height, width) = len(counts), self.cross.shape[1:]
-        if size == 1 and intercept and len(used := counts[0].nonzero()[0]) == 1 and counts[0, used[0]] == 1:
-            cell = slice(used[0], used[0] + 1)  # A cell is its own summary.
-            totals, centre, squares = self.totals[cell], self.means[cell], self.squares[cell]
-            products = self.cross[cell, : height * cross]
+    def pooled(self, counts: Floats, *, intercept: bool, cross: bool) -> Summary:
+        """The summary of the row set that holds each cell `counts` times."""
+        height, width = self.cross.shape[1] * cross, self.cross.shape[2]
+        if intercept and len(used := counts.nonzero()[0]) == 1 and counts[used[0]] == 1:
+            totals, centre, squares, products = (array[used[0]] for array in self.arrays)  # A cell is its own summary.
         else:
-            totals, centre, squares = np.zeros((size, 2)), np.zeros((size, 2, width)), np.zeros((size, width))
-            products = np.zeros((size, height * cross, width))
-            _absorb(totals, centre, squares, products, *self.arrays, counts)
-        mean = centre[:, 0]
+            total = CellSummaries(*(np.zeros((1, *shape)) for shape in ((2,), (2, width), (width,), (height, width))))
+            _absorb(*total.arrays, *self.arrays, counts[None])
+            totals, centre, squares, products = (array[0] for array in total.arrays)
+        weight, mean = float(totals[0]), centre[0]
         if not intercept:
-            sums = totals[:, :1] * mean
-            squares += sums * mean
-            products += sums[:, : products.shape[1], None] * mean[:, None]
+            squares += weight * mean**2
+            products += np.outer(weight * mean[:height], mean)
             centre = np.zeros_like(centre)
-        return Summaries(totals, mean, centre, squares, products)
+        return Summary(weight, int(totals[1]), mean, centre, squares, products[:height])
 
 
 @helper
@@ -117,7 +101,7 @@ def mirror(cross: Floats, first: int) -> None:
     for top in range(0, whole, LANES):
         for left in range(0, top, LANES):
             for lane, line in enumerate(gathered_square(cross, left * width + first + top, width)):
-                put_line(cross, (top + lane) * width + first + left, line)
+                store_vector(cross, (top + lane) * width + first + left, line)
     for i in range(size):
         for j in range(i // LANES * LANES * (i < whole), i):
             cross[i, first + j] = cross[j, first + i]

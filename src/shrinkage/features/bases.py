@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from shrinkage.arrays import Floats, Indices
-from shrinkage.native import kernel
+from shrinkage.runtime.compiler import kernel
 
 # Computed edges miss their decimal value by rounding: 3 * 0.3 is just below 0.9. A value this close above
 # an edge, relative to the edge, lies on it.

@@ -7,7 +7,7 @@ from sklearn.utils import check_X_y
 
 from shrinkage import scalars
 from shrinkage.arrays import Floats, Matrix
-from shrinkage.memory import require_memory
+from shrinkage.runtime.memory import require_memory
 
 
 def ridge_rows(X: Matrix, y: ArrayLike, lam: float, *, shrink_toward: ArrayLike = 0.0) -> tuple[Matrix, Floats]:

@@ -17,7 +17,7 @@ from sklearn.utils.validation import _check_feature_names_in, check_is_fitted, v
 from shrinkage import scalars
 from shrinkage.arrays import Floats, Matrix
 from shrinkage.features.bases import bin_indices, legendre, trigonometric
-from shrinkage.memory import require_memory
+from shrinkage.runtime.memory import require_memory
 
 # With more bins per column than this, over 99% of the indicators are zero and dense storage stops paying.
 MOST_DENSE_BINS = 100

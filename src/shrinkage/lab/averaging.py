@@ -7,8 +7,8 @@ import numpy as np
 
 import shrinkage as sh
 from shrinkage.display.sheet import Sheet
+from shrinkage.ensembles.estimators import Average, SelectBest, Stack
 from shrinkage.lab.drawing import Outcome, cells, panels
-from shrinkage.models.ensembles import Average, SelectBest, Stack
 
 COLUMNS, MEMBERS, FOLDS = 30, 6, 5
 HIDDEN = np.arange(0, 25, 8)  # columns hidden from each member

@@ -25,13 +25,13 @@ from shrinkage.arrays import Floats, Matrix
 from shrinkage.display.plots import plot_curve
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.features.transformers import Bins, Legendre, Trigonometric
-from shrinkage.memory import require_memory
 from shrinkage.models import options
 from shrinkage.models.base import Model
 from shrinkage.models.lasso import ElasticNet, Lasso
 from shrinkage.models.least_squares import LeastSquares
 from shrinkage.models.penalized import PenalizedModel
 from shrinkage.models.ridge import Ridge
+from shrinkage.runtime.memory import require_memory
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -42,7 +42,7 @@ class Experiment:
         return {name: given.get(name, option.default) for name, option in self.options.items()}
 
     def run(self, **given: Any) -> "Outcome":
-        from shrinkage.threads import one_blas_thread
+        from shrinkage.runtime.threads import one_blas_thread
 
         settings = self.settings(given)
         module = import_module(f"shrinkage.lab.{self.name.replace('-', '_')}")

@@ -11,9 +11,9 @@ from sklearn.pipeline import make_pipeline
 
 import shrinkage as sh
 from shrinkage.display.sheet import Sheet
+from shrinkage.ensembles.augmented import Augmented, Transform
 from shrinkage.features.images import Noise, Rotate, Shift
 from shrinkage.lab.drawing import Outcome, cells, panels
-from shrinkage.models.augmented import Augmented, Transform
 
 REPEATS = 10
 FEATURES = 300

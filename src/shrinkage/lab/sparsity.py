@@ -11,7 +11,7 @@ from shrinkage.arrays import Floats
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.lab.drawing import Outcome, cells, panels
 from shrinkage.models.subsets import ForwardStepwise
-from shrinkage.solvers.sparsify import sparsify
+from shrinkage.solvers.subsets.sparsify import sparsify
 
 REPEATS = 40
 LARGEST_SIZE = 50

@@ -4,6 +4,7 @@ import copy
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -14,18 +15,21 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from shrinkage import scalars
 from shrinkage.arrays import Floats, Matrix
 from shrinkage.designs.block import CHUNK
-from shrinkage.designs.sample import Sample, intercepts_for
+from shrinkage.designs.rowset import RowSet
 from shrinkage.designs.source import Shape, Source, unlabelled_block
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.files import FilePath
-from shrinkage.memory import require_memory
+from shrinkage.inference.intervals import GaussianSpread, ResidualQuantiles
+from shrinkage.models import options
+from shrinkage.models.hints import Hints
 from shrinkage.models.inputs import apply_to_rows, read_source
-from shrinkage.models.intervals import GaussianSpread, ResidualQuantiles
 from shrinkage.models.results import CrossValidation
+from shrinkage.runtime.memory import require_memory
+from shrinkage.runtime.threads import interruptible
 from shrinkage.solvers.fits import Fits
-from shrinkage.threads import interruptible
+from shrinkage.tuning.betas import beta_errors
 from shrinkage.tuning.folds import Folds, make_folds, no_folds
-from shrinkage.tuning.judges import FoldJudge
+from shrinkage.tuning.scorers import FoldScorer
 
 T = TypeVar("T")
 
@@ -38,18 +42,15 @@ class FoldModels:
     """Each fold's own fit at the chosen strength or size: what stacking and nested errors are made from."""
 
     fits: list[Fits]  # of one strength each
-    trains: list[Sample]
     rest: Floats | None = None
 
     def linear(self, fold: int) -> tuple[Floats, Floats]:
         """Coefficients (targets, d) and intercepts (targets,)."""
-        fits, train = self.fits[fold], self.trains[fold]
-        moves = fits.dense(train.source.shape.columns)[0]
-        intercepts = intercepts_for(train.moments.centre, fits.columns, fits.values[0])
-        return (moves if self.rest is None else moves + self.rest), intercepts
+        deltas = self.fits[fold].dense()[0]
+        return (deltas if self.rest is None else deltas + self.rest), self.fits[fold].intercepts()[0]
 
 
-class Model(RegressorMixin, BaseEstimator):
+class Model(Hints, RegressorMixin, BaseEstimator):
     """A regressor that reads its rows through a source. Subclasses give `_fit`."""
 
     cv: Any
@@ -57,11 +58,13 @@ class Model(RegressorMixin, BaseEstimator):
 
     n_features_in_: int
     target_shape_: tuple[int, ...]  # () for a 1-D y
+    target_names_: tuple[str, ...]  # where y was a data frame
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """X is an array, a sparse matrix, a numeric data frame or a Dask collection. Folds keep `groups` whole."""
         source, several = self._read(X, y, sample_weight, groups)
-        return self.fit_source(source, several=several)
+        self.fit_folds(self._folds(source), several=several)
+        return self
 
     def fit_source(self, source: Source, *, several: bool = False) -> Self:
         """Fit rows from memory, a stream or a cluster. `several` keeps a dimension for targets."""
@@ -74,9 +77,7 @@ class Model(RegressorMixin, BaseEstimator):
 
     def save(self, path: FilePath) -> None:
         """Write the fitted model to a JSON file, which `shrinkage.load` reads."""
-        from shrinkage.models.saving import save
-
-        save(self, path)
+        import_module("shrinkage.models.saving").save(self, path)  # It knows every model, so it is bound late.
 
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Source, bool]:
         source, several = read_source(X, y, sample_weight, groups)
@@ -93,6 +94,8 @@ class Model(RegressorMixin, BaseEstimator):
         fresh = copy.copy(self)
         fresh.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")}
         fresh.n_features_in_, fresh.target_shape_ = shape.columns, (shape.targets,) * several
+        if several and shape.target_names is not None:
+            fresh.target_names_ = shape.target_names
         if shape.names is not None:
             fresh.feature_names_in_ = np.array(shape.names, dtype=object)
         result = interruptible(lambda: fit(fresh), shape.bulk)
@@ -182,9 +185,11 @@ class LinearModel(Model):
         dual = np.inf if p == 1 else 1 if p == np.inf else p / (p - 1)
         return self._per_target(np.linalg.norm(np.atleast_2d(self.coef_), dual, axis=1))
 
-    def summary(self, most: int | None = LISTED, *, target: int = 0) -> Sheet:
+    def summary(self, most: int | None = LISTED, *, target: int | str = 0) -> Sheet:
         """The fit in brief, with the `most` influential coefficients. It prints, and shows in a notebook."""
         self._require_fitted()
+        target_names = getattr(self, "target_names_", None)
+        target = options.target_index(target, target_names, len(np.atleast_2d(self.coef_)))
         coefs = np.atleast_2d(self.coef_)[target]
         effects, used = coefs * self.x_std_, np.flatnonzero(coefs)
         listed = used if most is None or len(used) <= most else used[np.argsort(-np.abs(effects[used]))[:most]]
@@ -208,7 +213,9 @@ class LinearModel(Model):
         size = f"{self.n_rows_:,} rows, {len(coefs):,} columns ({len(used):,} used)"
         facts = [("data", size), *self._facts(target), ("RMSE", self._errors(target))]
         notes = [f"{len(used) - len(listed):,} smaller effects are not listed."] * (len(listed) < len(used))
-        title = type(self).__name__ + f", target {target}" * bool(self.target_shape_)
+        title = type(self).__name__ + f", target {target_names[target] if target_names else target}" * bool(
+            self.target_shape_
+        )
         return Sheet(title, facts, ["column", "coefficient", "per std. dev.", *extra], rows, notes)
 
     def _errors(self, target: int) -> str:
@@ -241,23 +248,33 @@ class LinearModel(Model):
         fitted += self.intercept_
         return np.asarray(fitted)
 
-    def _record_held_out(self, judge: FoldJudge, parameter: str, candidate: Floats, fits: list[Fits]) -> None:
+    def _record_held_out(self, scorer: FoldScorer, parameter: str, candidate: Floats, fits: list[Fits]) -> None:
         """Keep the held-out error of a model of one target that had only one `candidate`."""
-        error, standard_error = (part[:, 0] for part in judge.scores(candidate, fits))
-        baseline = float(judge.baseline()[0])
-        self.cv_ = CrossValidation(parameter, candidate, error, standard_error, 0, baseline, judge.count)
+        error, standard_error = (part[:, 0] for part in scorer.scores(candidate, fits))
+        baseline = float(scorer.baseline()[0])
+        self.cv_ = CrossValidation(parameter, candidate, error, standard_error, 0, baseline, scorer.count)
         self.held_out_error_ = float(error[0])
 
-    def _record_roughly(self, sample: Sample, fits: Fits, rest: Floats | None) -> None:
-        """Keep only what a rehearsal needs."""
-        self.coef_, self.intercept_ = map(self._per_target, FoldModels([fits], [sample], rest).linear(0))
+    def _record_beta(self, folds: Folds, beta: Floats, fits: list[Fits], *, scored: bool = True) -> FoldModels:
+        """Become the linear model `beta`; if `scored`, with the held-out error and intervals of the folds' `fits`."""
+        whole = folds.whole
+        self._record(whole, beta[None, :-1].copy(), beta[-1:], beta_errors(beta[None], [whole], [whole]))
+        if fits and scored:
+            scorer, size = FoldScorer(folds), np.array([float(np.count_nonzero(beta[:-1]))])
+            self._record_held_out(scorer, "size", size, fits)
+            self.spread_ = ResidualQuantiles.of(*scorer.residuals(size, fits))
+        return FoldModels(fits)
 
-    def _record(self, sample: Sample, coefs: Floats, intercepts: Floats, training_error: Floats) -> None:
-        """Keep a fit of `sample`. The arrays have a dimension for targets."""
-        moments, d = sample.moments, coefs.shape[1]
+    def _record_inner(self, fits: Fits, rest: Floats | None) -> None:
+        """An inner fit of nested cross-validation needs only its coefficients."""
+        self.coef_, self.intercept_ = map(self._per_target, FoldModels([fits], rest).linear(0))
+
+    def _record(self, rowset: RowSet, coefs: Floats, intercepts: Floats, training_error: Floats) -> None:
+        """Keep a fit of `row set`. The arrays have a dimension for targets."""
+        moments, d = rowset.moments, coefs.shape[1]
         self.coef_, self.intercept_ = self._per_target(coefs), self._per_target(intercepts)
         self.training_error_, self.n_rows_, self.spread_ = self._per_target(training_error), moments.rows, None
-        about_mean = moments.squares[:d] / moments.weight - (0 if sample.intercept else moments.mean[:d] ** 2)
+        about_mean = moments.squares[:d] / moments.weight - (0 if rowset.intercept else moments.mean[:d] ** 2)
         self.x_mean_, self.x_std_ = moments.mean[:d].copy(), np.sqrt(np.maximum(about_mean, 0))
 
 

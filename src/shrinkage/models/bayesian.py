@@ -8,23 +8,23 @@ import numpy as np
 
 from shrinkage import scalars
 from shrinkage.arrays import Floats
-from shrinkage.designs.condensed import Condensed, sample_of
-from shrinkage.designs.sample import Sample, intercepts_for, prepare
+from shrinkage.designs.condensed import Condensed, rowset_of
+from shrinkage.designs.rowset import RowSet, prepare
 from shrinkage.designs.source import Shape, Source
 from shrinkage.display.sheet import number
-from shrinkage.memory import require_memory
+from shrinkage.inference.intervals import GaussianSpread
 from shrinkage.models import options
 from shrinkage.models.base import FoldModels, LinearModel
 from shrinkage.models.inputs import apply_to_rows, require_same_columns
-from shrinkage.models.intervals import GaussianSpread
-from shrinkage.native import EPSILON
-from shrinkage.solvers.penalty import Penalty
-from shrinkage.solvers.posterior import Posterior, Prior
-from shrinkage.solvers.refinement import refine
-from shrinkage.solvers.ridge import RidgeSolver
-from shrinkage.threads import parallel_map
+from shrinkage.penalties.elastic_net import Penalty
+from shrinkage.runtime.arithmetic import EPSILON
+from shrinkage.runtime.memory import require_memory
+from shrinkage.runtime.threads import parallel_map
+from shrinkage.solvers.ridge.posterior import Posterior, Prior
+from shrinkage.solvers.ridge.refinement import refine
+from shrinkage.solvers.routing import spectral_solver
 from shrinkage.tuning.folds import Folds, no_folds
-from shrinkage.tuning.judges import FoldJudge
+from shrinkage.tuning.scorers import FoldScorer
 
 # A covariance matrix may miss symmetry, or dip below zero, by this much of its diagonal.
 COVARIANCE_ROUNDING = 1e-8
@@ -113,7 +113,7 @@ class BayesianRegression(LinearModel):
         noise = None if self.noise_variance is None else scalars.positive("noise_variance", self.noise_variance)
         penalty = partial(Penalty, 0.0, toward=options.centre("prior_mean", self.prior_mean, shape))
         if self.prior_variance is None:
-            return Prior(penalty(scalars.flag("standardize", self.standardize)), None, noise)
+            return Prior(penalty(options.standardizes(self.standardize)), None, noise)
         if np.ndim(self.prior_variance) == 2:
             return Prior(penalty(False), _covariance_root(self.prior_variance, shape.columns), noise)
         variances = options.per_column("prior_variance", self.prior_variance, shape, np.nan, finite=True)
@@ -129,49 +129,52 @@ class BayesianRegression(LinearModel):
         prior, size = self._prior(shape), min(shape.rows, shape.columns)
         require_memory(4 * size * shape.columns, f"The posterior of {shape.columns:,} coefficients")
         folds = folds.adapted(intercept=self.fit_intercept, shift=prior.penalty.rest)
-        prepare(
-            folds.samples,
-            cross=prior.root is None and RidgeSolver.uses_summaries(folds.samples, prior.penalty),
-        )
+        prepare(folds.rowsets, cross=prior.root is None and spectral_solver(folds.whole, prior.penalty).plan.summaries)
         folds = folds.usable()
-        work = 10 * len(folds.samples) * size**2 * shape.columns
-        posteriors = parallel_map(partial(Posterior.of, prior=prior, from_rows=True), folds.samples, work)
-        fits = [each.spectrum.fits(np.array([each.lam])) for each in posteriors]
-        models = FoldModels(fits[1:], list(folds.trains), prior.penalty.rest)
-        if folds.rehearsal:
-            self._record_roughly(folds.whole, fits[0], prior.penalty.rest)
+        solvers = [spectral_solver(rowset, prior.penalty) for rowset in folds.rowsets]
+        work = 10 * len(solvers) * size**2 * shape.columns
+        posteriors = parallel_map(partial(Posterior.of, prior=prior, from_rows=True), solvers, work)
+        whole, *fits = (each.fits(rowset) for each, rowset in zip(posteriors, folds.rowsets, strict=True))
+        models = FoldModels(fits, prior.penalty.rest)
+        if folds.inner:
+            self._record_inner(whole, prior.penalty.rest)
             return models
         self._keep(folds.whole, prior, posteriors[0], from_rows=True)
         if folds.trains:
-            self._record_held_out(FoldJudge(folds), "lam", np.array([self.lam_]), fits)
+            self._record_held_out(FoldScorer(folds), "lam", np.array([self.lam_]), fits)
         return models
 
     def _add(self, source: Source, shape: Shape, earlier: list[Condensed]) -> None:
         prior = self._prior(shape)
         new = no_folds(source).adapted(intercept=True, shift=prior.penalty.rest).whole
-        sample = sample_of([*earlier, Condensed.of(new)], shape, intercept=self.fit_intercept)
-        if prior.noise is None and sample.weight <= self.fit_intercept:
-            self.seen_ = Condensed.of(sample)  # One row says nothing of the noise, so the fit waits for more.
+        rowset = rowset_of([*earlier, Condensed.of(new)], shape, intercept=self.fit_intercept)
+        if prior.noise is None and rowset.weight <= self.fit_intercept:
+            self.seen_ = Condensed.of(rowset)  # One row says nothing of the noise, so the fit waits for more.
         else:
-            self._keep(sample, prior, Posterior.of(sample, prior, from_rows=False), from_rows=False)
+            self._keep(
+                rowset,
+                prior,
+                Posterior.of(spectral_solver(rowset, prior.penalty), prior, from_rows=False),
+                from_rows=False,
+            )
 
-    def _keep(self, sample: Sample, prior: Prior, posterior: Posterior, *, from_rows: bool) -> None:
-        spectrum, lams, moments, d = posterior.spectrum, np.array([posterior.lam]), sample.moments, len(sample.norms)
-        fits = spectrum.fits(lams)
-        moves, intercepts = fits.dense(d)[0], intercepts_for(moments.centre, fits.columns, fits.values[0])
+    def _keep(self, rowset: RowSet, prior: Prior, posterior: Posterior, *, from_rows: bool) -> None:
+        spectrum, lams, moments, d = posterior.spectrum, np.array([posterior.lam]), rowset.moments, len(rowset.norms)
+        fits = posterior.fits(rowset)
+        intercepts = fits.intercepts()[0]
         if from_rows and prior.root is None:
-            moves, intercepts = refine(sample, spectrum, lams, moves, lambda v: v * prior.penalty.terms(sample).l2)
-        squares = np.maximum(spectrum.leftover, 0) + (1 - spectrum.filters(posterior.lam)) ** 2 @ spectrum.loadings**2
-        self._record(sample, prior.penalty.coefs(moves), intercepts, squares / moments.weight)
-        level, noise = sample.intercept / moments.weight, np.array([posterior.noise])
-        self.spread_ = GaussianSpread(moments.centre[:, :d].copy(), *posterior.covariance(sample, prior), level, noise)
+            fits, intercepts = refine(rowset, spectrum, lams, fits, lambda v: v * prior.penalty.terms(rowset).l2)
+        squares = np.maximum(spectrum.rss, 0) + (1 - spectrum.filters(posterior.lam)) ** 2 @ spectrum.loadings**2
+        self._record(rowset, prior.penalty.coefs(fits.dense()[0]), intercepts, squares / moments.weight)
+        level, noise = rowset.intercept / moments.weight, np.array([posterior.noise])
+        self.spread_ = GaussianSpread(moments.centre[:, :d].copy(), *posterior.covariance(rowset, prior), level, noise)
         self.lam_, self.noise_variance_, self.log_evidence_ = posterior.lam, posterior.noise, posterior.log_evidence
         self.prior_variance_ = (
             self.prior_variance if prior.known else posterior.noise / (posterior.lam * moments.weight)
         )
         self.df_ = float(spectrum.degrees_of_freedom(lams)[0])
         self.coef_std_ = np.sqrt(self.spread_.coefficient_variances()[0])
-        self.seen_ = Condensed.of(sample)
+        self.seen_ = Condensed.of(rowset)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "coef_")

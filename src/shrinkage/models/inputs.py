@@ -1,6 +1,7 @@
 """The public edge for data: users' arrays and frames are checked once and become a source."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
@@ -12,7 +13,7 @@ from shrinkage.arrays import Floats, Matrix
 from shrinkage.designs.checks import checked_block
 from shrinkage.designs.cluster import as_dask_array, cluster_source, is_dask
 from shrinkage.designs.design import describe_non_finite
-from shrinkage.designs.source import Memory, Shape, Source, precision_of, unlabelled_block
+from shrinkage.designs.source import Memory, Shape, Source, column_precision, unlabelled_block
 
 
 def read_source(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> tuple[Source, bool]:
@@ -21,6 +22,7 @@ def read_source(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     X, names = read_matrix(X)
     n, lazy = X.shape[0], is_dask(X)
+    target_names = _text_names(list(y.columns)) if hasattr(y, "columns") else None
     y = _read_column(y, "y", n, lazy=lazy, dimensions=(1, 2))
     if y.ndim == 2 and y.shape[1] == 0:
         raise ValueError("y has no columns.")
@@ -32,10 +34,12 @@ def read_source(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -
         if not is_dask(groups):
             groups = _group_numbers(groups)
     if lazy:
-        return cluster_source(X, y, sample_weight, groups, names), y.ndim == 2
+        cluster = cluster_source(X, y, sample_weight, groups, names)
+        cluster.shape = replace(cluster.shape, target_names=target_names)
+        return cluster, y.ndim == 2
     block = checked_block(X, y, sample_weight, groups, 0, names)
-    shape = Shape(n, X.shape[1], block.Y.shape[1], sp.issparse(X), groups is not None, precision_of(X.dtype), names)
-    return Memory(block, shape), y.ndim == 2
+    shape = Shape(n, X.shape[1], block.Y.shape[1], sp.issparse(X), groups is not None, column_precision(X), names)
+    return Memory(block, replace(shape, target_names=target_names)), y.ndim == 2
 
 
 def read_matrix(X: Any, *, sized: bool = True) -> tuple[Matrix, tuple[str, ...] | None]:

@@ -4,12 +4,11 @@ from typing import Any
 
 from shrinkage import scalars
 from shrinkage.arrays import Floats
-from shrinkage.designs.sample import Sample
 from shrinkage.designs.source import Shape
 from shrinkage.models import options
 from shrinkage.models.penalized import PenalizedModel
-from shrinkage.solvers.fits import Fits
-from shrinkage.solvers.penalty import Penalty
+from shrinkage.penalties.elastic_net import Penalty
+from shrinkage.solvers.base import PathSolver
 
 
 class Lasso(PenalizedModel):
@@ -39,7 +38,7 @@ class Lasso(PenalizedModel):
         budget: Any = None,
         relax: bool = False,
         fit_intercept: bool = True,
-        standardize: bool = True,
+        standardize: bool | str = "auto",
         penalty_weights: Any = None,
         shrink_toward: Any = 0.0,
         bounds: Any = None,
@@ -76,7 +75,7 @@ class ElasticNet(PenalizedModel):
         lam: Any = None,
         l1_ratio: Any = 0.5,
         fit_intercept: bool = True,
-        standardize: bool = True,
+        standardize: bool | str = "auto",
         penalty_weights: Any = None,
         shrink_toward: Any = 0.0,
         bounds: Any = None,
@@ -98,6 +97,5 @@ class ElasticNet(PenalizedModel):
     def _tunes(self) -> bool:
         return super()._tunes() or options.candidates("l1_ratio", self.l1_ratio, 1).ndim > 0
 
-    def _finish(self, solver: Any, sample: Sample, penalty: Penalty, lams: Floats, fits: Fits) -> None:
-        super()._finish(solver, sample, penalty, lams, fits)
-        self.l1_ratio_ = penalty.l1_ratio
+    def _describe(self, solver: PathSolver, lams: Floats, deltas: Floats) -> None:
+        self.l1_ratio_ = solver.penalty.l1_ratio

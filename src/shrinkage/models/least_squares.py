@@ -6,19 +6,19 @@ import numpy as np
 from scipy.special import stdtr
 
 from shrinkage.arrays import Floats, Indices, Mask
-from shrinkage.designs.sample import Sample
+from shrinkage.designs.rowset import RowSet
 from shrinkage.designs.source import Shape
-from shrinkage.models.intervals import GaussianSpread
-from shrinkage.models.quadratic import QuadraticModel
-from shrinkage.solvers.bounded import BoundedRidgeSolver
-from shrinkage.solvers.penalty import Penalty
-from shrinkage.solvers.ridge import RidgeSolver
+from shrinkage.inference.intervals import GaussianSpread
+from shrinkage.models.penalized import PenalizedModel
+from shrinkage.penalties.elastic_net import Penalty
+from shrinkage.solvers.base import PathSolver
+from shrinkage.solvers.routing import spectral_solver
 
 # A coefficient is determined if projecting its axis on the row space keeps all but this much of it.
 IN_ROW_SPACE = 1e-6
 
 
-class LeastSquares(QuadraticModel):
+class LeastSquares(PenalizedModel):
     """Ordinary least squares. Among many solutions it returns the one of least Σ pⱼuⱼ², and it keeps its `rank_`.
 
     With `cv` it also measures its held-out error. The other parameters are `Lasso`'s.
@@ -45,26 +45,25 @@ class LeastSquares(QuadraticModel):
     def _penalties(self, shape: Shape) -> list[Penalty]:
         return [self._penalty(shape, 0.0)]
 
-    def _describe(self, solver: Any, sample: Sample, lams: Floats, moves: Floats) -> None:
-        if not isinstance(solver, RidgeSolver):
-            known = isinstance(solver, BoundedRidgeSolver) and solver.factorable
-            self.rank_ = solver.unbounded.spectrum(0.0).rank if known else None
+    def _describe(self, solver: PathSolver, lams: Floats, deltas: Floats) -> None:
+        self.rank_ = solver.rank()
+        if not solver.plan.spectral:
             return
-        spectrum, penalty, moments, d = solver.spectrum(0.0), solver.penalty, sample.moments, len(sample.norms)
-        self.rank_ = rank = spectrum.rank
-        degrees = moments.weight - rank - sample.intercept
+        rowset, spectrum, penalty = solver.whole, solver.spectrum(0.0), solver.penalty
+        moments, d, rank = rowset.moments, len(rowset.norms), spectrum.rank
+        degrees = moments.weight - rank - rowset.intercept
         if degrees < 1e-9 * moments.weight:
             return
         if spectrum.only is not None:  # Heavy rows leave degrees of freedom even on wide data.
-            spectrum = RidgeSolver([sample], penalty).spectrum(0.0)
+            spectrum = spectral_solver(rowset, penalty).spectrum(0.0)
             rank = spectrum.rank
         basis = np.zeros((d, rank))
         basis[spectrum.columns] = spectrum.explicit_basis()
         noise = np.atleast_1d(self.training_error_) * moments.weight / degrees
-        level = sample.intercept / moments.weight
+        level = rowset.intercept / moments.weight
         spread = GaussianSpread(moments.centre[:, :d].copy(), basis, np.ones(rank), np.zeros(d), level, noise, degrees)
         errors = np.sqrt(np.hstack([spread.coefficient_variances(), spread.mean_variances(np.zeros((1, d))).T]))
-        errors[:, ~_determined(sample, penalty, spectrum.columns, basis)] = np.nan
+        errors[:, ~_determined(rowset, penalty, spectrum.columns, basis)] = np.nan
         self.spread_, self.standard_errors_ = spread, self._per_target(errors[:, :d])
         self.intercept_standard_error_ = self._per_target(errors[:, d])
         self.p_values_ = self._p_values(self.coef_, self.standard_errors_)
@@ -96,13 +95,13 @@ class LeastSquares(QuadraticModel):
         )
 
 
-def _determined(sample: Sample, penalty: Penalty, columns: Indices, basis: Floats) -> Mask:
+def _determined(rowset: RowSet, penalty: Penalty, columns: Indices, basis: Floats) -> Mask:
     """Which coefficients the data decides, the intercept last. The others have no standard error."""
     d, rank = basis.shape
     determined = np.isin(np.arange(d), columns)
     if rank < len(columns):
-        A = sample.factor()[:, :d]
+        A = rowset.factor()[:, :d]
         determined = np.abs(np.einsum("jk,jk->j", basis, A.T @ (A @ basis)) - 1) < IN_ROW_SPACE
     chosen = True if penalty.weights is None else np.isfinite(penalty.weights)  # rather than fixed by the user
-    aliased = (sample.moments.centre[0, :d] != 0) & ~determined & chosen
-    return np.append(determined, sample.intercept and not aliased.any())
+    aliased = (rowset.moments.centre[0, :d] != 0) & ~determined & chosen
+    return np.append(determined, rowset.intercept and not aliased.any())

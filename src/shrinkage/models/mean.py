@@ -4,9 +4,8 @@ from typing import Any
 
 from shrinkage import scalars
 from shrinkage.models.base import FoldModels, LinearModel
-from shrinkage.models.members import keep_line, mean_line
+from shrinkage.tuning.betas import as_fits, mean_beta
 from shrinkage.tuning.folds import Folds
-from shrinkage.tuning.lines import as_trial
 
 
 class Mean(LinearModel):
@@ -17,5 +16,6 @@ class Mean(LinearModel):
 
     def _fit(self, folds: Folds) -> FoldModels:
         folds = folds.adapted(intercept=scalars.flag("fit_intercept", self.fit_intercept), shift=None).usable()
-        trials = [as_trial(mean_line(pair[0]), *pair) for pair in zip(folds.trains, folds.tests, strict=True)]
-        return keep_line(self, folds, mean_line(folds.whole), trials)
+        return self._record_beta(
+            folds, mean_beta(folds.whole), [as_fits(mean_beta(train), train) for train in folds.trains]
+        )

@@ -1,6 +1,7 @@
 """The public edge for parameters that are arrays: each is checked once, with a sentence that names it."""
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -89,3 +90,21 @@ def penalty_matrix(value: Any, shape: Shape) -> Floats | None:
     if not np.isfinite(matrix).all():
         raise ValueError("penalty_matrix contains NaN or infinity.")
     return matrix
+
+
+def target_index(target: Any, names: tuple[str, ...] | None, count: int) -> int:
+    """One of a model's targets, by name or position. A model of one target takes any name."""
+    if isinstance(target, str) and (target in (names or ()) or (count == 1 and not names)):
+        return names.index(target) if names else 0
+    if isinstance(target, Integral) and -count <= int(target) < count:
+        return int(target) % count
+    named = f"one of {', '.join(map(repr, names))}, or " if names else ""
+    raise ValueError(f"target must be {named}a number from 0 to {count - 1}, not {target!r}.")
+
+
+def standardizes(value: Any) -> bool:
+    if isinstance(value, str) and value in ("auto", "nonzero"):
+        return True
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"standardize must be True or False, 'auto' or 'nonzero', not {value!r}.")
+    return bool(value)

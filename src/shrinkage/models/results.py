@@ -9,9 +9,9 @@ import numpy as np
 
 from shrinkage import scalars
 from shrinkage.arrays import Floats, Indices
-from shrinkage.designs.sample import intercepts_for
-from shrinkage.solvers.fits import Fits
-from shrinkage.solvers.penalty import Penalty
+from shrinkage.penalties.elastic_net import Penalty
+from shrinkage.solvers.base import PathSolver
+from shrinkage.solvers.fits import PathFits
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,30 +27,31 @@ class Path:
     lams: Floats
     dfs: Floats | None  # ridge's effective degrees of freedom
     names: tuple[str, ...] | None
-    _pieces: Sequence[Fits] = field(repr=False)
+    intercepts: Floats = field(repr=False)
+    _pieces: Sequence[PathFits] = field(repr=False)
     _order: Indices | slice = field(repr=False)
-    _centre: Floats = field(repr=False)
     _scales: Floats = field(repr=False)
     _penalty: Penalty = field(repr=False)
     _targets: int | slice = field(repr=False)  # 0 drops the dimension for targets
 
+    @classmethod
+    def of(
+        cls, solver: PathSolver, lams: Floats, order: Indices | slice, pieces: Sequence[PathFits], *, several: bool
+    ) -> "Path":
+        """From the fits to all rows at `lams`, in stretches."""
+        whole, penalty, targets = solver.whole, solver.penalty, slice(None) if several else 0
+        intercepts = np.concatenate([piece.intercepts() for piece in pieces])[order, targets]
+        described = lams[order], solver.degrees_of_freedom(lams[order]), whole.source.shape.names, intercepts
+        return cls(*described, pieces, order, penalty.scales(whole), penalty, targets)
+
     @cached_property
-    def _moves(self) -> Floats:
-        parts = [piece.dense(len(self._scales)) for piece in self._pieces]
+    def _deltas(self) -> Floats:
+        parts = [piece.dense() for piece in self._pieces]
         return (parts[0] if len(parts) == 1 else np.concatenate(parts))[self._order]
 
     @cached_property
     def coefs(self) -> Floats:
-        return self._penalty.coefs(self._moves)[:, self._targets]
-
-    @cached_property
-    def intercepts(self) -> Floats:
-        parts = [  # Factored fits are spread out one strength at a time.
-            intercepts_for(self._centre, piece.columns, slab if piece.basis is None else slab @ piece.basis.T)
-            for piece in self._pieces
-            for slab in piece.slabs()
-        ]
-        return np.concatenate(parts)[self._order, self._targets]
+        return self._penalty.coefs(self._deltas)[:, self._targets]
 
     @cached_property
     def gaps(self) -> Floats:
@@ -60,7 +61,7 @@ class Path:
     @cached_property
     def budgets(self) -> Floats:
         """Σ p·u² for ridge, and Σ p·|u| otherwise."""
-        return self._penalty.size(self._scales, self._moves)[:, self._targets]
+        return self._penalty.size(self._scales, self._deltas)[:, self._targets]
 
     def plot(
         self, ax: "Axes | None" = None, *, against: str = "lam", chosen: float | None = None, target: int = 0
@@ -69,19 +70,19 @@ class Path:
         from shrinkage.display.plots import plot_path
 
         against = scalars.one_of("against", against, ("lam", "budget", "df"))
-        moves, falling = self._moves[:, target], np.argsort(-self.lams)
+        deltas, falling = self._deltas[:, target], np.argsort(-self.lams)
         if against == "df" and self.dfs is None and self._penalty.l1_ratio < 1:
             raise ValueError(
                 "Degrees of freedom are known along the paths of the lasso and of ridge without bounds only."
             )
         x = self.lams
         if against != "lam":
-            counts = np.count_nonzero(moves, axis=1) if self.dfs is None else self.dfs
-            x = self._penalty.size(self._scales, moves) if against == "budget" else counts
+            counts = np.count_nonzero(deltas, axis=1) if self.dfs is None else self.dfs
+            x = self._penalty.size(self._scales, deltas) if against == "budget" else counts
             chosen = None if chosen is None else float(np.interp(-chosen, -self.lams[falling], x[falling]))
-        names = self.names or [f"x{j}" for j in range(moves.shape[1])]
+        names = self.names or [f"x{j}" for j in range(deltas.shape[1])]
         label = {"df": "degrees of freedom"}.get(against, against)
-        coefs = (self._penalty.coefs(moves) * self._scales)[falling]
+        coefs = (self._penalty.coefs(deltas) * self._scales)[falling]
         ax = plot_path(x[falling], coefs, names, xlabel=label, log=against == "lam", chosen=chosen, ax=ax)
         ax.set_ylabel("standardized coefficient" if self._penalty.standardize else "coefficient")
         return ax

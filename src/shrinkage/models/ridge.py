@@ -7,35 +7,37 @@ import numpy as np
 
 from shrinkage import scalars
 from shrinkage.arrays import Floats
-from shrinkage.designs.sample import Sample
+from shrinkage.designs.rowset import RowSet
 from shrinkage.designs.source import Memory, Shape, Source, make_block
 from shrinkage.models import options
 from shrinkage.models.base import FoldModels
-from shrinkage.models.quadratic import QuadraticModel
-from shrinkage.solvers.bounded import BoundedRidgeSolver
-from shrinkage.solvers.penalty import Penalty
-from shrinkage.solvers.ridge import RidgeSolver
-from shrinkage.threads import interruptible
+from shrinkage.models.penalized import PenalizedModel
+from shrinkage.penalties.elastic_net import Penalty
+from shrinkage.runtime.threads import interruptible
+from shrinkage.solvers.base import PathSolver
+from shrinkage.solvers.plan import Method
+from shrinkage.solvers.ridge.spectral import SpectralSolver
+from shrinkage.solvers.routing import offers_leave_one_out
 from shrinkage.tuning.folds import Folds, make_folds, no_folds
 from shrinkage.tuning.grids import ridge_grid
-from shrinkage.tuning.leave_one_out import LeaveOneOutJudge, Undefined
+from shrinkage.tuning.leave_one_out import LeaveOneOutScorer, Undefined
 from shrinkage.tuning.matching import strength_for
-from shrinkage.tuning.search import Judge
+from shrinkage.tuning.scorers import Scorer
 
 
 class _DegreesLater:
     """They need the factorization that the fit did without, so they wait to be read, with a copy of the sparse X."""
 
-    def __init__(self, sample: Sample, penalty: Penalty, lam: float) -> None:
-        block = sample.source.block
+    def __init__(self, rowset: RowSet, penalty: Penalty, lam: float) -> None:
+        block = rowset.source.block
         assert block is not None
-        own = make_block(block.X.copy(), 0 * block.Y, sample.selection.weights(block), block.positions)
-        self._given = Memory(own, sample.source.shape), sample.intercept, penalty, lam
+        own = make_block(block.X.copy(), 0 * block.Y, rowset.selection.weights(block), block.positions)
+        self._given = Memory(own, rowset.source.shape), rowset.intercept, penalty, lam
 
     def count(self) -> float:
         source, intercept, penalty, lam = self._given
-        samples = no_folds(source).adapted(intercept=intercept, shift=None).samples
-        solver = RidgeSolver(samples, penalty, one_strength=True)
+        rowsets = no_folds(source).adapted(intercept=intercept, shift=None).rowsets
+        solver = SpectralSolver.at_one_strength(rowsets[0], penalty)
         spectrum = interruptible(lambda: solver.spectrum(lam), source.shape.bulk)
         return float(spectrum.degrees_of_freedom(np.array([lam]))[0])
 
@@ -44,7 +46,7 @@ class _DegreesLater:
         return float, (self.count(),)
 
 
-class Ridge(QuadraticModel):
+class Ridge(PenalizedModel):
     """Least squares with the penalty lam · Σ pⱼuⱼ²/2, where uⱼ = sⱼ(wⱼ − cⱼ). It tunes by exact leave-one-out.
 
     Parameters
@@ -65,7 +67,7 @@ class Ridge(QuadraticModel):
         df: Any = None,
         penalty_matrix: Any = None,
         fit_intercept: bool = True,
-        standardize: bool = True,
+        standardize: bool | str = "auto",
         penalty_weights: Any = None,
         shrink_toward: Any = 0.0,
         bounds: Any = None,
@@ -100,7 +102,7 @@ class Ridge(QuadraticModel):
 
     def _folds(self, source: Source) -> Folds:
         (penalty,), shape = self._penalties(source.shape), source.shape
-        exact = penalty.bounds is None and not self._iterates(source, penalty, folded=False)
+        exact = offers_leave_one_out(source, penalty)
         return no_folds(source) if self.cv is None and not shape.keyed and exact else super()._folds(source)
 
     def _fit(self, folds: Folds) -> FoldModels:
@@ -109,20 +111,21 @@ class Ridge(QuadraticModel):
         except Undefined:
             return super()._fit(make_folds(folds.whole.source, None, scalars.seed(self.random_state)))
 
-    def _judge(self, solver: Any, folds: Folds) -> Judge:
-        if folds.trains or not isinstance(solver, RidgeSolver):
-            return super()._judge(solver, folds)
+    def _scorer(self, solver: PathSolver, folds: Folds) -> Scorer:
+        if folds.trains or not solver.plan.spectral:
+            return super()._scorer(solver, folds)
         if folds.whole.moments.rows < 2:
             raise ValueError("Cannot leave one out of 1 sample; give a fixed lam instead.")
-        return LeaveOneOutJudge(solver)
+        return LeaveOneOutScorer(solver)
 
-    def _match(self, solver: Any, sample: Sample, penalty: Penalty, name: str, value: float) -> Floats:
-        if not isinstance(solver, RidgeSolver):
+    def _match(self, solver: PathSolver, name: str, value: float) -> Floats:
+        rowset, penalty = solver.whole, solver.penalty
+        if not solver.plan.spectral:
             if name == "budget":
-                return super()._match(solver, sample, penalty, name, value)
+                return super()._match(solver, name, value)
             cause = "bounds" if penalty.bounds is not None else "data too large to factor"
             raise ValueError(f"df cannot be set with {cause}; give lam or budget instead.")
-        start, targets = float(np.median(ridge_grid(sample, penalty).lams)), sample.source.shape.targets
+        start, targets = float(np.median(ridge_grid(rowset, penalty).lams)), rowset.source.shape.targets
 
         def degrees(lam: float) -> float:
             return float(solver.spectrum(lam).filters(lam).sum())
@@ -130,7 +133,8 @@ class Ridge(QuadraticModel):
         def budget(target: int, lam: float) -> float:
             spectrum = solver.spectrum(lam)
             return (
-                float(spectrum.stiffness @ (spectrum.filters(lam) * spectrum.loadings[:, target]) ** 2) / sample.weight
+                float(spectrum.eigenvalues @ (spectrum.filters(lam) * spectrum.loadings[:, target]) ** 2)
+                / rowset.weight
             )
 
         if name == "budget":
@@ -141,16 +145,11 @@ class Ridge(QuadraticModel):
             raise ValueError(f"df={value:g} cannot be met: it is {limit.format(round(degrees(lam)))}.")
         return np.full(targets, lam)
 
-    def _describe(self, solver: Any, sample: Sample, lams: Floats, moves: Floats) -> None:
-        if isinstance(solver, RidgeSolver) and solver.iterated and not np.ndim(self.lam_):
-            self.df_ = _DegreesLater(sample, solver.penalty, self.lam_)
-        elif isinstance(solver, RidgeSolver):
-            dfs = solver.spectrum(lams.min()).degrees_of_freedom(lams)
-            self.df_ = self._per_target(dfs) if np.ndim(self.lam_) else float(dfs[0])
-        elif isinstance(solver, BoundedRidgeSolver) and solver.factorable:
-            each = (
-                solver.inside_bounds(v, lam).degrees_of_freedom(lam[None]) for v, lam in zip(moves, lams, strict=True)
-            )
-            self.df_ = self._per_target(np.concatenate(list(each)))
-        else:
+    def _describe(self, solver: PathSolver, lams: Floats, deltas: Floats) -> None:
+        plan = solver.plan
+        if plan.method is Method.KRYLOV and plan.factorable and len(solver.rowsets) == 1:
+            self.df_ = _DegreesLater(solver.whole, solver.penalty, lams[0])
+        elif (dfs := solver.degrees_of_freedom(lams, deltas)) is None:
             self.df_ = None
+        else:
+            self.df_ = self._per_target(dfs) if np.ndim(self.lam_) or self.bounds is not None else float(dfs[0])

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask
-from shrinkage.designs.sample import intercepts_for
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.solvers.fits import Fits
 
@@ -31,17 +30,13 @@ class SubsetPath:
     held_out_error: Floats | None
     lower_bound: Floats | None  # of an exact search: no subset of that size has a lower training error
     names: tuple[str, ...] | None
+    intercepts: Floats
     _fits: Fits = field(repr=False)
-    _centre: Floats = field(repr=False)
     _scales: Floats = field(repr=False)
 
     @cached_property
     def coefs(self) -> Floats:
-        return self._fits.dense(len(self._scales))[:, 0]
-
-    @cached_property
-    def intercepts(self) -> Floats:
-        return intercepts_for(self._centre, self._fits.columns, self._fits.values)[:, 0]
+        return self._fits.dense()[:, 0]
 
     @property
     def proven(self) -> Mask:

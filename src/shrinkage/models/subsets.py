@@ -10,17 +10,18 @@ import numpy as np
 
 from shrinkage import scalars
 from shrinkage.arrays import Indices
-from shrinkage.designs.sample import Sample, intercepts_for, prepare
+from shrinkage.designs.rowset import RowSet, prepare
 from shrinkage.designs.source import Shape
 from shrinkage.display.sheet import number
+from shrinkage.inference.intervals import ResidualQuantiles
 from shrinkage.models.base import FoldModels, LinearModel
-from shrinkage.models.intervals import ResidualQuantiles
 from shrinkage.models.results import CrossValidation
 from shrinkage.models.subset_path import SubsetPath
-from shrinkage.solvers.best_subset_folds import ExactSolver
-from shrinkage.solvers.greedy import GreedySolver, Subsets, reads_summaries
+from shrinkage.solvers.routing import selects_from_summaries
+from shrinkage.solvers.subsets.exact import ExactSolver
+from shrinkage.solvers.subsets.greedy import GreedySolver, Subsets
 from shrinkage.tuning.folds import Folds
-from shrinkage.tuning.judges import FoldJudge, Scores
+from shrinkage.tuning.scorers import FoldScorer, Scores
 from shrinkage.tuning.search import choose
 from shrinkage.tuning.sizes import at_sizes, information, least
 
@@ -61,7 +62,7 @@ class SubsetModel(LinearModel):
         self.size, self.criterion, self.max_size, self.forced = size, criterion, max_size, forced
         self.fit_intercept, self.cv, self.rule, self.random_state = fit_intercept, cv, rule, random_state
 
-    def _solver(self, samples: Sequence[Sample], forced: Indices) -> GreedySolver | ExactSolver:
+    def _solver(self, rowsets: Sequence[RowSet], forced: Indices) -> GreedySolver | ExactSolver:
         raise NotImplementedError
 
     def _keep_search(self, found: list[Subsets], chosen: int) -> None:
@@ -93,17 +94,19 @@ class SubsetModel(LinearModel):
         forced = _forced_columns(self.forced, shape)
         limit, free = self._limit(shape.columns, len(forced)), shape.columns - len(forced)
         folds = folds.adapted(intercept=scalars.flag("fit_intercept", self.fit_intercept), shift=None)
-        prepare(folds.samples, cross=reads_summaries(folds.samples, limit))
+        prepare(folds.rowsets, cross=selects_from_summaries(folds.rowsets, limit))
         folds = folds.usable()
         if self._tunes() and not folds.trains:
             raise ValueError("Tuning needs at least one fold.")
 
-        solver, judge = self._solver(folds.samples, forced), FoldJudge(folds) if folds.trains else None
+        solver, scorer = self._solver(folds.rowsets, forced), FoldScorer(folds) if folds.trains else None
         most = solver.first_sizes() if limit is None else limit
         while True:  # The search doubles for as long as the best size is in the last third of those tried.
             found = solver.solve(most)
             tried = range(len(found[0].rss))
-            scores = judge.scores(np.array(tried, float), [at_sizes(f.fits, tried) for f in found]) if judge else None
+            scores = (
+                scorer.scores(np.array(tried, float), [at_sizes(f.fits, tried) for f in found[1:]]) if scorer else None
+            )
             best = self._choose(folds.whole, found[0], scores, "min")
             if limit is not None or most == free or 3 * best < 2 * most or tried[-1] < most:
                 break
@@ -112,42 +115,41 @@ class SubsetModel(LinearModel):
         chosen = self._choose(folds.whole, found[0], scores, self.rule)
         self._keep(folds.whole, found[0], chosen, scores)
         self._keep_search(found, chosen)
-        if judge is None or scores is None:
-            return FoldModels([], [])
-        # A fold chooses as many columns as were asked for, even where the whole sample ran out of them.
+        if scorer is None or scores is None:
+            return FoldModels([])
+        # A fold chooses as many columns as were asked for, even where the whole row set ran out of them.
         place = chosen if self.size is None else self.size - len(forced)
-        fitted = [at_sizes(each.fits, range(place, place + 1)) for each in found]
+        fitted = [at_sizes(each.fits, range(place, place + 1)) for each in found[1:]]
         error, standard_error = (part[:, 0] for part in scores)
-        sizes, baseline = self.path_.sizes.astype(float), float(judge.baseline()[0])
-        self.cv_ = CrossValidation("size", sizes, error, standard_error, chosen, baseline, judge.count)
+        sizes, baseline = self.path_.sizes.astype(float), float(scorer.baseline()[0])
+        self.cv_ = CrossValidation("size", sizes, error, standard_error, chosen, baseline, scorer.count)
         self.held_out_error_ = float(error[chosen])
-        self.spread_ = ResidualQuantiles.of(*judge.residuals(sizes[[chosen]], fitted))
-        return FoldModels(fitted[1:], list(folds.trains))
+        self.spread_ = ResidualQuantiles.of(*scorer.residuals(sizes[[chosen]], fitted))
+        return FoldModels(fitted)
 
-    def _choose(self, sample: Sample, found: Subsets, scores: Scores | None, rule: str) -> int:
+    def _choose(self, rowset: RowSet, found: Subsets, scores: Scores | None, rule: str) -> int:
         forced, tried = len(found.columns[0]), len(found.rss)
         if self.size is not None:
             return min(int(self.size) - forced, tried - 1)
         if scores is None or not self._tunes():
-            return least(information(self.criterion, sample, found.rss, forced), sample)
+            return least(information(self.criterion, rowset, found.rss, forced), rowset)
         return choose(-np.arange(tried, dtype=float), scores.error[:, 0], scores.standard_error[:, 0], rule)
 
-    def _keep(self, sample: Sample, found: Subsets, chosen: int, scores: Scores | None) -> None:
-        shape, moments, forced = sample.source.shape, sample.moments, len(found.columns[0])
+    def _keep(self, rowset: RowSet, found: Subsets, chosen: int, scores: Scores | None) -> None:
+        shape, moments, forced = rowset.source.shape, rowset.moments, len(found.columns[0])
         fits, errors = at_sizes(found.fits, range(chosen, chosen + 1)), found.rss / moments.weight
-        intercepts = intercepts_for(moments.centre, fits.columns, fits.values[0])
-        self._record(sample, fits.dense(shape.columns)[0], intercepts, errors[[chosen]])
+        self._record(rowset, fits.dense()[0], fits.intercepts()[0], errors[[chosen]])
         self.path_ = SubsetPath(
             forced + np.arange(len(errors)),
             [np.sort(columns) for columns in found.columns],
             errors,
-            information("aic", sample, found.rss, forced),
-            information("bic", sample, found.rss, forced),
+            information("aic", rowset, found.rss, forced),
+            information("bic", rowset, found.rss, forced),
             None if scores is None else scores.error[:, 0],
             None if found.lower_bound is None else found.lower_bound / moments.weight,
             shape.names,
+            found.fits.intercepts()[:, 0],
             found.fits,
-            moments.centre,
             self.x_std_,
         )
         self.selected_, self.size_ = self.path_.subsets[chosen], forced + chosen
@@ -163,8 +165,8 @@ class GreedyModel(SubsetModel):
     order_: Indices  # the selected columns in the order that they entered
     _pursuit: ClassVar[bool]
 
-    def _solver(self, samples: Sequence[Sample], forced: Indices) -> GreedySolver:
-        return GreedySolver(samples, forced, pursuit=self._pursuit)
+    def _solver(self, rowsets: Sequence[RowSet], forced: Indices) -> GreedySolver:
+        return GreedySolver(rowsets, forced, pursuit=self._pursuit)
 
     def _keep_search(self, found: list[Subsets], chosen: int) -> None:
         self.order_ = found[0].columns[chosen].copy()
@@ -224,9 +226,9 @@ class BestSubset(SubsetModel):
         self.fit_intercept, self.cv, self.rule, self.random_state = fit_intercept, cv, rule, random_state
         self.time_limit = time_limit
 
-    def _solver(self, samples: Sequence[Sample], forced: Indices) -> ExactSolver:
+    def _solver(self, rowsets: Sequence[RowSet], forced: Indices) -> ExactSolver:
         unlimited = self.time_limit is None or self.time_limit == math.inf
-        return ExactSolver(samples, forced, None if unlimited else scalars.positive("time_limit", self.time_limit))
+        return ExactSolver(rowsets, forced, None if unlimited else scalars.positive("time_limit", self.time_limit))
 
     def _keep_search(self, found: list[Subsets], chosen: int) -> None:
         assert self.path_.lower_bound is not None

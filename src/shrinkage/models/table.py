@@ -13,20 +13,20 @@ from shrinkage import scalars
 from shrinkage.arrays import Floats
 from shrinkage.designs.source import Source
 from shrinkage.display.sheet import Sheet, number
+from shrinkage.ensembles.comparison import Comparison
+from shrinkage.ensembles.members import is_native
 from shrinkage.models.base import LISTED
-from shrinkage.models.comparison import Comparison
-from shrinkage.models.members import is_native
 from shrinkage.models.ridge import Ridge
 from shrinkage.models.table_fitting import FoldLine, choose, fit_foreign, fit_own, foreign_held_out
 from shrinkage.models.table_folds import table_folds
 from shrinkage.models.table_predicting import TablePredictor
+from shrinkage.runtime.threads import interruptible
 from shrinkage.tables import Batch, Encoding, ReadOptions, encoding_from
 from shrinkage.tables.batch import listed
 from shrinkage.tables.columns import Numeric
 from shrinkage.tables.remote import RemoteRows
 from shrinkage.tables.rows import Rows, Special
 from shrinkage.tables.table import series_name
-from shrinkage.threads import interruptible
 from shrinkage.tuning.folds import Folds
 
 

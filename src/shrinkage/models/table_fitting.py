@@ -10,22 +10,22 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from shrinkage.arrays import Floats
-from shrinkage.designs.sample import Selection
+from shrinkage.designs.rowset import Selection
 from shrinkage.display.progress import task
 from shrinkage.display.sheet import counted
-from shrinkage.memory import require_memory
-from shrinkage.models.comparison import Comparison
-from shrinkage.models.contest import compare_folds
-from shrinkage.models.ensembles import Ensemble
-from shrinkage.models.foreign import Foreign
+from shrinkage.ensembles.compare import compare_folds
+from shrinkage.ensembles.comparison import Comparison
+from shrinkage.ensembles.estimators import Ensemble
+from shrinkage.ensembles.foreign import Foreign
+from shrinkage.ensembles.members import Member, beta_of, block_of, fit_native, held_out
 from shrinkage.models.lasso import Lasso
-from shrinkage.models.members import Member, block_of, fit_native, held_out, line_of, mean_line
 from shrinkage.models.table_options import by_encoded_names, encoded_options
+from shrinkage.runtime.memory import require_memory
 from shrinkage.tables.encoding import Encoding
+from shrinkage.tuning.betas import beta_errors, mean_beta
 from shrinkage.tuning.folds import Folds
-from shrinkage.tuning.judges import FoldJudge, scores_from_folds
-from shrinkage.tuning.lines import line_errors
 from shrinkage.tuning.nesting import inner_folds, prepared
+from shrinkage.tuning.scorers import FoldScorer, scores_from_folds
 
 
 @dataclass(frozen=True)
@@ -53,8 +53,8 @@ def fit_own(model: Any, folds: Folds, encoding: Encoding) -> Fitted:
     member = fit_native(by_encoded_names(model, encoding), folds)
     if (cv := getattr(member.model, "cv_", None)) is None:
         return Fitted(member.model, encoding)
-    assert member.fold_lines is not None
-    pairs = zip(folds.usable().tests, member.fold_lines, strict=False)  # Leave-one-out has neither.
+    assert member.fold_betas is not None
+    pairs = zip(folds.usable().tests, member.fold_betas, strict=False)  # Leave-one-out has neither.
     lines = [FoldLine(test.selection, encoding, line) for test, line in pairs]
     method = "leave-one-out" if cv.leave_one_out else counted(cv.folds, "fold")
     return Fitted(member.model, encoding, member.model.held_out_error_, cv.baseline_error, method, lines)
@@ -70,7 +70,7 @@ def fit_foreign(model: Any, folds: Folds, encoding: Encoding, *, judged: bool) -
         return fitted
     error = _mean_over(folds, foreign.with_folds(model, Member(model, None)).errors(folds))
     return replace(
-        fitted, error=error, baseline=float(FoldJudge(folds).baseline()[0]), method=counted(len(folds.tests), "fold")
+        fitted, error=error, baseline=float(FoldScorer(folds).baseline()[0]), method=counted(len(folds.tests), "fold")
     )
 
 
@@ -114,8 +114,8 @@ def choose(folds_of: Callable[[Encoding], Folds], encoding: Encoding, shared: Ma
         if vote != taken:
             other, inner = sides[vote], inner_folds(sides[vote], fold, seed)
             model = _renamed(clone(entry.model), encodings[taken], encodings[vote])
-            lines[fold] = mean_line(other.trains[fold]) if inner is None else line_of(fit_native(model, inner).model)
-            errors[fold] = line_errors(lines[[fold]], [other.trains[fold]], [other.tests[fold]])[0]
+            lines[fold] = mean_beta(other.trains[fold]) if inner is None else beta_of(fit_native(model, inner).model)
+            errors[fold] = beta_errors(lines[[fold]], [other.trains[fold]], [other.tests[fold]])[0]
     kept = [FoldLine(t.selection, encodings[v], line) for t, v, line in zip(folds.tests, votes, lines, strict=True)]
     error, method = _mean_over(folds, errors), f"{counted(count, 'fold')}, nested"
     return Fitted(entry.model, encodings[taken], error, comparison["mean"].error, method, kept, comparison)

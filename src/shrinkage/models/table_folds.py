@@ -7,7 +7,7 @@ from sklearn.base import clone
 
 from shrinkage import scalars
 from shrinkage.designs.source import Source, join_each
-from shrinkage.models.members import is_native
+from shrinkage.ensembles.members import is_native
 from shrinkage.models.ridge import Ridge
 from shrinkage.tuning.folds import DEFAULT_FOLDS, ByKey, Folds, make_folds, no_folds, of_cells
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shrinkage.files import FilePath, write_atomically
-from shrinkage.models.intervals import ResidualQuantiles
+from shrinkage.inference.intervals import ResidualQuantiles
 from shrinkage.models.table import TableModel
 from shrinkage.report import answer, columns, figures
 from shrinkage.report.evidence import LEVEL, Evidence, held_out_evidence, tested_evidence

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shrinkage.display.sheet import counted
-from shrinkage.models.ensembles import Ensemble
+from shrinkage.ensembles.estimators import Ensemble
 from shrinkage.models.table import TableModel
 from shrinkage.report import columns
 from shrinkage.report.evidence import LEVEL, Band, Evidence

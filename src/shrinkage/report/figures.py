@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from shrinkage.display.plots import plot_path
-from shrinkage.models.ensembles import Ensemble
+from shrinkage.ensembles.estimators import Ensemble
 from shrinkage.models.results import CrossValidation
 from shrinkage.report.evidence import Evidence
 from shrinkage.report.wording import Scale

@@ -1,102 +1,142 @@
-"""What every solver returns: coefficients for a list of strengths, in compact form."""
+"""What every solver returns: coefficients and intercepts for a list of strengths."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices
+from shrinkage.designs.block import Block
+from shrinkage.designs.rowset import RowSet
+
+Piece: TypeAlias = tuple[tuple[slice, slice], "Fits"]  # some strengths and targets, with their fits
+ALL = slice(None)
+
+
+class PathFits(ABC):
+    """Fits for some strengths and targets. This is `Fits`, unless many targets would make that too large."""
+
+    gaps: Floats  # (strengths, targets): duality gaps, relative to the null loss
+
+    @abstractmethod
+    def pieces(self) -> Iterator[Piece]:
+        """Everything, a little at a time."""
+
+    @abstractmethod
+    def pick(self, strengths: Indices) -> "Fits":
+        """One strength for each target."""
+
+    @abstractmethod
+    def at(self, strengths: Indices) -> "PathFits":
+        """Some of the strengths."""
+
+    def relaxed(self, blend: float) -> "PathFits":
+        """`blend` of each fit, and the rest of its unpenalized refit."""
+        return self
+
+    def dense(self) -> Floats:
+        """The coefficients of all columns: (strengths, targets, d)."""
+        coefs = None
+        for place, piece in self.pieces():
+            coefs = np.zeros((*self.gaps.shape, piece.centre.shape[1])) if coefs is None else coefs
+            coefs[place][..., piece.columns] = piece.values
+        assert coefs is not None
+        return coefs
+
+    def intercepts(self) -> Floats:
+        """(strengths, targets)."""
+        intercepts = np.empty(self.gaps.shape)
+        for place, piece in self.pieces():
+            offsets = piece.values @ piece.centre[:, piece.columns].T
+            intercepts[place] = (piece.levels[0] - offsets[..., 0]) + (piece.levels[1] - offsets[..., 1])
+        return intercepts
+
+    def sums_of_squares(self, block: Block, rows: Indices, weights: Floats) -> Floats:
+        """Of the residuals of some rows: (strengths, targets)."""
+        sums = np.empty(self.gaps.shape)
+        for place, piece in self.pieces():
+            sums[place] = np.tensordot(weights, piece.residuals(block, rows, place[1]) ** 2, 1)
+        return sums
 
 
 @dataclass(frozen=True)
-class Fits:
-    """Coefficients of `columns`, for each strength and target; all other columns stay at rest.
+class Fits(PathFits):
+    """Linear predictors level + (x − centre)·v, where v is zero outside `columns`.
 
-    Ridge with many targets stays factored: strength k has coefficients (filters[k] · values[0]) @ basisᵀ.
-    Targets that each use their own few of many columns stay apart, in `parts`, and then only `gaps` is filled.
+    An intercept far from the data would have lost its digits, so it is held as the level at the data's centre. Both
+    are a value and its remainder.
     """
 
     columns: Indices  # sorted, if it holds every column
-    values: Floats  # (strengths, targets, columns), or (1, targets, rank) when factored
-    gaps: Floats  # (strengths, targets)
-    basis: Floats | None = None  # (columns, rank)
-    filters: Floats | None = None  # (strengths, rank)
-    refits: Floats | None = None  # like `values`: the unpenalized fit on the columns that each one uses
-    parts: Sequence["Fits"] = ()
-    targets: slice = field(default_factory=lambda: slice(None))  # the ones that a part holds
+    values: Floats  # (strengths, targets, columns)
+    gaps: Floats
+    centre: Floats  # (2, d)
+    levels: Floats  # (2, strengths, targets)
+    refits: "Fits | None" = None  # the unpenalized fit on the columns that each one uses
 
-    def slabs(self) -> Iterator[Floats]:
-        """The values, some strengths at a time, in the coordinates of `basis` if there is one."""
-        if self.filters is None:
-            yield self.values
-        else:
-            yield from (self.values * each for each in self.filters)
+    @classmethod
+    def through_means(
+        cls, rowset: RowSet, columns: Indices, values: Floats, gaps: Floats | None = None, targets: slice = ALL
+    ) -> "Fits":
+        """With the intercepts that squared error gives. A closed form leaves no gap."""
+        centre, d, shape = rowset.moments.centre, rowset.source.shape.columns, values.shape[:2]
+        levels = np.repeat(centre[:, None, d:][..., targets], len(values), axis=1)
+        return cls(columns, values, np.zeros(shape) if gaps is None else gaps, centre[:, :d], levels)
 
-    def coefs(self) -> Floats:
-        if self.basis is None:
-            return self.values
-        return np.concatenate([slab @ self.basis.T for slab in self.slabs()])
+    def pieces(self) -> Iterator[Piece]:
+        yield (ALL, ALL), self
 
     def pick(self, strengths: Indices) -> "Fits":
-        """One strength for each target."""
-        if self.parts:
-            return joined([part.pick(strengths[part.targets]) for part in self.parts], axis=1)
-        if len(strengths) == 1 and self.basis is None:
-            one = slice(strengths[0], strengths[0] + 1)
-            return Fits(self.columns, self.values[one], self.gaps[one])
-        targets = np.arange(len(strengths))
-        if self.basis is None or self.filters is None:
-            values = self.values[strengths, targets]
-        else:
-            values = (self.values[0] * self.filters[strengths]) @ self.basis.T
-        return Fits(self.columns, values[None], self.gaps[strengths, targets][None])
+        at = strengths[None], np.arange(len(strengths))[None]
+        return Fits(self.columns, self.values[at], self.gaps[at], self.centre, self.levels[:, *at])
 
     def at(self, strengths: Indices) -> "Fits":
-        """Some strengths of unfactored fits."""
-        refits, parts = None if self.refits is None else self.refits[strengths], [p.at(strengths) for p in self.parts]
-        return replace(self, values=self.values[strengths], gaps=self.gaps[strengths], refits=refits, parts=parts)
+        parts = self.values[strengths], self.gaps[strengths], self.centre, self.levels[:, strengths]
+        return Fits(self.columns, *parts, None if self.refits is None else self.refits.at(strengths))
 
     def relaxed(self, blend: float) -> "Fits":
-        """`blend` of each fit, and the rest of its unpenalized refit."""
-        if self.parts:
-            return replace(self, parts=[part.relaxed(blend) for part in self.parts])
         if self.refits is None or blend == 1:
             return self
-        return replace(self, values=blend * self.values + (1 - blend) * self.refits, refits=None)
+        levels = self.levels.copy()
+        levels[1] += (1 - blend) * (self.refits.levels - self.levels).sum(axis=0)
+        return replace(self, values=blend * self.values + (1 - blend) * self.refits.values, levels=levels, refits=None)
 
-    def dense(self, n_columns: int) -> Floats:
-        """(strengths, targets, n_columns)."""
-        if self.parts:
-            return np.concatenate([part.dense(n_columns) for part in self.parts], axis=1)
-        coefs = self.coefs()
-        spread = np.zeros((*coefs.shape[:-1], n_columns))
-        spread[..., self.columns] = coefs
-        return spread
+    def compact(self) -> "Fits":
+        """With only the columns that are ever used, in order."""
+        used = self.values.any(axis=(0, 1)) | (self.refits is not None and self.refits.values.any(axis=(0, 1)))
+        kept = np.flatnonzero(used)[self.columns[used].argsort()]
+        columns, refits = self.columns[kept], self.refits
+        refits = refits and replace(refits, columns=columns, values=refits.values.take(kept, 2))
+        return replace(self, columns=columns, values=self.values.take(kept, 2), refits=refits)
 
+    def project(self, block: Block, rows: Indices) -> Floats:
+        """(x − centre)·v for some rows: (rows, strengths, targets)."""
+        coefs = self.values.reshape(self.gaps.size, len(self.columns)).T
+        return block.project(rows, self.columns, self.centre, coefs).reshape(len(rows), *self.gaps.shape)
 
-def kept_apart(parts: Sequence[Fits]) -> Fits:
-    """From the fits of each target."""
-    gaps = np.hstack([part.gaps for part in parts])
-    parts = [replace(part, targets=slice(target, target + 1)) for target, part in enumerate(parts)]
-    return Fits(np.empty(0, np.intp), np.empty((*gaps.shape, 0)), gaps, parts=parts)
+    def residuals(self, block: Block, rows: Indices, targets: slice = ALL) -> Floats:
+        """(rows, strengths, targets), where `targets` are the columns of Y that these fits are for."""
+        residuals: Floats = block.Y[rows][:, None, targets] - self.levels[0]
+        residuals -= self.levels[1]
+        residuals -= self.project(block, rows)
+        return residuals
 
 
 def joined(parts: Sequence[Fits], axis: int) -> Fits:
-    """Unfactored fits side by side: more strengths along axis 0, more targets along axis 1."""
+    """Fits about one centre, side by side: more strengths along axis 0, more targets along axis 1."""
     if len(parts) == 1:
         return parts[0]
-    alike = len({part.columns.tobytes() for part in parts}) == 1
-    columns = parts[0].columns if alike else np.unique(np.concatenate([part.columns for part in parts]))
     gaps = np.concatenate([part.gaps for part in parts], axis)
-
-    def join(arrays: list[Floats]) -> Floats:
-        if alike:
-            return np.concatenate(arrays, axis)
-        whole, first = np.zeros((*gaps.shape, len(columns))), 0
-        for part, array in zip(parts, arrays, strict=True):
-            some = slice(first, first := first + array.shape[axis])
-            (whole[:, some] if axis else whole[some])[..., np.searchsorted(columns, part.columns)] = array
-        return whole
-
+    if len({part.columns.tobytes() for part in parts}) == 1:
+        columns, values = parts[0].columns, np.concatenate([part.values for part in parts], axis)
+    else:
+        columns = np.unique(np.concatenate([part.columns for part in parts]))
+        values, first = np.zeros((*gaps.shape, len(columns))), 0
+        for part in parts:
+            some = slice(first, first := first + part.gaps.shape[axis])
+            (values[:, some] if axis else values[some])[..., np.searchsorted(columns, part.columns)] = part.values
+    levels = np.concatenate([part.levels for part in parts], axis + 1)
     refits = [part.refits for part in parts if part.refits is not None]
-    return Fits(columns, join([part.values for part in parts]), gaps, refits=join(refits) if refits else None)
+    return Fits(columns, values, gaps, parts[0].centre, levels, joined(refits, axis) if refits else None)

@@ -13,7 +13,7 @@ from shrinkage.tables.encoding import Encoding
 from shrinkage.tables.expansions import Log, parse_expansion
 from shrinkage.tables.limits import MAX_OUTPUTS
 from shrinkage.tables.profile import ABSENT, Profile
-from shrinkage.tables.roles import ROLES, Role, judge, names_rows
+from shrinkage.tables.roles import ROLES, Role, names_rows, scorer
 from shrinkage.tables.spelling import AMBIGUOUS, DATE, MISSING, NUMBER, fold, shown
 
 HEAVY_SKEW = 1.0  # the usual rule of thumb; an exponential distribution has 2
@@ -49,7 +49,7 @@ def encoding_from(
         raise ValueError(f"{predictors.source} has a target in {profile.rows or 'none'} of its rows, too few to fit.")
     if not profile.counts.any():
         raise ValueError(f"{predictors.source} has no rows to learn from.")
-    judged = [judge(profile, j, chosen.get(name)) for j, name in enumerate(names)]
+    judged = [scorer(profile, j, chosen.get(name)) for j, name in enumerate(names)]
     valued = profile.counts[:, [NUMBER, DATE, AMBIGUOUS]].sum(axis=1)
     if mixed := {n for j, n in enumerate(names) if judged[j][0] == "category" and valued[j]} - counted:
         profile.levels.update(survey(sorted(mixed), mixed).levels)

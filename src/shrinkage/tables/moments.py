@@ -7,7 +7,8 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.columns import Columns, column_at
-from shrinkage.native import bits_of, from_bits, helper, kernel, read_only, vectorized
+from shrinkage.runtime.arithmetic import bits_of, from_bits
+from shrinkage.runtime.compiler import helper, kernel, read_only, vectorized
 
 ROUNDING = 1e-9  # relative: well above the error of merged sums
 GLANCE = 64  # cells whose mean is nearly always close enough to sum the rest about

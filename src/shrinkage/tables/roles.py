@@ -29,7 +29,7 @@ def names_rows(name: str) -> bool:
     return bool(_CODE_NAME.fullmatch(name) or _COUNTER_NAME.fullmatch(fold(name)))
 
 
-def judge(profile: Profile, j: int, chosen: Role | None) -> tuple[Role, str]:
+def scorer(profile: Profile, j: int, chosen: Role | None) -> tuple[Role, str]:
     """A column's role and the reason for it. Raises if some cell does not fit the role."""
     name, counts = profile.names[j], profile.counts[j].tolist()
     if name in profile.crowded:

@@ -11,6 +11,7 @@ from shrinkage.arrays import Floats
 from shrinkage.designs.block import Block
 from shrinkage.designs.source import Memory, Shape, Source, Stream, each_part, joined_blocks, make_block
 from shrinkage.display.progress import task
+from shrinkage.runtime.threads import ahead, checkpoint, interruptible
 from shrinkage.tables.batch import Batch
 from shrinkage.tables.encoding import Encoding
 from shrinkage.tables.learning import Survey
@@ -18,7 +19,6 @@ from shrinkage.tables.profile import Profile
 from shrinkage.tables.sources import Parquet
 from shrinkage.tables.spelling import MISSING, WORD
 from shrinkage.tables.table import Table
-from shrinkage.threads import ahead, checkpoint, interruptible
 
 # Numbers in an encoded table that is held in memory whatever its length: 240 MB, and twice that while it is joined.
 HELD_NUMBERS = 30_000_000

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from shrinkage.designs.source import MOST_READERS
+from shrinkage.runtime.threads import thread_count
 from shrinkage.tables.batch import Batch, Header
 from shrinkage.tables.cells import Array, plain, settle_styles
 from shrinkage.tables.layout import make_header
 from shrinkage.tables.options import ReadOptions
 from shrinkage.tables.spelling import Style
-from shrinkage.threads import thread_count
 
 BATCH_ROWS = 32_768  # with some hundreds of indicators, a dense block stays near 100 MB
 BATCH_CELLS = 8_000_000  # 64 MB of numbers

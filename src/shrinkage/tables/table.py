@@ -11,13 +11,13 @@ from typing import Any
 
 import pyarrow as pa
 
+from shrinkage.runtime.threads import ahead
 from shrinkage.tables.batch import Batch, listed
 from shrinkage.tables.delimited import COMPRESSED, Delimited
 from shrinkage.tables.options import ReadOptions
 from shrinkage.tables.sources import LONG_ROWS, Parquet, Source, Widened, batch_rows, read_frame, read_values, split
 from shrinkage.tables.spelling import tidy_name
 from shrinkage.tables.workbook import read_workbook
-from shrinkage.threads import ahead
 
 KEPT_CELLS = 10_000_000  # kept as text and as numbers, these take about 250 MB
 PARQUET = (".parquet", ".pq", ".parq")

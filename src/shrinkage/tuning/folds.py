@@ -11,10 +11,10 @@ import scipy.sparse as sp
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import Block, Partition
 from shrinkage.designs.design import Design
-from shrinkage.designs.sample import Sample, samples_of, shifted
+from shrinkage.designs.rowset import RowSet, rowsets_of, shifted
 from shrinkage.designs.source import Source, join_each
 from shrinkage.display.sheet import counted
-from shrinkage.native import kernel
+from shrinkage.runtime.compiler import kernel
 
 DEFAULT_FOLDS = 10
 # Folds that overlap cut the rows into ever more cells. Past this many, the next folds get a design of their own.
@@ -25,26 +25,29 @@ MOST_CELLS = 40
 class Folds:
     """All the rows, and the training and held-out side of each fold."""
 
-    whole: Sample
-    trains: Sequence[Sample] = ()
-    tests: Sequence[Sample] = ()
-    # Only coefficients are wanted, to judge them, so models skip all that describes a fit.
-    rehearsal: bool = field(default=False, kw_only=True)
+    whole: RowSet
+    trains: Sequence[RowSet] = ()
+    tests: Sequence[RowSet] = ()
+    # An inner fit of nested cross-validation needs only its coefficients, so models skip all that describes a fit.
+    inner: bool = field(default=False, kw_only=True)
 
     @property
-    def samples(self) -> list[Sample]:
+    def rowsets(self) -> list[RowSet]:
         """What gets fitted."""
         return [self.whole, *self.trains]
 
     def adapted(self, *, intercept: bool, shift: Floats | None) -> "Folds":
         """For a model with or without an intercept, and with X·shift taken from the targets."""
-        fitted = [*self.samples, *self.tests]
-        if shift is None and all(sample.intercept == intercept for sample in fitted):
+        fitted = [*self.rowsets, *self.tests]
+        if shift is None and all(rowset.intercept == intercept for rowset in fitted):
             return self
-        fitted = [sample.with_intercept(intercept) for sample in fitted]
+        fitted = [rowset.with_intercept(intercept) for rowset in fitted]
         fitted = fitted if shift is None else shifted(fitted, shift)
         count = len(self.trains)
         return replace(self, whole=fitted[0], trains=fitted[1 : 1 + count], tests=fitted[1 + count :])
+
+    def as_inner(self) -> "Folds":
+        return replace(self, inner=True)
 
     def usable(self) -> "Folds":
         """Without the folds that have no weight on one side."""
@@ -61,7 +64,7 @@ class Folds:
         pairs = [pair for pair in zip(self.trains, self.tests, strict=True) if pair[0].design is outer.design]
         sides = np.minimum([[side.counts for side in pair] for pair in pairs], outer.counts)
         trains, tests = sides[sides.max(axis=2).min(axis=1) > 0].swapaxes(0, 1).copy()
-        return Folds(outer, *(samples_of(outer.design, each, intercept=outer.intercept) for each in (trains, tests)))
+        return Folds(outer, *(rowsets_of(outer.design, each, intercept=outer.intercept) for each in (trains, tests)))
 
 
 @dataclass(frozen=True)
@@ -95,11 +98,11 @@ class ByKey:
 
 
 def no_folds(source: Source) -> Folds:
-    return Folds(samples_of(Design(source), np.ones((1, 1)))[0])
+    return Folds(rowsets_of(Design(source), np.ones((1, 1)))[0])
 
 
 def make_folds(source: Source, cv: Any, seed: int) -> Folds:
-    """`cv` is None, a number of folds, a scikit-learn splitter, index pairs, or a function from a source to folds."""
+    """`cv` is None, a number of folds, a splitter, index pairs, each row's fold, or a function from a source."""
     if cv is None or isinstance(cv, Integral):
         return _k_folds(source, None if cv is None else int(cv), seed)
     if callable(cv):
@@ -109,14 +112,27 @@ def make_folds(source: Source, cv: Any, seed: int) -> Folds:
         return _from_pairs(source, _split(cv, source))
     if isinstance(cv, str) or not isinstance(cv, Iterable):
         raise ValueError(f"cv must be a number of folds, a splitter or a list of (train, test) pairs, not {cv!r}.")
+    if hasattr(cv, "__len__") and np.isscalar(next(iter(cv), None)):
+        return _from_fold_numbers(source, np.asarray(cv))
     return _from_pairs(source, cv)
+
+
+def _from_fold_numbers(source: Source, numbers: Any) -> Folds:
+    """As glmnet's `foldid`. As in scikit-learn's `PredefinedSplit`, −1 marks rows that are never held out."""
+    if len(numbers) != source.shape.rows or (numbers != numbers).any():
+        raise ValueError(f"cv as fold numbers needs one for each of the {source.shape.rows} rows, with none missing.")
+    names, labels = np.unique(numbers, return_inverse=True)
+    if len(names) < 2:
+        raise ValueError("cv as fold numbers puts every row in one fold, which leaves none to fit.")
+    folds = (k for k, name in enumerate(names.tolist()) if name != -1)
+    return _from_pairs(source, ((labels != k, labels == k) for k in folds))
 
 
 def of_cells(source: Source, partition: Partition, trains: Floats, tests: Floats) -> Folds:
     """Folds given by how often each cell (column) is in each fold's (row's) training and held-out side."""
     design = Design(source, partition, trains.shape[1])
-    whole, *sides = samples_of(design, np.concatenate([np.ones((1, design.n_cells)), trains]))
-    return Folds(whole, sides, samples_of(design, np.ascontiguousarray(tests, float)))
+    whole, *sides = rowsets_of(design, np.concatenate([np.ones((1, design.n_cells)), trains]))
+    return Folds(whole, sides, rowsets_of(design, np.ascontiguousarray(tests, float)))
 
 
 def _k_folds(source: Source, k: int | None, seed: int) -> Folds:

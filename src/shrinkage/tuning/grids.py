@@ -1,18 +1,18 @@
 """Automatic grids of strengths. They are made from the data's scales, so units change nothing, and never from the
 number of rows, so weights equal repeats."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shrinkage.arrays import Floats
-from shrinkage.designs.sample import Sample
-from shrinkage.solvers.penalty import Penalty
-from shrinkage.solvers.piecewise import PiecewiseSolver
+from shrinkage.designs.rowset import RowSet
+from shrinkage.penalties.elastic_net import Penalty
+from shrinkage.solvers.base import PathSolver
 
 POINTS = 100
 # An L1 grid falls from the strength at which the first column enters by this ratio. With very many columns the
-# deep end is costly and seldom the best, so it is left to extension.
+# deep end is costly and seldom the best, so it starts out shorter, and may be extended just as far.
 DEPTH, SHALLOW_DEPTH, MANY_COLUMNS = 1e-4, 1e-2, 1000
 # As glmnet does, an elastic net nearer to ridge than this starts its grid where this l1_ratio would.
 LEAST_L1_RATIO = 1e-3
@@ -46,26 +46,31 @@ def _between(top: float, bottom: float, *, open_top: bool) -> Grid:
     return Grid(top * (bottom / top) ** _STEPS, bottom / LIMIT, top * LIMIT if open_top else 0.0)
 
 
-def ridge_grid(sample: Sample, penalty: Penalty) -> Grid:
-    terms = penalty.terms(sample)
-    l2 = terms.l2 if penalty.matrix is None else sample.moments.weight * (penalty.matrix**2).sum(axis=0)
-    held = (l2 > 0) & terms.movable & sample.varies
-    variances = sample.norms[held] ** 2 / l2[held] if held.any() else np.ones(1)
+def ridge_grid(rowset: RowSet, penalty: Penalty) -> Grid:
+    terms = penalty.terms(rowset)
+    l2 = terms.l2 if penalty.matrix is None else rowset.moments.weight * (penalty.matrix**2).sum(axis=0)
+    penalized = (l2 > 0) & terms.movable & rowset.varies
+    variances = rowset.norms[penalized] ** 2 / l2[penalized] if penalized.any() else np.ones(1)
     total = float(variances.sum())
     return _between(RIDGE_TOP * total, min(RIDGE_BOTTOM * total, BELOW_SMALLEST * variances.min()), open_top=True)
 
 
-def l1_grid(solver: PiecewiseSolver, *, per_target: bool) -> Grid:
-    sample, penalty = solver.samples[0], solver.penalty
+def l1_grid(solver: PathSolver, *, per_target: bool) -> Grid:
+    rowset, penalty = solver.rowsets[0], solver.penalty
     ratio = max(penalty.l1_ratio, LEAST_L1_RATIO)
-    terms = Penalty(1.0, penalty.standardize, penalty.weights).terms(sample)
-    held = terms.movable & (terms.l1 > 0)
-    l1 = ratio * terms.l1[held]
-    tops = (solver.entry_pulls()[:, held] / l1).max(axis=1, initial=0)
+    terms = Penalty(1.0, penalty.standardize, penalty.weights, inflation=penalty.inflation).terms(rowset)
+    penalized = terms.movable & (terms.l1 > 0)
+    l1 = ratio * terms.l1[penalized]
+    tops = (solver.gradient_at_lam_max()[:, penalized] / l1).max(axis=1, initial=0)
     if not tops.any():  # Nothing ever enters, so any grid will do.
         return _between(1.0, DEPTH, open_top=False)
-    depth, reach = SHALLOW_DEPTH, sample.norms[held] / l1
-    if len(held) <= MANY_COLUMNS:
-        depth = min(DEPTH, BELOW_SMALLEST * reach.min() / reach.max())
-    least = tops[tops > 0].min() if per_target else tops.max()
-    return _between(float(tops.max()), float(least * depth), open_top=penalty.l1_ratio < LEAST_L1_RATIO)
+    reach, least = rowset.norms[penalized] / l1, tops[tops > 0].min() if per_target else tops.max()
+    bottom = float(least * min(DEPTH, BELOW_SMALLEST * reach.min() / reach.max()))
+    end = bottom if len(penalized) <= MANY_COLUMNS else float(least * SHALLOW_DEPTH)
+    grid = _between(float(tops.max()), end, open_top=penalty.l1_ratio < LEAST_L1_RATIO)
+    return replace(grid, floor=bottom / LIMIT)
+
+
+def automatic_grid(solver: PathSolver, *, per_target: bool = False) -> Grid:
+    penalty = solver.penalty
+    return ridge_grid(solver.whole, penalty) if penalty.is_ridge else l1_grid(solver, per_target=per_target)

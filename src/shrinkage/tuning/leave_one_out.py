@@ -1,4 +1,4 @@
-"""Ridge's exact leave-one-out errors, with the whole sample's scales and total penalty held fixed.
+"""Ridge's exact leave-one-out errors, with the whole row set's scales and total penalty held fixed.
 
 Row i's held-out residual is its residual divided by its slack, one minus its leverage. Both are written as their
 value at lam = 0 plus what shrinking adds, so neither cancels as lam falls:
@@ -19,16 +19,17 @@ import numpy as np
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import CHUNK, Block, chunks
 from shrinkage.designs.design import triangle
-from shrinkage.designs.sample import Selection
+from shrinkage.designs.rowset import Selection
 from shrinkage.designs.source import Shape, add, join_each
-from shrinkage.native import kernel
-from shrinkage.solvers.fits import Fits
-from shrinkage.solvers.penalty import Penalty
-from shrinkage.solvers.refinement import WELL_CONDITIONED
-from shrinkage.solvers.ridge import RidgeSolver
-from shrinkage.solvers.spectrum import TRUSTED_CONDITION, Spectrum
-from shrinkage.threads import checkpoint, parallel_map
-from shrinkage.tuning.judges import Scores, scores_from_moments
+from shrinkage.penalties.elastic_net import Penalty
+from shrinkage.runtime.compiler import kernel
+from shrinkage.runtime.threads import checkpoint, parallel_map
+from shrinkage.solvers.base import PathSolver
+from shrinkage.solvers.fits import Fits, PathFits
+from shrinkage.solvers.ridge.refinement import WELL_CONDITIONED
+from shrinkage.solvers.ridge.spectrum import TRUSTED_CONDITION, Spectrum
+from shrinkage.solvers.routing import spectral_solver
+from shrinkage.tuning.scorers import Scores, scores_from_moments
 
 # A slack below this has lost too many digits to subtraction.
 TIGHT = 1e-6
@@ -65,9 +66,9 @@ class _Job:
 
     def shrinking(self, lams: Floats) -> Floats:
         """1 − filter: (strengths, rank)."""
-        stiffness = self.spectrum.stiffness
-        pressure = np.multiply.outer(np.maximum(lams, VANISHING / (stiffness.max(initial=0) or 1)), stiffness)
-        return np.asarray(pressure / (1 + pressure))
+        eigenvalues = self.spectrum.eigenvalues
+        penalties = np.multiply.outer(np.maximum(lams, VANISHING / (eigenvalues.max(initial=0) or 1)), eigenvalues)
+        return np.asarray(penalties / (1 + penalties))
 
     def each(self, function: Callable[[_Rows], Any], block: Block, among: Indices | None = None) -> list[Any]:
         spectrum, weights = self.spectrum, self.selection.weights(block)
@@ -105,40 +106,40 @@ class _Job:
         return replace(self, tight=None).at_zero(rows)[0] + rows.U**2 @ least < TIGHT
 
 
-class LeaveOneOutJudge:
-    def __init__(self, solver: RidgeSolver) -> None:
-        self._solver, self._sample = solver, solver.samples[0]
-        self.count = self._sample.moments.rows
+class LeaveOneOutScorer:
+    def __init__(self, solver: PathSolver) -> None:
+        self._solver, self._rowset = solver, solver.rowsets[0]
+        self.count = self._rowset.moments.rows
         self._jobs: list[_Job] = []
         self._baseline = np.empty(0)
 
-    def scores(self, lams: Floats, fits: Sequence[Fits]) -> Scores:
-        sample, spectrum = self._sample, self._solver.spectrum(lams[-1])
+    def scores(self, lams: Floats, fits: Sequence[PathFits]) -> Scores:
+        rowset, spectrum = self._rowset, self._solver.spectrum(lams[-1])
         largest = spectrum.extremes[0] if spectrum.extremes else 0.0
         if lams[-1] * TRUSTED_CONDITION < largest and spectrum.condition(lams[-1]) > WELL_CONDITIONED:
-            spectrum = self._solver.spectrum(lams[-1], careful=True)
-        level = sample.intercept * sample.moments.weight**-0.5
-        job = _Job(sample.selection, sample.moments.centre, level, spectrum, lams[-1])
-        sums = sample.source.reduce(partial(_sums, job, lams), add)
+            spectrum = self._solver.spectrum(lams[-1], by_svd=True)
+        level = rowset.intercept * rowset.moments.weight**-0.5
+        job = _Job(rowset.selection, rowset.moments.centre, level, spectrum, lams[-1])
+        sums = rowset.source.reduce(partial(_sums, job, lams), add)
         if not np.isfinite(sums).all():  # Some row is tight.
-            job = self._with_tight_rows(replace(job, spectrum=self._solver.spectrum(lams[-1], careful=True)))
-            sums = sample.source.reduce(partial(_sums, job, lams), add)
+            job = self._with_tight_rows(replace(job, spectrum=self._solver.spectrum(lams[-1], by_svd=True)))
+            sums = rowset.source.reduce(partial(_sums, job, lams), add)
         self._jobs.append(job)
-        means = sums / sample.moments.weight
+        means = sums / rowset.moments.weight
         self._baseline = means[0, -1, :-1]
         return scores_from_moments(means[0, :-1], means[1, :-1] - means[0, :-1] ** 2, self.count)
 
     def baseline(self) -> Floats:
         """Each target's error when the other rows' mean is predicted. The scoring pass has usually found it."""
-        if self._sample.intercept and self._sample.cohort.unshifted is None:
+        if self._rowset.intercept and self._rowset.original is None:
             return self._baseline
-        sample = self._sample.unshifted.with_intercept(True)
-        nothing = RidgeSolver([sample], Penalty(0.0, True), kept=np.zeros(len(sample.norms), np.bool_))
-        return LeaveOneOutJudge(nothing).scores(np.ones(1), []).error[0, :-1]
+        rowset = self._rowset.unshifted.with_intercept(True)
+        nothing = spectral_solver(rowset, Penalty(0.0, True, np.full(len(rowset.norms), np.inf)))
+        return LeaveOneOutScorer(nothing).scores(np.ones(1), []).error[0, :-1]
 
     def residuals(self, lams: Floats, fits: Sequence[Fits]) -> tuple[Floats, Floats]:
         """Held-out residuals (rows, targets) and weights of a bounded sample of rows, at each target's strength."""
-        source, job = self._sample.source, next(job for job in self._jobs if job.least_lam <= lams.min())
+        source, job = self._rowset.source, next(job for job in self._jobs if job.least_lam <= lams.min())
         values, weights = source.reduce_thinned(partial(_residuals, job, source.shape, lams), join_each)
         return values, weights
 
@@ -150,9 +151,9 @@ class LeaveOneOutJudge:
             tight, table = job.is_tight(rows), np.column_stack([rows.level, rows.U, rows.Z])
             return [triangle([table[~tight]]), table[tight], rows.positions[tight]]
 
-        others, table, positions = self._sample.source.reduce(lambda b: reduce(merge, job.each(split, b)), merge)
-        rank, stacked = len(job.spectrum.stiffness), np.vstack([table, others])
-        spanned = stacked[:, 1 - self._sample.intercept : 1 + rank]
+        others, table, positions = self._rowset.source.reduce(lambda b: reduce(merge, job.each(split, b)), merge)
+        rank, stacked = len(job.spectrum.eigenvalues), np.vstack([table, others])
+        spanned = stacked[:, 1 - self._rowset.intercept : 1 + rank]
         unspanned = np.linalg.qr(spanned, mode="complete")[0][:, spanned.shape[1] :]
         ours = unspanned[: len(table)] * (np.linalg.norm(unspanned[: len(table)], axis=1, keepdims=True) > IN_SPAN)
         base = (ours**2).sum(axis=1)
@@ -161,7 +162,7 @@ class LeaveOneOutJudge:
 
 
 def _require_defined(base: Floats, U: Floats, spectrum: Spectrum) -> None:
-    if (base + U**2 @ (spectrum.stiffness > 0) < IN_SPAN**2).any():
+    if (base + U**2 @ (spectrum.eigenvalues > 0) < IN_SPAN**2).any():
         raise Undefined
 
 

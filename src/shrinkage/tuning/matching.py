@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from scipy.optimize import brentq
 
-from shrinkage.native import EPSILON
+from shrinkage.runtime.arithmetic import EPSILON
 
 # The search for a bracket multiplies or divides by this, and by ever more. It stops this far from where it began.
 FIRST_STRIDE = 2.0

@@ -1,15 +1,14 @@
 """Folds within a fold's training rows, so that no row that judges a model helped to tune it."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from shrinkage.arrays import Indices
 from shrinkage.designs.block import Block, Partition
-from shrinkage.designs.sample import Sample, Selection, prepare, samples_of
+from shrinkage.designs.rowset import RowSet, Selection, prepare, rowsets_of
 from shrinkage.designs.source import Source
-from shrinkage.solvers.greedy import reads_summaries
+from shrinkage.solvers.routing import selects_from_summaries
 from shrinkage.tuning.folds import Folds, distinct_keys, make_folds, of_cells
 
 # Nested tuning multiplies the work by the number of inner folds, so many columns get fewer.
@@ -21,12 +20,8 @@ HOLD_OUT_CELLS = 100
 
 def prepared(folds: Folds) -> Folds:
     """The usable folds, after the one pass that serves every model."""
-    prepare(folds.samples, cross=reads_summaries(folds.samples))
+    prepare(folds.rowsets, cross=selects_from_summaries(folds.rowsets))
     return folds.usable()
-
-
-def rehearsal(folds: Folds) -> Folds:
-    return replace(folds, rehearsal=True)
 
 
 def count_units(source: Source) -> int:
@@ -58,18 +53,18 @@ def inner_folds(folds: Folds, fold: int, seed: int) -> Folds | None:
     if len(pairs) <= most or not is_partition or (held.sum(axis=0) > outer.counts).any():
         return Folds(outer, *zip(*pairs, strict=True))
     merged = np.array([part.sum(axis=0) for part in np.array_split(held, most)])
-    return Folds(outer, samples_of(outer.design, outer.counts - merged), samples_of(outer.design, merged))
+    return Folds(outer, rowsets_of(outer.design, outer.counts - merged), rowsets_of(outer.design, merged))
 
 
-def _dealt_afresh(outer: Sample, most: int, seed: int) -> Folds | None:
+def _dealt_afresh(outer: RowSet, most: int, seed: int) -> Folds | None:
     """For a hold-out or the first of time-ordered folds, whose training rows the other folds do not divide."""
     source = outer.source.map(partial(_reweighted, outer.selection), outer.source.shape)
     if (units := count_units(source)) < 2:
         return None
     folds = make_folds(source, min(most, units), seed)
-    prepare(folds.samples, cross=outer.design.has_cross)
+    prepare(folds.rowsets, cross=outer.design.has_cross)
     return folds.usable() if sum(test.weight > 0 for test in folds.tests) > 1 else None
 
 
 def _reweighted(selection: Selection, block: Block) -> Block:
-    return type(block)(block.X, block.Y, selection.weights(block), block.positions, block.keys)
+    return block.with_response(block.Y, selection.weights(block))

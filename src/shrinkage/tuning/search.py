@@ -1,37 +1,25 @@
-"""The search for a strength: score a grid, extend it while the best value is at an open edge, and apply the rule."""
+"""The search for a strength: score a grid, extend it while the error could still fall, and apply the rule."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices
-from shrinkage.solvers.fits import Fits, joined
+from shrinkage.solvers.base import PathSolver
+from shrinkage.solvers.fits import Fits, PathFits, joined
 from shrinkage.tuning.grids import Grid
-from shrinkage.tuning.judges import Scores
+from shrinkage.tuning.headroom import Headroom
+from shrinkage.tuning.scorers import Scorer, Scores
 
 # Errors this close are tied, and the simpler model wins: rounding, and so the number of threads, never decides.
 TIED = 1e-9
 # So are errors below this share of the simplest model's, which are rounding themselves.
 PERFECT = 1e-24
+# A second way to scale the columns must lower the error by this share to be taken.
+CLEARLY = 0.01
 # The shares of the lasso's own fit that the relaxed lasso blends with the unpenalized refit.
 BLENDS = (1.0, 0.75, 0.5, 0.25, 0.0)
-
-
-class Solver(Protocol):
-    def solve(self, lams: Floats) -> list[Fits]:
-        """One `Fits` for each sample, the whole one first, at falling strengths."""
-
-
-class Judge(Protocol):
-    count: int  # of folds
-
-    def scores(self, lams: Floats, fits: Sequence[Fits]) -> Scores: ...
-
-    def baseline(self) -> Floats: ...
-
-    def residuals(self, lams: Floats, fits: Sequence[Fits]) -> tuple[Floats, Floats]: ...
 
 
 def choose(strengths: Floats, error: Floats, standard_error: Floats, rule: str) -> int:
@@ -44,10 +32,10 @@ def choose(strengths: Floats, error: Floats, standard_error: Floats, rule: str) 
 
 @dataclass(frozen=True)
 class Search:
-    """A scored grid. `pieces` holds, for each stretch of it in order, every sample's fits."""
+    """A scored grid. `pieces` holds, for each stretch of it in order, every row set's fits."""
 
     lams: Floats
-    pieces: list[list[Fits]]
+    pieces: list[Sequence[PathFits]]
     blend: float
     scores: Scores
     columns: slice  # those of the scores that decide: each target's own, or their mean
@@ -62,27 +50,30 @@ class Search:
         error = self.scores.error[:, self.columns]
         return float(np.maximum(error.min(axis=0), PERFECT * error[0]).sum())
 
-    def fits(self, sample: int, indices: Indices) -> Fits:
-        """One sample's fit at one strength for each target."""
+    def clearly_beats(self, other: "Search") -> bool:
+        return self.least_error() < (1 - CLEARLY) * other.least_error()
+
+    def fits(self, rowset: int, indices: Indices) -> Fits:
+        """One row set's fit at one strength for each target."""
         if len(self.pieces) == 1:
-            return self.pieces[0][sample].relaxed(self.blend).pick(indices)
+            return self.pieces[0][rowset].relaxed(self.blend).pick(indices)
         start, parts, targets = 0, [], []
         for piece in self.pieces:
             local = indices - start
-            start += (count := len(piece[sample].gaps))
+            start += (count := len(piece[rowset].gaps))
             if (inside := (local >= 0) & (local < count)).any():
-                parts.append(piece[sample].relaxed(self.blend).pick(np.where(inside, local, 0)))
+                parts.append(piece[rowset].relaxed(self.blend).pick(np.where(inside, local, 0)))
                 targets.append(inside)
         return joined(parts, axis=0).pick(np.argmax(targets, axis=0))
 
 
-def search(solver: Solver, judge: Judge, grid: Grid, *, per_target: bool, relax: bool = False) -> Search:
+def search(solver: PathSolver, scorer: Scorer, grid: Grid, *, per_target: bool, relax: bool = False) -> Search:
     blends, columns = BLENDS if relax else BLENDS[:1], slice(-1) if per_target else slice(-1, None)
-    stretches: list[tuple[Floats, list[Fits], list[Scores]]] = []
+    stretches: list[tuple[Floats, Sequence[PathFits], list[Scores]]] = []
     more, upward = grid.lams, False
     while True:
         fits = solver.solve(more)
-        scores = [judge.scores(more, [each.relaxed(blend) for each in fits]) for blend in blends]
+        scores = [scorer.scores(more, [each.relaxed(blend) for each in fits[1:]]) for blend in blends]
         stretches.insert(0 if upward else len(stretches), (more, fits, scores))
         lams, pieces = np.concatenate([s[0] for s in stretches]), [s[1] for s in stretches]
         searches = [
@@ -90,9 +81,11 @@ def search(solver: Solver, judge: Judge, grid: Grid, *, per_target: bool, relax:
             for b, blend in enumerate(blends)
         ]
         best = first_best(searches)
-        picks = searches[best].chosen("min")
-        more = grid.extension(lams[-1], upward=False) if picks.max() == len(lams) - 1 else lams[:0]
-        upward = False
+        picks, error = searches[best].chosen("min"), searches[best].scores.error[:, :-1]
+        more, upward = grid.extension(lams[-1], upward=False), False
+        if len(more) and picks.max() < len(lams) - 1:
+            least = np.maximum(error.min(axis=0), PERFECT * error[0])
+            more = more if Headroom(solver).remains(lams[-1], pieces[-1][0], least) else more[:0]
         if not len(more) and picks.min() == 0:
             more, upward = grid.extension(lams[0], upward=True), True
         if not len(more):

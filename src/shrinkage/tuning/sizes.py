@@ -3,36 +3,34 @@
 import numpy as np
 
 from shrinkage.arrays import Floats
-from shrinkage.designs.sample import Sample
+from shrinkage.designs.rowset import RowSet
 from shrinkage.solvers.fits import Fits
 from shrinkage.tuning.search import PERFECT, TIED
 
 
 def at_sizes(fits: Fits, sizes: range) -> Fits:
-    """A sample that ran out of useful columns keeps its last fit at larger sizes."""
-    rows = np.minimum(sizes, len(fits.gaps) - 1)
-    used = np.flatnonzero(fits.values[rows].any(axis=(0, 1)))
-    return Fits(fits.columns[used], fits.values[rows][..., used], fits.gaps[rows])
+    """A row set that ran out of useful columns keeps its last fit at larger sizes."""
+    return fits.at(np.minimum(sizes, len(fits.gaps) - 1)).compact()
 
 
-def information(criterion: str, sample: Sample, rss: Floats, forced: int) -> Floats:
+def information(criterion: str, rowset: RowSet, rss: Floats, forced: int) -> Floats:
     """n·log(RSS/n) plus 2 (AIC) or log n (BIC) for each coefficient, at sizes from `forced` up. n is the total weight.
 
     With enough columns to fit any y exactly, both would fall without end. Then each step also pays what the best
     of the remaining columns would gain if all were noise, and sizes beyond n/2 are ruled out.
     """
-    n, added = sample.weight, np.arange(len(rss))
-    free = max(0, int(sample.varies.sum()) - forced)
-    floor = max(PERFECT * float(sample.moments.squares[-1]), float(np.finfo(float).tiny))
+    n, added = rowset.weight, np.arange(len(rss))
+    free = max(0, int(rowset.varies.sum()) - forced)
+    floor = max(PERFECT * float(rowset.moments.squares[-1]), float(np.finfo(float).tiny))
     values = n * np.log(np.maximum(rss, floor) / n)
-    values += (2 if criterion == "aic" else np.log(max(n, 1))) * (forced + added + sample.intercept)
-    if free + forced + sample.intercept >= n:
+    values += (2 if criterion == "aic" else np.log(max(n, 1))) * (forced + added + rowset.intercept)
+    if free + forced + rowset.intercept >= n:
         steps = added[:-1]
         values[1:] += np.cumsum(2 * np.log(np.maximum(free - steps, 1)) * n / np.maximum(n - forced - steps - 2, 1))
         values[added > max(0, n - forced) / 2 * (1 + TIED)] = np.inf
     return np.asarray(values)
 
 
-def least(values: Floats, sample: Sample) -> int:
+def least(values: Floats, rowset: RowSet) -> int:
     """The smallest size whose criterion is the least, up to rounding."""
-    return int(np.argmax(values <= values.min() + TIED * sample.weight))
+    return int(np.argmax(values <= values.min() + TIED * rowset.weight))

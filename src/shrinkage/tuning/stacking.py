@@ -11,11 +11,11 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import Block, chunks
-from shrinkage.designs.sample import Sample, Selection
+from shrinkage.designs.rowset import RowSet, Selection
 from shrinkage.designs.source import Memory, Shape, add_each, make_block
+from shrinkage.tuning.betas import height
 from shrinkage.tuning.errors import TRUSTED_SHARE
 from shrinkage.tuning.folds import ByPosition, Folds, of_cells
-from shrinkage.tuning.lines import lift
 
 # Among unit columns, cross-products hold only rounding in directions with less than this share of the largest.
 ROUNDING_SHARE = 1e-13
@@ -27,30 +27,30 @@ def products_of_rows(values: Floats, weights: Floats) -> Floats:
     return np.asarray(values.T @ (values * weights[:, None]))
 
 
-def products_of_lines(lines: Floats, folds: Folds) -> list[Floats]:
-    """For lines (members, folds, d + 1), each fold's products of [1 P y], about its training rows' mean of y."""
-    d = lines.shape[-1] - 1
+def products_of_betas(betas: Floats, folds: Folds) -> list[Floats]:
+    """For betas (members, folds, d + 1), each fold's products of [1 P y], about its training rows' mean of y."""
+    d = betas.shape[-1] - 1
     queries = []
     for k, (train, test) in enumerate(zip(folds.trains, folds.tests, strict=True)):
-        columns = np.flatnonzero(lines[:, k, :d].any(axis=0))
-        lifts = np.array([lift(train, line) for line in lines[:, k]])
-        queries.append((test.selection, train.moments.centre, columns, lines[:, k, columns].T, lifts))
+        columns = np.flatnonzero(betas[:, k, :d].any(axis=0))
+        heights = np.array([height(beta, train) for beta in betas[:, k]])
+        queries.append((test.selection, train.moments.centre, columns, betas[:, k, columns].T, heights))
     products = [_from_summary(test, *query[1:]) for test, query in zip(folds.tests, queries, strict=True)]
     if any(each is None for each in products):
         return folds.whole.source.reduce(partial(_from_block, queries), add_each)
     return [each for each in products if each is not None]
 
 
-def _from_summary(test: Sample, centre: Floats, columns: Indices, coefs: Floats, lifts: Floats) -> Floats | None:
+def _from_summary(test: RowSet, centre: Floats, columns: Indices, coefs: Floats, heights: Floats) -> Floats | None:
     if not test.design.has_cross:
         return None
     summary, kept = test.moments, np.append(columns, -1)
-    change = np.zeros((len(kept), len(lifts) + 1))
+    change = np.zeros((len(kept), len(heights) + 1))
     change[:-1, :-1], change[-1, -1] = coefs, 1
     cross = change.T @ test.cross()[np.ix_(kept, kept)] @ change
     if (cross.diagonal() < TRUSTED_SHARE * (summary.squares[kept] @ change**2)).any():
         return None
-    means = (summary.centre - centre).sum(axis=0)[kept] @ change + np.append(lifts, 0)
+    means = (summary.centre - centre).sum(axis=0)[kept] @ change + np.append(heights, 0)
     products = products_of_rows(means[None], np.array([summary.weight]))
     products[1:, 1:] += cross
     return products
@@ -58,10 +58,10 @@ def _from_summary(test: Sample, centre: Floats, columns: Indices, coefs: Floats,
 
 def _from_block(queries: Sequence[tuple[Selection, Floats, Indices, Floats, Floats]], block: Block) -> list[Floats]:
     totals = []
-    for selection, centre, columns, coefs, lifts in queries:
-        weights, total = selection.weights(block), np.zeros((len(lifts) + 2,) * 2)
-        for rows in chunks(np.flatnonzero(weights), len(lifts)):
-            values = np.hstack([block.project(rows, columns, centre, coefs) + lifts, block.targets(rows, centre)])
+    for selection, centre, columns, coefs, heights in queries:
+        weights, total = selection.weights(block), np.zeros((len(heights) + 2,) * 2)
+        for rows in chunks(np.flatnonzero(weights), len(heights)):
+            values = np.hstack([block.project(rows, columns, centre, coefs) + heights, block.targets(rows, centre)])
             total += products_of_rows(values, weights[rows])
         totals.append(total)
     return totals

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from shrinkage.models.augmented import Augmented
+from shrinkage.ensembles.augmented import Augmented
+from shrinkage.ensembles.estimators import Average, SelectBest, Stack
 from shrinkage.models.bayesian import BayesianRegression
-from shrinkage.models.ensembles import Average, SelectBest, Stack
 from shrinkage.models.lasso import ElasticNet, Lasso
 from shrinkage.models.least_squares import LeastSquares
 from shrinkage.models.mean import Mean

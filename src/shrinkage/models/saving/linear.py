@@ -1,13 +1,13 @@
 """The fields of linear models."""
 
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
 
-from shrinkage.models.augmented import Augmented
-from shrinkage.models.intervals import GaussianSpread
+from shrinkage.ensembles.augmented import Augmented
+from shrinkage.inference.intervals import GaussianSpread
 from shrinkage.models.saving.codecs import Field, OrNone, Place, Plain
 from shrinkage.models.saving.model import PARAMETERS
 from shrinkage.models.saving.numbers import Count, Numbers, Positions, sizes
@@ -76,6 +76,8 @@ PENALIZED = (
     Field("lam", "lam_", sizes("| T")),
     Field("gap", "gap_", Numbers("T", finite=False)),
     Field("path", "path_", PathCodec(), optional=True),
+    Field("standardize", "standardize_", Plain(bool | Literal["nonzero"]), optional=True),
+    Field("target_names", "target_names_", Plain(tuple[str, ...]), optional=True),
 )
 BUDGET = Field("budget", "budget_", sizes("T"))
 LEAST_SQUARES = (

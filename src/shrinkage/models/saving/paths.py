@@ -1,27 +1,44 @@
 """The schema of coefficient paths, over strengths and over sizes."""
 
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from shrinkage.arrays import Floats, Indices
 from shrinkage.models.results import Path
 from shrinkage.models.saving.codecs import Each, Field, OrNone, Place, Plain, Record
 from shrinkage.models.saving.numbers import Count, Numbers, Positions, sizes
 from shrinkage.models.subset_path import SubsetPath
-from shrinkage.solvers.fits import Fits
-from shrinkage.solvers.penalty import Penalty
-from shrinkage.threads import one_blas_thread
+from shrinkage.penalties.elastic_net import Penalty
+from shrinkage.runtime.threads import one_blas_thread
+from shrinkage.solvers.fits import Fits, PathFits, joined
+from shrinkage.solvers.many_targets import FactoredFits
 
 # A stretch of path with more coefficients than this (a megabyte) is stored as factors, if they are smaller.
 MOST_UNFACTORED = 100_000
 # Directions below this share of a strength's largest coefficients are dropped from the factors.
 FACTOR_PRECISION = 1e-10
-# A path needs the centre only to work out its intercepts, and a loaded one has them already.
-_NO_CENTRE = np.empty((2, 0))
 
 
-def _check_stretch(stretch: Fits, place: Place) -> None:
+@dataclass(frozen=True)
+class Stretch:
+    columns: Indices
+    values: Floats
+    gaps: Floats
+    basis: Floats | None = None
+    filters: Floats | None = None
+
+    def fits(self, d: int) -> PathFits:
+        """Without intercepts, which a loaded path has already."""
+        centre, levels = np.zeros((2, d)), np.zeros((2, *self.gaps.shape))
+        if self.basis is None or self.filters is None:
+            return Fits(self.columns, self.values, self.gaps, centre, levels)
+        return FactoredFits(self.columns, self.values[0], self.filters, self.basis, self.gaps, centre, levels[:, 0])
+
+
+def _check_stretch(stretch: Stretch, place: Place) -> None:
     known, factored = place.known, stretch.basis is not None
     expected = (1, known["t"], known["rank"]) if factored else (known["strengths"], known["t"], known["used"])
     place.require(factored == (stretch.filters is not None), "needs both directions and factors, or neither")
@@ -29,7 +46,7 @@ def _check_stretch(stretch: Fits, place: Place) -> None:
 
 
 STRETCH = Record(
-    Fits,
+    Stretch,
     (
         Field("columns", "columns", Positions("used", "d")),
         Field("gaps", "gaps", Numbers("strengths t", finite=False)),
@@ -85,18 +102,21 @@ class PathCodec:
         count = sum(len(stretch.gaps) for stretch in part.stretches)
         fitting = 0 < len(part.order) == len(part.lams) and max(part.order) < count
         place.at("order").require(fitting, "must give a stored fit for each of the lams")
-        context = _NO_CENTRE, part.scales, part.penalty, slice(None) if "T" in known else 0
-        path = Path(part.lams, part.dfs, known.get("names"), part.stretches, np.array(part.order, np.intp), *context)
-        vars(path)["intercepts"] = part.intercepts
-        return path
+        pieces = [stretch.fits(known["d"]) for stretch in part.stretches]
+        context = part.scales, part.penalty, slice(None) if "T" in known else 0
+        return Path(
+            part.lams, part.dfs, known.get("names"), part.intercepts, pieces, np.array(part.order, np.intp), *context
+        )
 
 
-def _compact(piece: Fits) -> Fits:
+def _compact(fits: PathFits) -> Stretch:
     """Ridge's coefficients are so smooth in lam that a few directions hold the whole path."""
-    if piece.basis is not None:
-        return piece
+    if isinstance(fits, FactoredFits):
+        return Stretch(fits.columns, fits.loadings[None], fits.gaps, fits.basis, fits.filters)
+    whole = joined([each for _, each in fits.pieces()], axis=1)
+    piece = Stretch(whole.columns, whole.values, whole.gaps)
     if not (moved := piece.values.any(axis=(0, 1))).all():
-        piece = Fits(piece.columns[moved], piece.values[:, :, moved], piece.gaps)
+        piece = Stretch(piece.columns[moved], piece.values[:, :, moved], piece.gaps)
     strengths, targets, used = piece.values.shape
     if piece.values.size <= MOST_UNFACTORED or not piece.values.all():  # Zeros must stay exact.
         return piece
@@ -110,7 +130,7 @@ def _compact(piece: Fits) -> Fits:
         return piece
     directions = (right[:rank] * units).reshape(rank * targets, used).T  # Each target has its own.
     factors = np.repeat(left[:, :rank] * lengths[:rank] * heights, targets, axis=1)
-    return Fits(piece.columns, np.tile(np.eye(targets), rank)[None], piece.gaps, directions, factors)
+    return Stretch(piece.columns, np.tile(np.eye(targets), rank)[None], piece.gaps, directions, factors)
 
 
 class SubsetPathCodec:
@@ -131,7 +151,8 @@ class SubsetPathCodec:
     )
 
     def write(self, path: SubsetPath, place: Place) -> Any:
-        return self._record.write(path, place)
+        fits: Any = Stretch(path._fits.columns, path._fits.values, path._fits.gaps)
+        return self._record.write(replace(path, _fits=fits), place)
 
     def read(self, data: Any, place: Place) -> SubsetPath:
         parts = self._record.read(data, place)
@@ -140,7 +161,4 @@ class SubsetPathCodec:
         subsets = [np.array(subset, np.intp) for subset in parts["subsets"]]
         place.at("subsets").require(all((each < place.known["d"]).all() for each in subsets), "names an absent column")
         parts.update(sizes=np.array(parts["sizes"], np.intp), subsets=subsets, names=place.known.get("names"))
-        intercepts = parts.pop("intercepts")
-        path = SubsetPath(**parts, _centre=_NO_CENTRE)
-        vars(path)["intercepts"] = intercepts
-        return path
+        return SubsetPath(**parts | {"_fits": parts["_fits"].fits(place.known["d"])})

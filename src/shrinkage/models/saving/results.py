@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from shrinkage.designs.condensed import Condensed
-from shrinkage.models.intervals import GaussianSpread, ResidualQuantiles
+from shrinkage.inference.intervals import GaussianSpread, ResidualQuantiles
 from shrinkage.models.results import CrossValidation
 from shrinkage.models.saving.codecs import Field, OneOf, OrNone, Place, Plain, Record
 from shrinkage.models.saving.numbers import Count, Numbers, Positions, sizes

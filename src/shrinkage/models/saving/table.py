@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.models.comparison import Comparison, Entry
+from shrinkage.ensembles.comparison import Comparison, Entry
 from shrinkage.models.saving.codecs import Each, Field, OrNone, Place, Plain, Record
 from shrinkage.models.saving.model import MODEL
 from shrinkage.models.saving.numbers import Count, Numbers, sizes

@@ -1,0 +1,1 @@
+"""Models made of models: averaging, stacking, the comparison, stability and augmentation."""

@@ -1,0 +1,269 @@
+"""Several regressors made into one: their average, a learned combination of them, or the best of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import get_tags
+
+from shrinkage import scalars
+from shrinkage.arrays import Floats
+from shrinkage.designs.cluster import is_dask
+from shrinkage.designs.source import Memory, Source
+from shrinkage.display.sheet import Sheet, number
+from shrinkage.ensembles.combining import fit_combiner
+from shrinkage.ensembles.foreign import Foreign, blank, is_finite_matrix, predict
+from shrinkage.ensembles.members import Member, beta_of, betas_of, fit_native, fit_nested, is_native
+from shrinkage.models.base import LISTED, FoldModels, LinearModel
+from shrinkage.models.least_squares import LeastSquares
+from shrinkage.tuning.betas import blend, blended_fits
+from shrinkage.tuning.folds import Folds, make_folds
+from shrinkage.tuning.nesting import hold_out, prepared
+from shrinkage.tuning.scorers import scores_from_folds
+from shrinkage.tuning.search import choose
+
+
+class Ensemble(LinearModel):
+    """A constant plus a weighted sum of members. If those are linear, it is one linear model. Subclasses weigh."""
+
+    models_: list[Any]
+    weights_: Floats
+    offset_: float
+
+    def __init__(self, models: Any, *, cv: Any = None, random_state: Any = 0) -> None:
+        self.models, self.cv, self.random_state = models, cv, random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Members from other libraries get X as it is given, so a pipeline may take text or missing cells."""
+        models = self._models()
+        if self._members_are_native() or is_dask(X):
+            return super().fit(X, y, sample_weight, groups)
+        numeric = any(map(is_native, models)) or is_finite_matrix(X)
+        source = self._read(X if numeric else blank(X), y, sample_weight, groups)[0]
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+        if not numeric and isinstance(frame, nw.DataFrame) and all(isinstance(name, str) for name in frame.columns):
+            assert source.block is not None
+            source = Memory(source.block, replace(source.shape, names=tuple(frame.columns)))
+        folds = self._folds(source)
+        self._refit(source.shape, lambda fresh: fresh._fit(folds, X), several=False)
+        return self
+
+    def combine(self, folds: Folds, members: Sequence[Member]) -> Self:
+        """Become the ensemble of members that have been fitted on these folds."""
+        self._refit(folds.whole.source.shape, lambda fresh: fresh._combine(folds, members), several=False)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        self._require_fitted()
+        if hasattr(self, "coef_"):
+            return super().predict(X)
+        if hasattr(self, "best_model_"):
+            return predict(self.best_model_, X)
+        return self.offset_ + np.column_stack([predict(model, X) for model in self.models_]) @ self.weights_
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> Any:
+        self._require_linear("predict_interval")
+        return super().predict_interval(X, level)
+
+    def explain(self, X: Any) -> Any:
+        self._require_linear("explain")
+        return super().explain(X)
+
+    def sensitivity(self, norm: Any = 2) -> Any:
+        self._require_linear("sensitivity")
+        return super().sensitivity(norm)
+
+    def summary(self, most: int | None = LISTED, *, target: int | str = 0) -> Sheet:
+        self._require_fitted()
+        if hasattr(self, "coef_"):
+            return super().summary(most, target=target)
+        return Sheet(type(self).__name__, self._facts(0))
+
+    def _require_linear(self, method: str) -> None:
+        self._require_fitted()
+        if not hasattr(self, "coef_"):
+            raise ValueError(f"{method} needs linear members, and this {type(self).__name__} has one that is not.")
+
+    def _models(self) -> list[Any]:
+        """Members may come as (name, model) pairs, as in scikit-learn."""
+        if not isinstance(self.models, list | tuple) or not self.models:
+            raise ValueError(f"models must be a non-empty list of regressors, not {self.models!r}.")
+        models = [each[1] if isinstance(each, tuple) and len(each) == 2 else each for each in self.models]
+        for model in models:
+            if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "predict")):
+                raise ValueError(f"models must hold regressors, such as Ridge(), not {model!r}.")
+        return models
+
+    def _members_are_native(self) -> bool:
+        return all(map(is_native, self._models()))
+
+    def _tunes(self) -> bool:
+        return True
+
+    def _folds(self, source: Source) -> Folds:
+        given = (getattr(model, "cv", None) for model in [self, *filter(is_native, self._models())])
+        cv, seed = next((cv for cv in given if cv is not None), None), scalars.seed(self.random_state)
+        return make_folds(source, cv, seed)
+
+    def _fit(self, folds: Folds, X: Any = None) -> FoldModels:
+        if (targets := folds.whole.source.shape.targets) > 1:
+            raise ValueError(f"{type(self).__name__} fits one target, but y has {targets} columns.")
+        models = self._models()
+        foreign = None if self._members_are_native() else Foreign(X, folds := folds.usable())
+        folds = prepared(folds) if any(map(is_native, models)) else folds
+        members = [foreign.fit(m) if foreign and not is_native(m) else self._fit_member(m, folds) for m in models]
+        if foreign and (self._learns_weights() or all(member.beta is not None for member in members)):
+            pairs = zip(models, members, strict=True)
+            members = [member if is_native(model) else foreign.with_folds(model, member) for model, member in pairs]
+        return self._combine(folds, members)
+
+    def _combine(self, folds: Folds, members: Sequence[Member]) -> FoldModels:
+        weights, fold_weights = self._weigh(folds, members)
+        self.models_, self.weights_, self.offset_ = [m.model for m in members], weights[:-1], float(weights[-1])
+        scored = fold_weights is not None
+        if fold_weights is None:  # Weights from the only fold cannot be scored on it, but an outer ensemble needs fits.
+            fold_weights = np.tile(weights, (len(folds.trains), 1))
+        used = np.flatnonzero(np.vstack([weights, fold_weights])[:, :-1].any(axis=0)).tolist()
+        if any(members[k].beta is None for k in used) or all(member.beta is None for member in members):
+            return FoldModels([])
+        kept, width = [*used, -1], folds.whole.source.shape.columns + 1
+        beta = blend(weights[kept], np.array([members[k].beta for k in used]).reshape(len(used), width))
+        betas = np.array([members[k].fold_betas for k in used]).reshape(len(used), len(fold_weights), width)
+        sides = zip(fold_weights[:, kept], betas.swapaxes(0, 1), folds.trains, strict=True)
+        return self._record_beta(folds, beta, [blended_fits(*each) for each in sides], scored=scored)
+
+    def _fit_member(self, model: Any, folds: Folds) -> Member:
+        return fit_native(model, folds)
+
+    def _learns_weights(self) -> bool:
+        return True
+
+    def _weigh(self, folds: Folds, members: Sequence[Member]) -> tuple[Floats, Floats | None]:
+        """The members' weights and then a constant, for all rows and, where they are known, for each fold."""
+        raise NotImplementedError
+
+    def _facts(self, target: int) -> list[tuple[str, str]]:
+        pairs = zip(self.models_, self.weights_, strict=True)
+        return [("weights", ", ".join(f"{type(model).__name__} {number(weight, 3)}" for model, weight in pairs))]
+
+    def _no_interval(self) -> str:
+        return "A stack needs at least two folds for intervals."
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        members = self.models if isinstance(self.models, list | tuple) else ()
+        inputs = [get_tags(model).input_tags for model in members if hasattr(model, "__sklearn_tags__")]
+        tags.input_tags.sparse = all(each.sparse for each in inputs)
+        tags.input_tags.allow_nan = bool(inputs) and all(each.allow_nan for each in inputs)
+        return tags
+
+
+@dataclass(frozen=True)
+class Risk:
+    """Mean squared errors on some rows. Exactly, `risk` is `member_risk` minus `disagreement`."""
+
+    risk: float  # of the average
+    member_risk: float  # the mean of `member_risks`
+    disagreement: float  # the members' mean squared distance from the average
+    member_risks: Floats
+
+
+class Average(Ensemble):
+    """The mean of the members' predictions.
+
+    Parameters
+    ----------
+    models : this library's models, any scikit-learn regressors, or `FrozenEstimator`s fitted on other rows.
+    cv : the folds that all of this library's members tune on. By default the first member's that has a `cv`, or 10.
+    random_state : the seed of the default folds.
+    """
+
+    def risk(self, X: Any, y: Any, sample_weight: Any = None) -> Risk:
+        """Why averaging helps: on any rows, its error is the members' mean error minus their disagreement with it."""
+        self._require_fitted()
+        predictions = np.column_stack([predict(model, X) for model in self.models_])
+        source = self._read(predictions, y, sample_weight, None)[0]
+        assert source.block is not None
+        Y, average = source.block.Y, predictions.mean(axis=1, keepdims=True)
+        if not source.block.weights.any():
+            raise ValueError("sample_weight is zero for every row, so there is nothing to measure.")
+        risk, risks, apart = (
+            np.average(differences**2, axis=0, weights=source.block.weights)
+            for differences in (average - Y, predictions - Y, predictions - average)
+        )
+        return Risk(float(risk[0]), float(risks.mean()), float(apart.mean()), risks)
+
+    def _learns_weights(self) -> bool:
+        return False
+
+    def _weigh(self, folds: Folds, members: Sequence[Member]) -> tuple[Floats, Floats | None]:
+        weights = np.append(np.full(len(members), 1 / len(members)), 0)
+        return weights, np.tile(weights, (len(folds.trains), 1))
+
+
+class Stack(Ensemble):
+    """A linear model of the members' predictions, fitted to predictions for rows that they had not seen.
+
+    `combiner` is any of this library's linear models; by default least squares with an intercept and non-negative
+    weights. Of members whose predictions agree to six digits, the first takes the weight. The other parameters
+    are `Average`'s.
+    """
+
+    def __init__(self, models: Any, *, combiner: Any = None, cv: Any = None, random_state: Any = 0) -> None:
+        self.models, self.combiner, self.cv, self.random_state = models, combiner, cv, random_state
+
+    def _weigh(self, folds: Folds, members: Sequence[Member]) -> tuple[Floats, Floats | None]:
+        if self.combiner is not None and not is_native(self.combiner):
+            raise ValueError(f"combiner must be one of this library's linear models, not {self.combiner!r}.")
+        combiner = default_combiner() if self.combiner is None else clone(self.combiner)
+        if len(folds.trains) < 1 + combiner._tunes():
+            raise ValueError("A stack needs at least one fold, and two if its combiner is tuned.")
+        fold_models = fit_combiner(combiner, folds, members)
+        self.combiner_ = combiner
+        return beta_of(combiner), betas_of(fold_models) if fold_models.fits else None
+
+
+def default_combiner() -> LeastSquares:
+    return LeastSquares(bounds=(0, np.inf))
+
+
+class SelectBest(Ensemble):
+    """The member with the least held-out error, refitted to all rows. The first wins a tie.
+
+    A member that tunes itself does so inside each fold, so it gains no edge from having more to choose among. `cv` may
+    also be a share of the rows (or groups), such as 0.25, to hold out once. The other parameters are `Average`'s.
+    """
+
+    best_index_: int
+    best_model_: Any
+    errors_: Floats  # each member's, mean squared
+    error_spreads_: Floats  # their standard errors
+
+    def _folds(self, source: Source) -> Folds:
+        if not isinstance(self.cv, Real) or isinstance(self.cv, Integral):
+            return super()._folds(source)
+        share, seed = scalars.probability("cv", self.cv), scalars.seed(self.random_state)
+        return hold_out(source, share, seed)
+
+    def _fit_member(self, model: Any, folds: Folds) -> Member:
+        return fit_nested(model, folds, scalars.seed(self.random_state))
+
+    def _weigh(self, folds: Folds, members: Sequence[Member]) -> tuple[Floats, Floats | None]:
+        if not folds.trains:
+            raise ValueError("Selecting a model needs at least one fold.")
+        errors = np.column_stack([member.errors(folds) for member in members])
+        scores = scores_from_folds(errors[..., None], np.array([test.weight for test in folds.tests]))
+        self.errors_, self.error_spreads_ = (part[:, 0] for part in scores)
+        self.best_index_ = choose(-np.arange(len(members), dtype=float), self.errors_, self.error_spreads_, "min")
+        self.best_model_ = members[self.best_index_].model
+        weights = np.eye(len(members) + 1)[self.best_index_]
+        return weights, np.tile(weights, (len(folds.trains), 1))
+
+    def _facts(self, target: int) -> list[tuple[str, str]]:
+        pairs = zip(self.models_, self.errors_, strict=True)
+        errors = ", ".join(f"{type(model).__name__} {number(error**0.5)}" for model, error in pairs)
+        return [("best", f"{type(self.best_model_).__name__} (member {self.best_index_})"), ("members' RMSE", errors)]

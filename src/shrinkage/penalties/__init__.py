@@ -1,0 +1,1 @@
+"""Penalties. Each gives its value, its proximal operator, its dual norm and its conjugate."""

@@ -1,0 +1,1 @@
+"""Threads, memory, Numba, vector lanes and LAPACK: the only place that knows their internals."""

@@ -1,0 +1,43 @@
+"""What a model asks of the router, and the plan that it gets back."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+import numpy as np
+
+from shrinkage.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Job:
+    lams: Floats | None = None  # the only strengths that will be asked for, if those are known
+    tol: float = 1e-6  # the largest acceptable duality gap
+    refit: bool = False  # whether each fit's unpenalized refit is wanted too, for the relaxed lasso
+    leave_one_out: bool = False  # whether leave-one-out errors are wanted
+
+    @property
+    def is_path(self) -> bool:
+        return self.lams is None or len(self.lams) > 1
+
+
+class Method(Enum):
+    GRAM = "active set on the Gram matrix of all columns"
+    WORKING_SETS = "working sets, with a KKT check of the other columns"
+    EIGEN = "one eigendecomposition for all strengths"
+    CHOLESKY = "one Cholesky factorization for one strength"
+    KRYLOV = "conjugate gradients"
+
+
+@dataclass(frozen=True)
+class Plan:
+    job: Job
+    method: Method
+    summaries: bool  # whether one pass forms the cross-products of all columns
+    factorable: bool = True  # whether a spectrum can be afforded, which rank and degrees of freedom need
+    # A working set is solved by the active set on its own Gram matrix, unless it is larger than one of these.
+    descent_beyond: float = np.inf  # columns, for sparse coordinate descent
+    dual_beyond: float = np.inf  # active columns for each row, for Newton's method on the dual
+
+    @property
+    def spectral(self) -> bool:
+        return self.method in (Method.EIGEN, Method.CHOLESKY)

@@ -1,0 +1,1 @@
+"""Ridge, least squares and the Gaussian posterior: quadratic penalties."""

@@ -1,0 +1,179 @@
+"""Ridge and least squares by Krylov methods, where AᵀA and AAᵀ are too costly to factor. A step is one pass over X.
+
+Once the columns are scaled so that the penalty is the identity, every strength shifts the same matrix, so multi-shift
+conjugate gradients serve them all. Started from zero, the iterates stay in the row space, which makes lam = 0 the
+solution of least norm.
+
+That scaling follows the columns' units, so it never decides when to stop. The residual of the normal equations is
+computed afresh, with each entry divided by the root of its diagonal, and a strength that falls short is finished by
+conjugate gradients with that diagonal as the preconditioner.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.linalg import norm
+
+from shrinkage.arrays import Floats
+from shrinkage.designs.block import Block
+from shrinkage.designs.rowset import RowSet, Selection, prepare
+from shrinkage.designs.source import add
+from shrinkage.display.progress import task
+from shrinkage.penalties.elastic_net import Terms
+from shrinkage.runtime.threads import parallel_map
+from shrinkage.solvers.base import PathSolver, Solution
+from shrinkage.solvers.fits import Fits, PathFits, joined
+from shrinkage.solvers.plan import Method, Plan
+from shrinkage.solvers.ridge.conjugate_gradients import shifted_solutions
+from shrinkage.solvers.ridge.dual import dual_coefficients
+from shrinkage.solvers.ridge.spectral import SpectralSolver
+
+# The unit-free residual, relative to the target's length, at which a strength is done; and the least that is asked.
+CONVERGED, ATTAINABLE = 1e-10, 1e-14
+# With a penalty of this share of every column's curvature, iteration can be as accurate as a factorization.
+LEAST_SHARE = 1e-6
+# For a single strength, the preconditioned method alone is the quicker on tall data. On wide data it leaves the row
+# space, and pays only where the penalty has this share of a typical column's curvature.
+FIRM = 0.01
+# In the shared recurrence, no column's variance is let differ from the median one by more than this factor.
+WIDEST_SPREAD = 1e6
+RESTARTS = 3
+
+
+def least_share(rowset: RowSet, terms: Terms, lam: float) -> float:
+    """The penalty's least share of a column's curvature. The coefficients' error is at most the residual over it."""
+    penalties, squares = lam * terms.l2[terms.movable], rowset.norms[terms.movable] ** 2
+    return float((penalties / (penalties + squares)).min(initial=1))
+
+
+class KrylovSolver(PathSolver):
+    def solve(self, lams: Floats) -> Sequence[PathFits]:
+        prepare(self.rowsets, cross=False)
+        with task("Fitting the folds", len(self.rowsets)) as advance:
+
+            def of_rowset(rowset: RowSet) -> Fits:
+                terms, targets = self.penalty.terms(rowset), range(rowset.source.shape.targets)
+                tol = CONVERGED * (least_share(rowset, terms, lams[-1]) if self.plan.factorable else 1)
+                equations = NormalEquations(rowset, terms)
+                fits = joined([equations.solve(target, lams, max(tol, ATTAINABLE)) for target in targets], axis=1)
+                advance(1)
+                return fits
+
+            return parallel_map(of_rowset, self.rowsets, np.inf)
+
+    def finish(self, lams: Floats, fits: Fits) -> Solution:
+        duals = dual_coefficients(self.whole, self.penalty.terms(self.whole), None, lams, fits)
+        return replace(super().finish(lams, fits), dual_coefs=duals)
+
+    def degrees_of_freedom(self, lams: Floats, deltas: Floats | None = None) -> Floats | None:
+        return self._exact.degrees_of_freedom(lams) if self.plan.factorable else None
+
+    @cached_property
+    def _exact(self) -> SpectralSolver:
+        shape, method = self.whole.source.shape, Method.EIGEN if self.plan.job.is_path else Method.CHOLESKY
+        return SpectralSolver([self.whole], self.penalty, Plan(self.plan.job, method, shape.columns < shape.rows))
+
+
+class NormalEquations:
+    """(AᵀA + lam·diag(l2)) v = Aᵀz for the penalized columns, once the free ones are eliminated."""
+
+    def __init__(self, rowset: RowSet, terms: Terms) -> None:
+        self._rowset, self._penalized = rowset, np.flatnonzero(terms.movable & (terms.l2 > 0))
+        self._l2, self._norms = terms.l2[self._penalized], rowset.norms[self._penalized]
+        self._free = free = np.flatnonzero(terms.free)
+        self._units = np.zeros((len(free), len(rowset.norms)))
+        self._units[np.arange(len(free)), free] = 1 / rowset.norms[free]
+        self._overlap = self._pass(self._units) if len(free) else self._units
+        self._inverse = np.linalg.pinv(self._overlap @ self._units.T, hermitian=True, rtol=1e-13)
+
+    def solve(self, target: int, lams: Floats, tol: float) -> Fits:
+        rowset, xy = self._rowset, self._pass(None, target)
+        right, length = self._eliminated(xy)[0], rowset.null_squares[target] ** 0.5
+        penalties = np.outer(lams, self._l2)
+        roots = np.hypot(self._norms, np.sqrt(penalties))
+        tall, firm = (
+            rowset.moments.rows > 2 * len(right),
+            np.median(penalties / roots**2) > FIRM if len(right) else True,
+        )
+        if not len(right) or (len(lams) == 1 and lams[0] > 0 and (tall or firm)):
+            v, residuals = np.zeros(roots.shape), np.tile(right, (len(lams), 1))
+        else:
+            v = self._all_strengths(right, lams, tol)
+            residuals = right - self._product(v) - penalties * v
+        gaps = np.empty(len(lams))
+        for k, (root, penalty) in enumerate(zip(roots, penalties, strict=True)):
+            # Under a heavy penalty, zero itself leaves a residual that is small beside the target.
+            wanted = tol * min(length, norm(right / root, check_finite=False))
+            for _ in range(RESTARTS):
+                if (size := norm(residuals[k] / root, check_finite=False)) <= wanted:
+                    break
+                v[k] += self._preconditioned(residuals[k], root, penalty, wanted / size / 2)
+                residuals[k] = right - self._product(v[k, None])[0] - penalty * v[k]
+            gaps[k] = _gap(residuals[k] / length, root, penalty)
+        values = self._spread(v)
+        values += (xy @ self._units.T - values @ self._overlap.T) @ self._inverse @ self._units
+        used = np.union1d(self._penalized, self._free)
+        return Fits.through_means(rowset, used, values[:, None, used], gaps[:, None], slice(target, target + 1))
+
+    def _all_strengths(self, right: Floats, lams: Floats, tol: float) -> Floats:
+        """Exact, unless some columns' scales lie so far from the others' that they would drown them."""
+        deviations = self._norms / np.sqrt(self._l2)
+        middle = np.median(deviations)
+        deviations = np.clip(deviations, middle / WIDEST_SPREAD**0.5, middle * WIDEST_SPREAD**0.5)
+        unit = max(deviations.max(), lams[-1] ** 0.5)  # so that no square leaves the range of numbers
+        scales = deviations / unit / self._norms
+        shifts = lams / unit / unit
+        return np.asarray(
+            scales * shifted_solutions(lambda v: scales * self._product(scales * v), scales * right, shifts, tol / 10)
+        )
+
+    def _preconditioned(self, right: Floats, roots: Floats, penalties: Floats, tol: float) -> Floats:
+        def matrix(v: Floats) -> Floats:
+            return (self._product(v / roots) + penalties * (v / roots)) / roots
+
+        return np.asarray(shifted_solutions(matrix, right / roots, np.zeros(1), tol)[0] / roots)
+
+    def _product(self, v: Floats) -> Floats:
+        return self._eliminated(self._pass(self._spread(v)))
+
+    def _spread(self, v: Floats) -> Floats:
+        coefs = np.zeros((len(v), self._units.shape[1]))
+        coefs[:, self._penalized] = v
+        return coefs
+
+    def _eliminated(self, products: Floats) -> Floats:
+        if len(self._free):
+            products = products - (products @ self._units.T @ self._inverse) @ self._overlap
+        return products.take(self._penalized, axis=1)
+
+    def _pass(self, coefs: Floats | None, target: int = 0) -> Floats:
+        """AᵀA·coefs for each row of `coefs`, or Aᵀz."""
+        rowset = self._rowset
+        fixed = rowset.selection, rowset.moments.centre, rowset.centre_for_products, target
+        return rowset.source.reduce(partial(_normal_product, *fixed, coefs), add)
+
+
+def _gap(residual: Floats, roots: Floats, penalties: Floats) -> float:
+    """The duality gap Σ residual²/penalty or, if it is less, the unit-free residual r.
+
+    The objective is within r² over the scaled system's least eigenvalue, so r bounds it unless that is below r itself.
+    """
+    scaled = float(norm(residual / roots, check_finite=False))
+    with np.errstate(over="ignore"):
+        return min(scaled, float(((residual / np.sqrt(penalties)) ** 2).sum())) if penalties.all() else scaled
+
+
+def _normal_product(
+    rows: Selection,
+    centre: Floats,
+    product_centre: Floats | None,
+    target: int,
+    coefs: Floats | None,
+    block: Block,
+) -> Floats:
+    weights = rows.weights(block)
+    if coefs is None:
+        return block.correlate(block.targets(slice(None), centre)[None, :, target] * weights, product_centre)
+    return block.normal_product(weights, centre, product_centre, coefs)

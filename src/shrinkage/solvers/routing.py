@@ -1,0 +1,144 @@
+"""The one place that chooses a method, from the shape and storage of the data, the penalty and the job.
+
+    penalty            when                                              method
+    L1 or bounds       the Gram matrix costs less than passes would      GRAM
+                       otherwise                                         WORKING_SETS
+    ridge, none        too large to factor, or iterating is quicker      KRYLOV
+                       one strength                                      CHOLESKY
+                       many strengths, or leave-one-out                  EIGEN
+
+Whatever the method, a solver falls back on the rows (QR or the SVD) when it finds that cross-products have lost digits.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from shrinkage.designs.dense import MOVE
+from shrinkage.designs.rowset import TAME_OFFSET, RowSet
+from shrinkage.designs.source import Source
+from shrinkage.penalties.elastic_net import Penalty
+from shrinkage.runtime.memory import fits_in_memory
+from shrinkage.solvers.base import PathSolver
+from shrinkage.solvers.l1.path import L1Solver
+from shrinkage.solvers.plan import Job, Method, Plan
+from shrinkage.solvers.ridge.bounded import BoundedRidgeSolver
+from shrinkage.solvers.ridge.krylov import LEAST_SHARE, KrylovSolver, least_share
+from shrinkage.solvers.ridge.spectral import SpectralSolver
+
+# Up to this many columns a Gram matrix costs less than the bookkeeping of working sets, however few the rows.
+FEW_COLUMNS = 300
+# The same for the lasso; and the most for a path on nearly square data, where working sets would take most columns.
+SOME_COLUMNS, COLUMNS_FOR_WIDE_PATHS = 450, 1000
+# Up to this many, on tall data, it costs less than the passes that one path makes; more paths share its cost.
+COLUMNS_FOR_ONE_PATH, COLUMNS_FOR_MANY_PATHS = 2000, 6000
+# Past this many sparse columns, coordinate descent is cheaper than factoring their Gram matrix.
+DESCENT_BEYOND = 1000
+# Past this many active columns for each row, the dual's n × n system is.
+DUAL_BEYOND = 1.3
+# One pass of greedy selection costs as much for each entry of X as this many columns of a Gram matrix do.
+COLUMNS_PER_PASS = 60
+# The largest dense factorization worth making of sparse or out-of-memory data, for each use.
+LARGEST_SPARSE, LARGEST_FOR_LEAVE_ONE_OUT, LARGEST_OUT_OF_MEMORY = 2000, 5000, 8000
+# Conjugate gradients take about this many steps for each root of the condition number. A step's fixed cost is that of
+# moving so many numbers.
+STEPS_PER_ROOT, STEP_OVERHEAD = 20, 100_000
+# An eigendecomposition takes as long as this many Cholesky factors.
+EIGEN_COST = 6
+
+
+def plan(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> Plan:
+    source = rowsets[0].source
+    factorable = penalty.matrix is not None or can_factor(source, leave_one_out=job.leave_one_out)
+    tall = source.shape.columns < source.shape.rows or source.block is None or penalty.matrix is not None
+
+    if not penalty.is_ridge or penalty.bounds is not None:
+        spectrum_follows = penalty.is_ridge and len(rowsets) == 1 and factorable and tall
+        if spectrum_follows or penalty.matrix is not None or _gram_pays(rowsets, penalty.l1_ratio, job):
+            return Plan(job, Method.GRAM, True, factorable)
+        working_sets = Plan(job, Method.WORKING_SETS, False, factorable)
+        if job.refit or source.block is None:  # Refits need the factor, and the other methods need the rows.
+            return working_sets
+        if source.shape.sparse:
+            return replace(working_sets, descent_beyond=DESCENT_BEYOND)
+        return replace(working_sets, dual_beyond=DUAL_BEYOND)
+
+    if not factorable or _iterating_pays(rowsets, penalty, job):
+        return Plan(job, Method.KRYLOV, False, factorable)
+    return Plan(job, Method.EIGEN if job.is_path or job.leave_one_out else Method.CHOLESKY, tall)
+
+
+def make_solver(rowsets: Sequence[RowSet], penalty: Penalty, chosen: Plan) -> PathSolver:
+    if chosen.spectral:
+        return SpectralSolver(rowsets, penalty, chosen)
+    if chosen.method is Method.KRYLOV:
+        return KrylovSolver(rowsets, penalty, chosen)
+    return (BoundedRidgeSolver if penalty.is_ridge else L1Solver)(rowsets, penalty, chosen)
+
+
+def solver_for(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> PathSolver:
+    return make_solver(rowsets, penalty, plan(rowsets, penalty, job))
+
+
+def spectral_solver(rowset: RowSet, penalty: Penalty) -> PathSolver:
+    """For work that needs the whole spectrum, whatever that costs."""
+    source = rowset.source
+    tall = source.shape.columns < source.shape.rows or source.block is None
+    return SpectralSolver([rowset], penalty, Plan(Job(), Method.EIGEN, tall))
+
+
+def can_factor(source: Source, *, leave_one_out: bool = False) -> bool:
+    shape = source.shape
+    if source.block is None:
+        return shape.columns <= LARGEST_OUT_OF_MEMORY
+    largest = LARGEST_FOR_LEAVE_ONE_OUT if leave_one_out else LARGEST_SPARSE
+    return not shape.sparse or min(shape.rows, shape.columns) <= largest
+
+
+def offers_leave_one_out(source: Source, penalty: Penalty) -> bool:
+    return penalty.bounds is None and (penalty.matrix is not None or can_factor(source, leave_one_out=True))
+
+
+def selects_from_summaries(rowsets: Sequence[RowSet], steps: int | None = None) -> bool:
+    """For greedy selection: whether the Gram matrix costs less than a pass for each step."""
+    design, shape = rowsets[0].design, rowsets[0].source.shape
+    few = steps is not None and design.source.block is not None and shape.columns > COLUMNS_PER_PASS * (steps + 5)
+    few |= shape.columns > max(shape.rows, FEW_COLUMNS)  # Wide data supports few steps.
+    return design.has_cross or (not few and _gram_pays(rowsets, 1.0, Job()))
+
+
+def _gram_pays(rowsets: Sequence[RowSet], l1_ratio: float, job: Job) -> bool:
+    design, shape = rowsets[0].design, rowsets[0].source.shape
+    if shape.columns <= FEW_COLUMNS or design.has_cross:
+        return True
+    if (
+        shape.columns > shape.rows
+    ):  # With a quadratic term the active set may outgrow the rows, and the dual is cheaper.
+        widest = SOME_COLUMNS + 3 * shape.rows if l1_ratio == 1 else DUAL_BEYOND * shape.rows
+        most = min(widest, COLUMNS_FOR_WIDE_PATHS) if job.is_path else SOME_COLUMNS * (l1_ratio == 1)
+    elif design.source.block is None:  # Passes are dear.
+        most = COLUMNS_FOR_MANY_PATHS
+    elif shape.sparse:
+        most = DESCENT_BEYOND
+    elif len(rowsets) * shape.targets > 1:
+        most = COLUMNS_FOR_MANY_PATHS
+    else:
+        most = COLUMNS_FOR_ONE_PATH if job.is_path else COLUMNS_FOR_ONE_PATH // 3
+    return shape.columns <= most and fits_in_memory(design.cross_numbers)
+
+
+def _iterating_pays(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> bool:
+    """On sparse data that could be factored. The penalty must make the system well conditioned."""
+    whole, block, shape = rowsets[0], rowsets[0].source.block, rowsets[0].source.shape
+    lone_path = job.is_path and len(rowsets) == 1  # Its degrees of freedom need the spectrum anyway.
+    if not shape.sparse or block is None or penalty.matrix is not None or job.leave_one_out or lone_path:
+        return False
+    (short, long), strengths = sorted((shape.rows, shape.columns)), 100 if job.lams is None else len(job.lams)
+    factoring = (short**3 / 3 + 30 * MOVE * short**2) * (EIGEN_COST if job.is_path else 1)
+    factoring += MOVE * block.X.nnz**2 / long + (shape.rows == short) * 60 * MOVE * short**2
+    step = MOVE * (STEP_OVERHEAD + 2 * block.X.nnz + 8 * (short + long) + strengths * shape.columns / 2) * shape.targets
+    if factoring < 4 * STEPS_PER_ROOT * step or whole.largest_offset > TAME_OFFSET:
+        return False
+    share = 1.0 if job.lams is None else least_share(whole, penalty.terms(whole), job.lams.min())
+    # The columns' own curvature bounds the condition number too, unless the data is nearly square.
+    least = share + (1 - (short / long) ** 0.5) ** 2
+    return share >= LEAST_SHARE and STEPS_PER_ROOT * least**-0.5 * step < factoring

@@ -1,0 +1,1 @@
+"""Subset selection: greedy, and by branch and bound."""
