@@ -15,6 +15,7 @@ from shrinkage.models.saving import VERSION, save
 from shrinkage.tables import ReadOptions
 
 FIXTURES = Path(__file__).parent / "fixtures"
+NEWEST_FIXTURES = max(FIXTURES.glob("version-*"))
 LAMS = [0.01, 1.0, 0.1]
 MEMBERS = [sh.Ridge(lam=LAMS), ("greedy", sh.ForwardStepwise(2))]
 EXPAND = {"area": "log", "age": "legendre:2", "sold": "trigonometric:1", "floor": "bins:2"}

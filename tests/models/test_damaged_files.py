@@ -9,12 +9,11 @@ import pandas as pd
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from saved_models import FIXTURES
+from saved_models import NEWEST_FIXTURES as FOLDER
 
 import shrinkage as sh
 from shrinkage.models.saving import VERSION, save
 
-FOLDER = FIXTURES / f"version-{VERSION}"
 FILES = sorted(FOLDER.glob("*.json"))
 SEEDED = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 WORDS = ["kind", "shape", "values", "tuple", "array", "sparse", "mapping", "inf", "nan", "Ridge", "KFold", "os.system"]

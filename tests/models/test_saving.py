@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from problems import regression
-from saved_models import FIXTURES, MODELS, fitted, houses, numbers
+from saved_models import FIXTURES, MODELS, NEWEST_FIXTURES, fitted, houses, numbers
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
@@ -18,7 +18,7 @@ from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, Repeated
 
 import shrinkage as sh
 from shrinkage.features.images import Noise
-from shrinkage.models.saving import VERSION, save
+from shrinkage.models.saving import save
 from shrinkage.models.saving.kinds import KINDS
 
 
@@ -114,7 +114,7 @@ def test_every_attribute_is_stored_or_omitted(name, path):
 
 def test_every_public_model_has_a_kind_and_a_fixture():
     public = {name for name in sh.__all__ if hasattr(getattr(sh, name), "predict")}
-    assert public <= set(KINDS) <= {file.stem for file in (FIXTURES / f"version-{VERSION}").iterdir()}
+    assert public <= set(KINDS) <= {file.stem for file in NEWEST_FIXTURES.iterdir()}
 
 
 @pytest.mark.parametrize("file", sorted(FIXTURES.glob("version-*/*.json")), ids=lambda f: f"{f.parent.name}/{f.stem}")

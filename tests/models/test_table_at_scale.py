@@ -20,7 +20,8 @@ from threadpoolctl import threadpool_limits
 import shrinkage as sh
 from shrinkage.cli import run
 from shrinkage.designs.source import Stream
-from shrinkage.tables import read_table, rows, sources, table
+from shrinkage.tables import read_table, rows
+from shrinkage.tables.reading import parquet, table
 
 CUTS = [0, 1, 1, 90, 97, 240]  # an empty block, a single row, and uneven ones
 MODELS = [sh.Lasso(), sh.Ridge(), sh.LeastSquares(), sh.BayesianRegression(), sh.ForwardStepwise()]
@@ -55,7 +56,7 @@ def streamed(monkeypatch):
         passes, read = [], table.Table.read
         with monkeypatch.context() as patch:
             patch.setattr(rows, "HELD_NUMBERS", 0)
-            patch.setattr(table, "KEPT_CELLS", 0)
+            patch.setattr(table, "HELD_CELLS", 0)
             patch.setattr(table.Table, "read", lambda *a, **k: (yield from read(*a, **k)) or passes.append(1))
             opened = model.read(read_table(place, batch_rows=37), *given)
             encoding = model.learn(opened)
@@ -93,7 +94,7 @@ def test_plain_parquet_is_read_once(streamed, tmp_path):
 
 @pytest.mark.parametrize("frame", [numbers(240), sales().rename(columns={"price": "y"})], ids=["plain", "mixed"])
 def test_row_groups_read_side_by_side_give_the_same_fit(frame, streamed, tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "PIECE_CELLS", 300)
+    monkeypatch.setattr(parquet, "PIECE_CELLS", 300)
     frame.to_parquet(tmp_path / "t.parquet", row_group_size=25)
     ours, _ = streamed(sh.TableModel(sh.Lasso()), tmp_path / "t.parquet", "y")
     assert_same(ours, sh.TableModel(sh.Lasso()).fit(frame, "y"))
@@ -103,7 +104,7 @@ def test_row_groups_read_side_by_side_give_the_same_fit(frame, streamed, tmp_pat
 
 
 def test_later_row_groups_keep_the_decimal_mark_of_the_first(streamed, tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "PIECE_CELLS", 100)
+    monkeypatch.setattr(parquet, "PIECE_CELLS", 100)
     frame = numbers(240).assign(size=[1.5] + [1 + k / 1000 for k in range(1, 240)])
     typed = ["1,5"] + [f"1,{k:03}" for k in range(1, 240)]
     frame.assign(size=typed).to_parquet(tmp_path / "t.parquet", row_group_size=60)
@@ -199,7 +200,7 @@ class TestOnACluster:
         assert_allclose(ours.predict(lazy).compute(), theirs.predict(frame), atol=1e-5)
 
     def test_the_command_line(self, client, tmp_path, capsys, monkeypatch):
-        monkeypatch.setattr(sources, "PIECE_CELLS", 500)
+        monkeypatch.setattr(parquet, "PIECE_CELLS", 500)
         monkeypatch.chdir(tmp_path)
         offset(sales(), "area").to_parquet("t.parquet", row_group_size=25)
         found, command = [], ["fit", "t.parquet", "--target", "price", "--json", "--model", "lasso"]

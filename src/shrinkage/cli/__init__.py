@@ -51,8 +51,9 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def tell(text: str) -> None:
-    """One line on standard error."""
-    print(printable(text), file=sys.stderr, flush=True)
+    """One line on standard error. The work goes on if nobody reads it."""
+    with suppress(BrokenPipeError):
+        print(printable(text), file=sys.stderr, flush=True)
 
 
 def _commands() -> Any:

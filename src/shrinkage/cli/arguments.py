@@ -21,11 +21,14 @@ Files = Annotated[
     list[str], typer.Argument(metavar="FILE", help="CSV, TSV, Parquet or Excel: files, a folder or a pattern.")
 ]
 TextEncoding = Annotated[str | None, option(READING, "NAME", "The text encoding, such as cp1252, if not UTF-8.")]
-Separator = Annotated[str | None, option(READING, "CHAR", "The character between cells, or tab.")]
+Separator = Annotated[str | None, option(READING, "CHAR", "The character between cells, or tab, or space.")]
 Decimal = Annotated[str | None, option(READING, "CHAR", "The decimal mark.")]
 DateFormat = Annotated[str | None, option(READING, "PATTERN", "How dates are written, such as %d/%m/%Y.")]
 SheetName = Annotated[str | None, option(READING, "NAME", "The workbook's sheet.")]
-HeaderRow = Annotated[int | None, option(READING, "N", "The row that holds the column names.")]
+HeaderRow = Annotated[int | None, option(READING, "N", "The row that holds the column names; 0 for none.")]
+Missing = Annotated[
+    list[str] | None, option(READING, "VALUE", "A text or number that marks a missing cell; none stops all guessing.")
+]
 
 
 def flag_of(parameter: str) -> str:

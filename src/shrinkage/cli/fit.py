@@ -23,7 +23,8 @@ def fit(
     target: Annotated[str, option(None, "COLUMN", "The column to predict.")],
     drop: Annotated[Texts, option(COLUMNS, "COLUMNS", "Leave these out.")] = None,
     role: Annotated[
-        Texts, option(COLUMNS, "COLUMN=ROLE", "number, category, boolean, date, identifier or constant.")
+        Texts,
+        option(COLUMNS, "COLUMN=ROLE", "number, category, boolean, date, time, duration, identifier or constant."),
     ] = None,
     expand: Annotated[Texts, option(COLUMNS, "COLUMN=HOW", "log, legendre:10, trigonometric:3 or bins:5.")] = None,
     weights: Annotated[Text, option(COLUMNS, "COLUMN", "Row weights: 2 is the row twice.")] = None,
@@ -71,6 +72,7 @@ def fit(
     date_format: shared.DateFormat = None,
     sheet: shared.SheetName = None,
     header_row: shared.HeaderRow = None,
+    missing: shared.Missing = None,
 ) -> None:
     """Fit a model to a table, and show how well it predicts rows that it has not seen."""
     given = dict(locals())

@@ -33,6 +33,7 @@ def predict(
     date_format: shared.DateFormat = None,
     sheet: shared.SheetName = None,
     header_row: shared.HeaderRow = None,
+    missing: shared.Missing = None,
 ) -> None:
     """Predict each row of a table, and flag the rows that lie outside what the model saw."""
     given = dict(locals())
@@ -49,6 +50,7 @@ def predict(
     loaded = load(model)
     table = read_table(files, shared.read_options(given))
     fitted = loaded if isinstance(loaded, TableModel) else TableModel.around(loaded, table.columns)
+    table = fitted.open(table)
     check_outputs({"--out": out}, (model, *table.paths))
     on_screen = out is None and sys.stdout.isatty()
     output = nullcontext(sys.stdout) if out is None else replacing(out)
@@ -66,6 +68,7 @@ def _write(
     import numpy as np
 
     from shrinkage.tables import CsvWriter
+    from shrinkage.tables.reading.totals import refusing_totals
     from shrinkage.tables.rows import tracked
 
     kept, level = [table.resolve(name) for name in column_list(given["keep"], table.header)], given["interval"]
@@ -73,12 +76,13 @@ def _write(
     ours = ["prediction", *(["lower", "upper"] if level else []), "flag"]
     ours += ["baseline", *(f"effect of {name}" for name in model.columns_)] if given["explain"] else []
 
+    numeric = [column.name for column in model.encoding_.used if column.role == "number"]
     blank: list[str] = []
 
     def blocks() -> Iterator[list[Any]]:
-        for batch in filter(len, tracked(table, "Predicting")):
+        for batch in refusing_totals(tracked(table, "Predicting"), numeric):
             if not blank and (gaps := np.flatnonzero(np.diff(batch.rows) > 1)).size:
-                blank.append(f"{batch.header.source}, row {batch.rows[gaps[0]] + 1}")
+                blank.append(f"{batch.header.origin}, row {batch.rows[gaps[0]] + 1}")
             predictions = model.predict(batch)
             columns = [*map(batch.text, kept), predictions, *(model.predict_interval(batch, level).T if level else ())]
             columns.append(model.flags(batch))

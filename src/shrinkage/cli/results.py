@@ -12,10 +12,10 @@ from shrinkage.display.sheet import counted, number, printable
 from shrinkage.models.stability import Stability, stability_of_source
 from shrinkage.models.table import TableModel
 from shrinkage.tables import ROLES, Encoding, Table
-from shrinkage.tables.rows import Rows, Special, tracked
+from shrinkage.tables.rows import Rows
 
 NAMES_SHOWN = 60  # for each role
-PLURALS = {"category": "categories"}
+PLURALS = {"category": "categories", "time": "times of day"}
 # Fitted attributes that the JSON object holds where the model has them.
 SETTINGS = ("l1_ratio", "budget", "df", "blend", "gap", "rank", "size", "noise_variance", "log_evidence")
 
@@ -47,15 +47,11 @@ class Score:
 
 
 def score(model: TableModel, table: Table) -> Score:
-    weighted = model.weights_ is not None and table.header.find(model.weights_) is not None
-    special = Special(model.target_, model.weights_ if weighted else None, log_target=model.log_target)
     count, flagged, squares, weight = 0, 0, 0.0, 0.0
-    for batch, block in special.encoded(tracked(table, "Testing"), model.encoding_):
-        squares += float(block.weights @ (block.Y[:, 0] - model.model_.predict(block.X)) ** 2)
-        count, weight = count + len(batch), weight + float(block.weights.sum())
-        flagged += sum(map(bool, model.encoding_.flags(batch)))
-    if not weight:
-        raise ValueError(f"{table.header.source} has no row with a value for {model.target_!r} to test on.")
+    for part in model.tested(table):
+        squares += float(part.weights @ (part.actual - part.predicted) ** 2)
+        count, weight = count + len(part.rows), weight + float(part.weights.sum())
+        flagged += sum(map(bool, model.flags(part.rows)))
     return Score(count, (squares / weight) ** 0.5, flagged)
 
 
@@ -100,6 +96,8 @@ class Outcome:
             "coefficients": dict(zip(model.encoding_.outputs.names, inner.coef_, strict=True)),
             "roles": {column.name: column.role for column in model.encoding_.columns},
             "logged": model.logged_,
+            "notes": model.notes_,
+            "cautions": model.cautions_,
         }
         if model.comparison_ is not None:
             found["comparison"] = [

@@ -1,9 +1,10 @@
 """What surrounds long work in a terminal: progress bars, word of the first compilation, and the cluster."""
 
+import asyncio
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, TextIO
 
 from numba.core import event
@@ -64,10 +65,17 @@ def working(scheduler: str | None = None, *, bars: bool = True, l1: bool = False
 
 def _client(address: str) -> Any:
     try:
-        from distributed import Client
+        from distributed import Client, rpc
     except ImportError:
         raise ValueError("--scheduler needs Dask; install it with: pip install 'shrinkage[dask]'.") from None
+
+    async def greet() -> None:
+        async with rpc(address) as scheduler:
+            await scheduler.identity()
+
     try:
+        # Dask's own timeout ends once a connection is accepted, even if nothing is ever sent over it.
+        asyncio.run(asyncio.wait_for(greet(), CONNECTING_SECONDS))
         return Client(address, timeout=CONNECTING_SECONDS)
     except (OSError, ValueError, TypeError):
         raise ValueError(f"No Dask scheduler answers at {address!r}; give one such as tcp://host:8786.") from None
@@ -76,4 +84,5 @@ def _client(address: str) -> Any:
 def say(text: str, stream: TextIO) -> None:
     """Print while bars may be drawn. They make way for standard error, so a shared terminal gets it there."""
     bars_drawn = hasattr(sys.stderr, "rich_proxied_file")
-    print(text, file=sys.stderr if bars_drawn and stream.isatty() else stream, flush=True)
+    with suppress(BrokenPipeError):  # A reader that has left, such as head, must not cost the files to be written.
+        print(text, file=sys.stderr if bars_drawn and stream.isatty() else stream, flush=True)

@@ -18,6 +18,20 @@ LONGEST_LABEL = 28  # characters; longer names would squeeze the plot
 LABEL_POINTS = 9
 LABEL_SPACING = 1.6 * LABEL_POINTS  # leaves room for a layout engine to shrink the axes afterwards
 LABEL_OFFSET = 0.04  # of the axes' width, crossed by the line that leads from a path to its label
+_PATH_OF = "_path of column "
+# For a second panel, which may label other columns than the first.
+_MORE_COLOURS = [
+    "navy",
+    "darkgoldenrod",
+    "darkslategray",
+    "maroon",
+    "indigo",
+    "teal",
+    "deeppink",
+    "darkolivegreen",
+    "black",
+    "slateblue",
+]
 
 
 def plot_path(
@@ -59,9 +73,10 @@ def plot_path(
     if len(others):
         lines = np.stack(np.broadcast_arrays(x, coefs[:, others].T), axis=-1)  # column × x × 2
         ax.add_collection(LineCollection(list(lines), colors="0.78", linewidths=0.6, zorder=1))
-    colours = _colours(labelled.tolist())
+    colours = _colours(ax, labelled.tolist())
     for j, colour in zip(labelled, colours, strict=True):
-        ax.plot(x, coefs[:, j], color=colour, marker="o" if len(x) == 1 else "")
+        # A legend leaves out labels that begin with an underscore.
+        ax.plot(x, coefs[:, j], color=colour, marker="o" if len(x) == 1 else "", label=f"{_PATH_OF}{j}")
     ax.set_ylabel("coefficient")
     ax.margins(x=0)
     if len(labelled):
@@ -161,12 +176,20 @@ def _strength_axes(ax: Axes | None, x: Floats, xlabel: str, log: bool, chosen: f
     return ax
 
 
-def _colours(columns: list[int]) -> list[str]:
-    """All different, and by position where that is free, so that a column keeps its colour from plot to plot."""
-    taken: list[int] = []
+def _colours(ax: Axes, columns: list[int]) -> list[str]:
+    """All different, and the same for a column in every panel of the figure.
+
+    A column takes the colour of its position where that is free, so it often keeps it from figure to figure too.
+    """
+    lines = (line for panel in ax.figure.axes for line in panel.lines)
+    drawn = {str(line.get_label()): str(line.get_color()) for line in lines}
+    given = {int(label.removeprefix(_PATH_OF)): c for label, c in drawn.items() if label.startswith(_PATH_OF)}
     for j in columns:
-        taken.append(next(k % MOST_LABELS for k in range(j, j + MOST_LABELS) if k % MOST_LABELS not in taken))
-    return [f"C{k}" for k in taken]
+        if j not in given:
+            choices = [f"C{(j + k) % MOST_LABELS}" for k in range(MOST_LABELS)] + _MORE_COLOURS
+            here = [given.get(k) for k in columns]
+            given[j] = min(choices, key=lambda colour: (colour in here, colour in given.values()))
+    return [given[j] for j in columns]
 
 
 def _label_ends(ax: Axes, x: float, ends: Floats, names: list[str], colours: list[str], spacing: float) -> None:

@@ -7,7 +7,7 @@ import pyarrow as pa
 from sklearn.datasets import load_diabetes
 
 from shrinkage.tables import ReadOptions, Table, read_table
-from shrinkage.tables.batch import listed
+from shrinkage.tables.reading.text import listed
 
 
 def open_table(path: Path | None, target: str | None, reading: dict[str, Any]) -> tuple[Table, str, str]:

@@ -11,28 +11,32 @@ from sklearn.metrics import r2_score
 
 from shrinkage import scalars
 from shrinkage.arrays import Floats
+from shrinkage.designs.pairing import require_same_order
 from shrinkage.designs.source import Source
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.models.base import LISTED
 from shrinkage.models.comparison import Comparison
 from shrinkage.models.members import is_native
 from shrinkage.models.ridge import Ridge
-from shrinkage.models.table_fitting import FoldLine, choose, fit_foreign, fit_own, foreign_held_out
+from shrinkage.models.table_fitting import FoldLine, as_taken_by, choose, fit_foreign, fit_own, foreign_held_out
 from shrinkage.models.table_folds import table_folds
 from shrinkage.models.table_predicting import TablePredictor
 from shrinkage.tables import Batch, Encoding, ReadOptions, encoding_from
-from shrinkage.tables.batch import listed
-from shrinkage.tables.columns import Numeric
+from shrinkage.tables.encoding.columns import Numeric
+from shrinkage.tables.reading.clues import Expected
+from shrinkage.tables.reading.frames import series_name
+from shrinkage.tables.reading.spelling import Spelling
+from shrinkage.tables.reading.text import listed
 from shrinkage.tables.remote import RemoteRows
-from shrinkage.tables.rows import Rows, Special
-from shrinkage.tables.table import series_name
+from shrinkage.tables.rows import Rows
+from shrinkage.tables.survey import SpecialColumns
 from shrinkage.threads import interruptible
 from shrinkage.tuning.folds import Folds
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Some rows of the fitted table with their held-out predictions, on the scale that was fitted."""
+    """Some rows with predictions by a fit that did not see them, on the scale that was fitted."""
 
     rows: Batch
     identifiers: list[str]  # the first identifier column's text, or else the row's number in the file
@@ -47,7 +51,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
     Parameters
     ----------
     model : any regressor. None compares this package's models and keeps the recommended one.
-    roles : column names to "number", "category", "boolean", "date", "identifier" or "constant".
+    roles : column names to "number", "category", "boolean", "date", "time", "duration", "identifier" or "constant".
     expand : column names to "log", "legendre:10", "trigonometric:3" or "bins:5".
     drop : columns to leave out.
     log_target : fit the target's log. Predictions return in the original units.
@@ -67,6 +71,8 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
     cv_rmse_: float | None  # on the fitted scale; None where no rows could be held out
     baseline_rmse_: float | None  # of predicting the mean, on the same folds
     cv_method_: str  # in words, such as "10 folds"
+    notes_: tuple[str, ...] = ()  # which rows were left out, which codes became missing and which levels were merged
+    cautions_: tuple[str, ...] = ()  # predictors that all but equal the target
 
     def __init__(
         self,
@@ -96,6 +102,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             raise ValueError("TableModel requires y to be passed, but the target y is None.")
         if groups is not None and time is not None:
             raise ValueError("Folds can follow the groups or the time, but not both; give only one of them.")
+        require_same_order(X, y=y, sample_weight=sample_weight, groups=groups, time=time)
         table, names, copied = self._table(X), [], list[str]()
         for label, value in {"y": y, "sample_weight": sample_weight, "groups": groups, "time": time}.items():
             if value is not None and not isinstance(value, str | int):
@@ -106,11 +113,21 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             raise ValueError(f"The target {names[0]!r} cannot also give the weights, the groups or the time.")
         target, weights, groups, time = names
         assert target is not None
-        special = Special(target, weights, groups, time, scalars.flag("log_target", self.log_target), tuple(copied))
+        dates = [name for name, role in _texts_by_name("roles", self.roles).items() if role.strip().lower() == "date"]
+        table = table.expecting(Expected(dict.fromkeys(dates, Spelling(digit_dates=True))))
+        special = SpecialColumns(
+            target, weights, groups, time, scalars.flag("log_target", self.log_target), tuple(copied)
+        )
         return (RemoteRows if table.remote else Rows)(table, special)
 
+    def _read_again(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Rows:
+        """Rows for the fitted model, spelled as it expects. They are read here, wherever it was fitted."""
+        self._require_fitted()
+        rows = self.read(X, y, sample_weight, groups, time)
+        return Rows(rows.table.expecting(self.encoding_.expected), rows.special)
+
     def learn(self, rows: Rows) -> Encoding:
-        """The second step. It never sees the target's values."""
+        """The second step. The encoding never depends on the target's values."""
         table, special = rows.table, rows.special
         roles, expand = _texts_by_name("roles", self.roles), _texts_by_name("expand", self.expand)
         dropped = [self.drop] if isinstance(self.drop, str | int) else () if self.drop is None else self.drop
@@ -126,14 +143,17 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         def summarize(source: Source) -> None:
             interruptible(lambda: self._folds(rows, source).whole.design.summaries(cross=True), np.inf)
 
-        learner = partial(encoding_from, predictors, roles=roles, expansions=expand)
-        return rows.learn(learner, summarize) if self._is_native() else learner(rows.survey)
+        blanks = table.options.guesses_missing
+        learner = partial(encoding_from, predictors, roles=roles, expansions=expand, blanks=blanks)
+        return rows.learn(learner, summarize if self._is_native() else None)
 
     def fit_rows(self, rows: Rows, encoding: Encoding) -> Self:
         """The third step. A fit that fails or is interrupted leaves the model as it was."""
         special, native = rows.special, self._is_native()
         if self.model is not None and self.compare_options:
             raise ValueError("compare_options are for model=None; give these options to the model itself.")
+
+        notes, cautions = rows.notes(encoding), rows.cautions(encoding)
 
         def folds_of(each: Encoding) -> Folds:
             return self._folds(rows, rows.source(each, in_memory=not native))
@@ -149,7 +169,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         self.model_, self.encoding_, self.comparison_ = fitted.model, fitted.encoding, fitted.comparison
         self.target_, self.weights_ = special.target, special.weights
         self.groups_, self.time_ = special.groups, special.time
-        self.n_rows_, self.n_dropped_ = rows.count, rows.dropped
+        self.n_rows_, self.n_dropped_, self.notes_, self.cautions_ = rows.count, rows.dropped, notes, cautions
         self.logged_, self._fold_lines = () if fitted.encoding is encoding else encoding.skewed, fitted.lines
         self.cv_rmse_, self.baseline_rmse_ = (e and float(e) ** 0.5 for e in (fitted.error, fitted.baseline))
         self.cv_method_ = fitted.method + ", in time order" * (special.time is not None)
@@ -172,16 +192,28 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R² in the target's own units, over the rows that have a target. The arguments are as for `fit`."""
-        self._require_fitted()
-        rows, parts = self.read(X, y, sample_weight), []
-        for batch in rows.table:
-            known, actual = batch.with_target(rows.special.target)
-            if len(known):
-                parts.append((actual, self.predict(known), rows.special.row_weights(known)))
-        if not parts:
-            raise ValueError(f"{rows.table.header.source} has no row with a target to score.")
+        rows = self._read_again(X, y, sample_weight)
+        rows.special = replace(rows.special, log_target=False)
+        parts = [(part.actual, self._in_units(part.predicted), part.weights) for part in self._tested(rows)]
         actual, predicted, weights = map(np.concatenate, zip(*parts, strict=True))
         return float(r2_score(actual, predicted, sample_weight=weights))
+
+    def tested(self, X: Any) -> Iterator[HeldOut]:
+        """The rows of another table that have a target, with their predictions, and their weights if it has those."""
+        table = self.open(X)
+        weights = self.weights_ if self.weights_ and table.header.find(self.weights_) is not None else None
+        return self._tested(Rows(table, SpecialColumns(self.target_, weights, log_target=self.log_target)))
+
+    def _tested(self, rows: Rows) -> Iterator[HeldOut]:
+        weight = 0.0
+        for batch, block in rows.tested(self.encoding_):
+            predicted = np.ravel(self.model_.predict(as_taken_by(self.model_, block.X)))
+            weight += block.weights.sum()
+            yield HeldOut(batch, [""] * len(batch), block.Y[:, 0], predicted, block.weights)
+        if not weight:
+            raise ValueError(
+                f"{rows.table.header.origin} has no row with a value for {rows.special.target!r} to test on."
+            )
 
     def held_out(
         self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, time: Any = None
@@ -194,8 +226,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         given = zip(
             (y, sample_weight, groups, time), (self.target_, self.weights_, self.groups_, self.time_), strict=True
         )
-        rows = self.read(X, *(name if value is None else value for value, name in given))
-        rows = Rows(rows.table, rows.special)  # read here, wherever they were fitted
+        rows = self._read_again(X, *(name if value is None else value for value, name in given))
         rows.count, native = self.n_rows_, is_native(self.model_)
         lines: list[FoldLine] = getattr(self, "_fold_lines", [])
         if not lines:  # after leave-one-out, a foreign model or a model file
@@ -228,7 +259,8 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             )
         if self.logged_:
             facts["logs"] = f"taken of {listed(self.logged_)}, which lowers the held-out error"
-        return replace(sheet, title=f"{sheet.title} for {target}", facts=list(facts.items()))
+        notes = [*sheet.notes, *self.notes_, *(f"Caution: {caution}" for caution in self.cautions_)]
+        return replace(sheet, title=f"{sheet.title} for {target}", facts=list(facts.items()), notes=notes)
 
     def save(self, path: Any) -> None:
         """Write the model file, which `shrinkage.load` reads."""

@@ -21,7 +21,7 @@ from shrinkage.models.foreign import Foreign
 from shrinkage.models.lasso import Lasso
 from shrinkage.models.members import Member, block_of, fit_native, held_out, line_of, mean_line
 from shrinkage.models.table_options import by_encoded_names, encoded_options
-from shrinkage.tables.encoding import Encoding
+from shrinkage.tables import Encoding
 from shrinkage.tuning.folds import Folds
 from shrinkage.tuning.judges import FoldJudge, scores_from_folds
 from shrinkage.tuning.lines import line_errors

@@ -6,8 +6,7 @@ from typing import Any
 from sklearn.base import clone
 
 from shrinkage.models.base import Model
-from shrinkage.tables.batch import Header
-from shrinkage.tables.encoding import Encoding
+from shrinkage.tables import Encoding, Header
 
 PER_COLUMN = ("penalty_weights", "shrink_toward", "prior_mean", "prior_variance")
 

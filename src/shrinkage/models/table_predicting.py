@@ -13,7 +13,7 @@ from shrinkage.arrays import Floats
 from shrinkage.designs.cluster import is_dask
 from shrinkage.models.table_fitting import as_taken_by
 from shrinkage.tables import Batch, Encoding, ReadOptions, Table, read_table
-from shrinkage.tables.remote import DaskTable
+from shrinkage.tables.reading.dask_table import DaskTable
 
 
 class TablePredictor:
@@ -39,8 +39,13 @@ class TablePredictor:
     def flags(self, X: Any) -> list[str]:
         """For each row, how it lies outside what the model saw; "" if it does not."""
         self._require_fitted()
-        batches = [X] if isinstance(X, Batch) else self._table(X)
+        batches = [X] if isinstance(X, Batch) else self.open(X)
         return [flag for batch in batches for flag in self.encoding_.flags(batch)]
+
+    def open(self, X: Any) -> Table:
+        """A table of new rows, read with the spellings that were learned in fitting. Its batches can be predicted."""
+        self._require_fitted()
+        return self._table(X).expecting(self.encoding_.expected)
 
     @property
     def baseline_(self) -> float:
@@ -72,15 +77,13 @@ class TablePredictor:
         self._require_fitted()
         if isinstance(X, Batch):
             return function(X)
-        table = self._table(X)
+        table = self.open(X)
         table.header.locate(self.columns_)
         if isinstance(table, DaskTable):
             return table.each_batch(function, trailing)
         return np.concatenate([np.empty((0, *trailing)), *(function(batch) for batch in table if len(batch))])
 
     def _predict(self, batch: Batch) -> Floats:
-        if batch.header.repeats:
-            batch.refuse_rivals(self.columns_, {column.name for column in self.encoding_.columns})
         return self._in_units(np.ravel(self.model_.predict(as_taken_by(self.model_, self.encoding_.transform(batch)))))
 
     def _interval(self, level: float, batch: Batch) -> Floats:

@@ -41,7 +41,7 @@ class Answer:
 
 
 def of(model: TableModel, held: Evidence | None, tested: Evidence | None, scale: Scale) -> Answer:
-    target, sentences, cautions, figures = model.target_, [], [], []
+    target, sentences, cautions, figures = model.target_, [], list(model.cautions_), []
     skill = _skill(model)
     if held is None or skill is None:
         headline = f"The model of {target} could not be checked on rows that it has not seen."

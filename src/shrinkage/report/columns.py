@@ -12,9 +12,9 @@ from shrinkage.display.sheet import counted
 from shrinkage.models.table import TableModel
 from shrinkage.report.evidence import Evidence
 from shrinkage.report.wording import Scale, amount, joined
-from shrinkage.tables.columns import Category, Column, Numeric, Omitted
-from shrinkage.tables.expansions import DAYS_PER_YEAR, Bins, Legendre, Log, Trigonometric
-from shrinkage.tables.spelling import date_text
+from shrinkage.tables.encoding.columns import MEASURES, Category, Column, Numeric, Omitted
+from shrinkage.tables.encoding.expansions import Bins, Legendre, Log, Trigonometric
+from shrinkage.tables.reading.times import DAYS_PER_YEAR, HOURS_PER_DAY
 
 MOST_INFLUENCES = 15
 GROUP_COLUMNS = 250  # in one fold of the page: a few screens
@@ -25,6 +25,8 @@ _TITLES = {
     "category": "Categories",
     "boolean": "Yes or no",
     "date": "Dates",
+    "time": "Times of day",
+    "duration": "Durations",
     "omitted": "Left out",
 }
 
@@ -95,6 +97,11 @@ def _effect(column: Numeric | Category, coefs: Floats, scale: Scale) -> str:
     if column.role == "date":
         unit, days = ("year", DAYS_PER_YEAR) if span > DAYS_PER_YEAR else ("day", 1)
         return f"{scale.change(coefs[0] * days)} for a {unit} later"
+    if column.role == "time":
+        return f"{scale.change(coefs[0])} for an hour later"
+    if column.role == "duration":
+        unit, days = ("a day", 1) if span > 1 else ("an hour", 1 / HOURS_PER_DAY)
+        return f"{scale.change(coefs[0] * days)} for {unit} longer"
     # A round step that fits 3 to 30 times into the range, but a whole one for small counts.
     step = 10.0 ** np.floor(np.log10(span / 3 or 1))
     step = max(step, 1) if column.low % 1 == column.high % 1 == 0 else step
@@ -136,7 +143,11 @@ def _treatment(column: Column, logged: bool) -> str:
         text = f"{counted(len(levels), 'level')}: {joined(levels)}." if levels else ""
         text += f" {counted(len(column.rare), 'rare level')} pooled." * bool(column.rare)
         return text + " Missing is a level of its own." * column.has_missing
-    write = date_text if column.role == "date" else partial(_within, column.high - column.low)
+    write = (
+        partial(_within, column.high - column.low)
+        if column.role in ("number", "boolean")
+        else MEASURES[column.role].write
+    )
     text = "Taken as 1 and 0." if column.role == "boolean" else f"From {write(column.low)} to {write(column.high)}."
     match column.expansion:
         case Log():

@@ -1,7 +1,7 @@
 """How the model does on rows that it has not seen, gathered in bounded time and memory."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +12,6 @@ from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.source import THINNED_ROWS, spread_evenly
 from shrinkage.models.table import HeldOut, TableModel
 from shrinkage.tables import Table
-from shrinkage.tables.rows import Special
 
 LEVEL = 0.9
 # Reading stops after this many cells or rows, a few seconds' work, and the page says so.
@@ -87,14 +86,7 @@ def held_out_evidence(model: TableModel, table: Table) -> Evidence | None:
 
 
 def tested_evidence(model: TableModel, table: Table) -> Evidence | None:
-    weights = model.weights_ if model.weights_ and table.header.find(model.weights_) is not None else None
-    special = Special(model.target_, weights, log_target=model.log_target)
-
-    def predicted() -> Iterator[HeldOut]:
-        for batch, block in special.encoded(table, model.encoding_):
-            yield HeldOut(batch, [""] * len(batch), block.Y[:, 0], model.model_.predict(block.X), block.weights)
-
-    return _gather(model, predicted(), table.estimated_rows, len(table.columns))
+    return _gather(model, model.tested(table), table.estimated_rows, len(table.columns))
 
 
 def _gather(model: TableModel, parts: Iterable[HeldOut], rows: int, columns: int) -> Evidence | None:

@@ -1,23 +1,27 @@
 """The rows that a model is fitted to: a table with its target, weights and keys, as a source of numeric blocks."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial, reduce
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import Floats
 from shrinkage.designs.block import Block
-from shrinkage.designs.source import Memory, Shape, Source, Stream, each_part, joined_blocks, make_block
+from shrinkage.designs.source import Memory, Shape, Source, Stream, each_part, joined_blocks
 from shrinkage.display.progress import task
-from shrinkage.tables.batch import Batch
-from shrinkage.tables.encoding import Encoding
-from shrinkage.tables.learning import Survey
-from shrinkage.tables.profile import Profile
-from shrinkage.tables.sources import Parquet
-from shrinkage.tables.spelling import MISSING, WORD
-from shrinkage.tables.table import Table
+from shrinkage.tables.encoding.codes import Extremes
+from shrinkage.tables.encoding.encoding import Encoding
+from shrinkage.tables.encoding.leaks import copies_of_target
+from shrinkage.tables.encoding.learning import Survey
+from shrinkage.tables.encoding.profile import Profile
+from shrinkage.tables.notes import leak_caution, notes_on
+from shrinkage.tables.reading.batch import Batch
+from shrinkage.tables.reading.numbers import number_text
+from shrinkage.tables.reading.spelling import MISSING, UNKNOWN, UNSETTLED, WORD, SpellingError
+from shrinkage.tables.reading.table import Table
+from shrinkage.tables.reading.totals import refusing_totals
+from shrinkage.tables.survey import Findings, SpecialColumns, extremes_of
 from shrinkage.threads import ahead, checkpoint, interruptible
 
 # Numbers in an encoded table that is held in memory whatever its length: 240 MB, and twice that while it is joined.
@@ -30,141 +34,139 @@ class _NotPlain(Exception):
     """A later batch holds what the first did not: a missing cell, a word, or a number too large to square."""
 
 
-@dataclass(frozen=True)
-class Special:
-    """The columns that are not predictors."""
-
-    target: str
-    weights: str | None = None
-    groups: str | None = None
-    time: str | None = None
-    log_target: bool = False
-    copied: tuple[str, ...] = ()  # columns that share a name with a series given for one of the above
-
-    def targets(self, batch: Batch) -> tuple[Batch, Floats]:
-        """The rows that have a target, and its values on the scale that is fitted."""
-        rows, y = batch.with_target(self.target)
-        if self.log_target:
-            rows.require(self.target, y > 0, "is not above 0, so --log-target cannot take its log")
-        return rows, np.log(y) if self.log_target else y
-
-    def row_weights(self, rows: Batch) -> Floats:
-        return np.ones(len(rows)) if self.weights is None else rows.weights(self.weights)
-
-    def profile(self, batches: Iterable[Batch], names: Sequence[str], counted: Collection[str]) -> Profile:
-        return reduce(lambda total, batch: self.extended(total, batch, counted), batches, Profile.empty(names))
-
-    def extended(self, profile: Profile, batch: Batch, counted: Collection[str]) -> Profile:
-        rows = self.targets(batch)[0]
-        return replace(profile.extended(rows, counted, self.weights), dropped=profile.dropped + len(batch) - len(rows))
-
-    def encoded(
-        self, batches: Iterable[Batch], encoding: Encoding, start: int = 0, *, kept: bool = True
-    ) -> Iterator[tuple[Batch, Block]]:
-        """The rows that have a target, as read and as numbers. The first of them is row `start` of the whole.
-
-        Blocks that will not be `kept` may share the batches' memory.
-        """
-        matrix = encoding.transform if kept else encoding.in_place
-        for batch in batches:
-            rows, y = self.targets(batch)
-            if len(rows):
-                keys = rows.groups(self.groups) if self.groups else rows.times(self.time) if self.time else None
-                positions = np.arange(start, start := start + len(rows))
-                Y, weights = np.array(y[:, None]), np.array(self.row_weights(rows))
-                yield rows, make_block(matrix(rows), Y, weights, positions, keys)
-
-    def passing(self, batches: Iterable[Batch], encoding: Encoding, start: int) -> Iterator[Block]:
-        """The blocks alone, for a pass that lets each one go."""
-        return (block for _, block in self.encoded(batches, encoding, start, kept=False))
-
-
 class Rows:
     """A table read by this process. It is held as one matrix if that is small, and otherwise streams."""
 
-    count: int  # rows with a target; known once they have been surveyed
+    # Known once the rows have been surveyed:
+    count: int  # rows with a target
     dropped: int
+    _found: Findings
 
-    def __init__(self, table: Table, special: Special) -> None:
+    def __init__(self, table: Table, special: SpecialColumns) -> None:
         self.table, self.special = table, special
         self.folds: dict[Source, Any] = {}  # for the fit to keep each source's folds in, with their summaries
         self._summarized: tuple[Encoding, Source] | None = None
-        self._starts = {table: 0}  # pieces, and how many rows with a target come before each
+        self._starts: list[int] = []  # for each piece of the table, how many rows with a target come before it
+        self._guessed: dict[str, list[float]] = {}
 
-    def survey(self, names: Sequence[str], counted: Collection[str]) -> Profile:
-        profile = self._profile(names, counted)
-        self.count, self.dropped = profile.rows, profile.dropped
-        return profile
+    def learn(self, learner: Callable[[Survey], Encoding], summarize: Callable[[Source], None] | None) -> Encoding:
+        """The encoding, with the table's spellings. A long table of plain numbers is summarized in the same pass."""
+        found, source = (None, None) if summarize is None else self._survey_and_summarize(learner, summarize)
+        asked: list[Sequence[str]] = []
 
-    def _profile(self, names: Sequence[str], counted: Collection[str]) -> Profile:
-        def of_piece(piece: Table) -> Profile:
-            return self.special.profile(_advancing(piece, advance), names, counted)
+        def survey(names: Sequence[str], counted: Collection[str]) -> Profile:
+            asked.append(names)
+            return (
+                self._first_survey(names, counted, found) if len(asked) == 1 else self._pass(names, counted)
+            ).profile
 
-        def of_all() -> Profile:
-            total, starts = Profile.empty(names), {}
-            for piece, profile in zip(pieces, each_part(of_piece, pieces, len(names)), strict=True):
-                starts[piece], total = total.rows, total.merge(profile)
+        learned = learner(survey)
+        known = {name: spelling for name, spelling in self.table.spellings.items() if spelling != UNKNOWN}
+        learned = Encoding(learned.columns, known)
+        if (
+            source is not None
+            and self._found is found
+            and learned.plain
+            and learned.outputs.names == source.shape.names
+        ):
+            self._summarized = learned, source
+        return learned
+
+    def _first_survey(self, names: Sequence[str], counted: Collection[str], found: Findings | None) -> Findings:
+        """It settles the spellings and the codes for a missing cell. A change to either takes another pass."""
+        found, origin = found or self._settled_pass(names, counted), self.table.header.origin
+        if self.table.options.guesses_missing:
+            self.special.refuse_codes(found.target, origin)
+            self._guessed |= (codes := {n: c for n, c in found.profile.missing_codes().items() if n not in counted})
+            if codes:
+                self.table = self.table.with_missing({name: list(map(number_text, codes[name])) for name in codes})
+                found = self._pass(names, counted)
+        self._found, self.count, self.dropped = found, found.profile.rows, found.without_target.count
+        if self.dropped and self.count < 2:
+            raise ValueError(f"{origin} has a target in {self.count or 'none'} of its rows, too few to fit.")
+        return found
+
+    def _settled_pass(self, names: Sequence[str], counted: Collection[str]) -> Findings:
+        """Where the first rows' spelling does not read a later cell, all the rows choose it again."""
+        found = None
+        with suppress(SpellingError):
+            found = self._pass(names, counted)
+        if found is not None and not found.profile.counts[:, UNSETTLED].any():
+            return found
+        before, self.table = self.table.spellings, self.table.spelled_by_all_rows()
+        return found if found is not None and self.table.spellings == before else self._pass(names, counted)
+
+    def _pass(self, names: Sequence[str], counted: Collection[str]) -> Findings:
+        def of_piece(piece: Table) -> Findings:
+            return self.special.survey(names, counted, _advancing(piece, advance))
+
+        def of_all() -> Findings:
+            total, starts = Findings(Profile.empty(names)), []
+            for found in each_part(of_piece, self.table.pieces, len(names)):
+                starts.append(total.profile.rows)
+                total = total.merge(found)
             self._starts = starts
             return total
 
-        pieces = self.table.pieces
         with task("Looking at the columns", self.table.estimated_rows) as advance:
             return interruptible(of_all, self.table.estimated_rows * len(names))
 
-    def learn(self, learner: Callable[[Survey], Encoding], summarize: Callable[[Source], None]) -> Encoding:
-        """The encoding. A long Parquet table of plain numbers is summarized in the pass that learns it.
+    def _survey_and_summarize(
+        self, learner: Callable[[Survey], Encoding], summarize: Callable[[Source], None]
+    ) -> tuple[Findings, Source] | tuple[None, None]:
+        """The first batch suggests an encoding, and every batch is surveyed on its way to the summaries.
 
-        Its first batch suggests an encoding, and every batch is profiled on its way to the summaries. If the whole
-        profile then gives another matrix, nothing is lost but those summaries.
+        If the whole survey then gives another matrix, nothing is lost but those summaries.
         """
         if (guess := self._guess(learner)) is None:
-            return learner(self.survey)
+            return None, None
         encoding, names, counted = guess
-        profiles: list[Profile] = []
+        surveys: list[Findings] = []
 
-        def watched() -> Iterator[Batch]:
-            total = Profile.empty(names)
+        def surveyed() -> Iterator[Batch]:
+            found = Findings(Profile.empty(names))
             for batch in self.table.read(long=True):
-                total = self.special.extended(total, batch, counted)
-                if (
-                    total.dropped
-                    or total.counts[:, [MISSING, WORD]].any()
-                    or not np.isfinite(total.values.squares).all()
-                ):
+                found = self.special.extended(found, batch, counted)
+                odd = found.without_target.count or found.profile.counts[:, [MISSING, WORD]].any()
+                if odd or not np.isfinite(found.profile.values.squares).all():
                     raise _NotPlain
                 yield batch
-            profiles.append(total)
+            surveys.append(found)
 
         def blocks() -> Iterator[Block]:
-            return self.special.passing(self.table if profiles else ahead(watched()), encoding, 0)
+            return self.special.blocks(self.table if surveys else ahead(surveyed()), encoding, 0)
 
         self.count, self.dropped = self.table.estimated_rows, 0
         try:
             summarize(source := Stream([blocks], self.shape(encoding)))
-        except _NotPlain:
-            return learner(self.survey)
-        learned = learner(lambda *asked: profiles[0] if asked == (names, counted) else self.survey(*asked))
-        if learned.plain and learned.outputs.names == encoding.outputs.names:
-            self._summarized = learned, source
-        return learned
+        except (_NotPlain, SpellingError):
+            return None, None
+        return surveys[0], source
 
     def _guess(self, learner: Callable[[Survey], Encoding]) -> tuple[Encoding, Sequence[str], Collection[str]] | None:
         """The first batch's encoding, and what was asked of its profile, if that encoding may hold throughout."""
         table, width = self.table, len(self.table.columns)
         long = table.estimated_rows * width > HELD_NUMBERS and width <= SUMMARIZED_COLUMNS
-        if table.remote or not long or not all(isinstance(source, Parquet) for source in table.sources):
+        if table.remote or not long or not all(part.columnar for part in table.parts):
             return None
         first, asked = next(table.read()), []
 
         def survey(names: Sequence[str], counted: Collection[str]) -> Profile:
             asked.append((names, counted))
-            return self.special.profile([first], names, counted)
+            return self.special.survey(names, counted, [first]).profile
 
         try:
             encoding = learner(survey)
         except ValueError:  # The whole table will show whether it is a fault.
             return None
         return (encoding, *asked[0]) if encoding.plain else None
+
+    def notes(self, encoding: Encoding) -> tuple[str, ...]:
+        return notes_on(self.table, self.special.target, self._found, self._guessed, encoding)
+
+    def cautions(self, encoding: Encoding) -> tuple[str, ...]:
+        target = self.special.target
+        return tuple(leak_caution(name, target) for name in copies_of_target(self._found.sample, encoding, target))
 
     def shape(self, encoding: Encoding) -> Shape:
         outputs, keyed = encoding.outputs, self.special.groups is not None
@@ -177,8 +179,20 @@ class Rows:
         if in_memory or self.count * encoding.numbers_per_row <= HELD_NUMBERS:
             blocks = [block for _, block in self.special.encoded(self.table, encoding)]
             return Memory(joined_blocks(blocks), self.shape(encoding))
-        parts = [partial(self.special.passing, piece, encoding, start) for piece, start in self._starts.items()]
-        return Stream(parts, self.shape(encoding))
+        pieces = zip(self.table.pieces, self._starts, strict=True) if self._starts else [(self.table, 0)]
+        return Stream(
+            [partial(self.special.blocks, piece, encoding, start) for piece, start in pieces], self.shape(encoding)
+        )
+
+    def tested(self, encoding: Encoding) -> Iterator[tuple[Batch, Block]]:
+        """The rows as a test of a fitted model. A row of totals or a code in the target is refused, as in fitting."""
+        special, target = self.special, Extremes()
+        names = [*(column.name for column in encoding.used), special.target]
+        for batch, block in special.encoded(refusing_totals(tracked(self.table, "Testing"), names), encoding):
+            target = target.merge(extremes_of(batch.target(special.target)))
+            yield batch, block
+        if self.table.options.guesses_missing:
+            special.refuse_codes(target, self.table.header.origin)
 
 
 def tracked(table: Table, description: str) -> Iterator[Batch]:

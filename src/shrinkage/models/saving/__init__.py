@@ -15,7 +15,7 @@ from shrinkage.files import FilePath, write_atomically
 from shrinkage.models.saving.codecs import Mismatch, Place
 from shrinkage.models.saving.kinds import KINDS, MODEL
 
-FORMAT, VERSION = "shrinkage model", 1
+FORMAT, VERSION = "shrinkage model", 2
 
 
 class _Header(msgspec.Struct):

@@ -7,7 +7,7 @@ from typing import Any
 from shrinkage.features.images import Noise, Rotate, Shift
 from shrinkage.models.saving.codecs import Field, OneOf, Place, read_fields, write_fields
 from shrinkage.models.saving.parameters import SPLITTERS, Parameters
-from shrinkage.tables.options import ReadOptions
+from shrinkage.tables import ReadOptions
 
 # Models nest, so these two are made first and filled by `register`.
 KINDS: dict[str, "Kind"] = {}

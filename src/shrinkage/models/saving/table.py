@@ -9,11 +9,10 @@ from shrinkage.models.saving.codecs import Each, Field, OrNone, Place, Plain, Re
 from shrinkage.models.saving.model import MODEL
 from shrinkage.models.saving.numbers import Count, Numbers, sizes
 from shrinkage.models.saving.parameters import LeftOut
-from shrinkage.tables.columns import Numeric
-from shrinkage.tables.encoding import Encoding
-from shrinkage.tables.expansions import Bins, Legendre, Log, Trigonometric
+from shrinkage.tables import Encoding, ReadOptions
+from shrinkage.tables.encoding.columns import Numeric
+from shrinkage.tables.encoding.expansions import Bins, Legendre, Log, Trigonometric
 from shrinkage.tables.limits import MAX_EXPANSION, MAX_OUTPUTS
-from shrinkage.tables.options import ReadOptions
 
 _ENTRY = Record(
     dict,
@@ -48,6 +47,8 @@ TABLE = (
     Field("cv_rmse", "cv_rmse_", OrNone(sizes())),
     Field("baseline_rmse", "baseline_rmse_", OrNone(sizes())),
     Field("cv_method", "cv_method_", Plain(str)),
+    Field("notes", "notes_", Plain(tuple[str, ...]), optional=True),
+    Field("cautions", "cautions_", Plain(tuple[str, ...]), optional=True),
     Field("encoding", "encoding_", Plain(Encoding)),
     Field("fitted", "model_", MODEL),
     Field("comparison", "comparison_", OrNone(_COMPARISON)),
@@ -72,7 +73,7 @@ def _check_encoding(encoding: Encoding, model: Any, place: Place) -> None:
         if isinstance(column, Numeric):
             sound = column.low <= column.high and _is_sound(column.expansion) and _is_sound(column.suggested_log)
             place.require(sound, f"has an impossible range or expansion for {column.name!r}")
-        own = sum(len(block.names) for block in column.blocks())
+        own = sum(len(group.names) for group in column.output_groups())
         place.require(own, f"gives {column.name!r} no encoded column")
         place.require((width := width + own) <= MAX_OUTPUTS, f"gives more than {MAX_OUTPUTS:,} columns")
     place.require(width == model.n_features_in_, f"gives {width} columns, but the model has {model.n_features_in_}")

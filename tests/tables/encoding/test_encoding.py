@@ -13,7 +13,8 @@ from sklearn.model_selection import KFold, cross_val_predict
 from threadpoolctl import threadpool_limits
 
 from shrinkage import TableModel
-from shrinkage.tables import Encoding, Header, Profile, encoding_from, profile, read_table
+from shrinkage.tables import Encoding, Header, Profile, encoding_from, read_table
+from shrinkage.tables.encoding import profile
 
 
 def rows_of(table, target=None, weights=None):

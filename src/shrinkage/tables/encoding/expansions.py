@@ -10,11 +10,10 @@ import numpy as np
 from shrinkage.arrays import Floats
 from shrinkage.features.bases import legendre, trigonometric
 from shrinkage.tables.limits import MAX_EXPANSION
-from shrinkage.tables.spelling import shown
+from shrinkage.tables.reading.text import quoted
 
 # A block of columns shares one scale, so that a rare level is shrunk more than a common one.
 INDICATOR_SCALE = 0.5  # the standard deviation of an indicator that splits the rows evenly
-DAYS_PER_YEAR = 365.2425
 
 
 class Saved(msgspec.Struct, frozen=True, tag_field="kind", tag=str.lower, forbid_unknown_fields=True):
@@ -71,14 +70,14 @@ class Bins(Saved, frozen=True):
 Expansion: TypeAlias = Log | Legendre | Trigonometric | Bins
 
 
-def parse_expansion(text: str, name: str, span: tuple[float, float], is_date: bool, log: Log | None) -> Expansion:
-    """Read a user's words for an expansion, given what is known of the column."""
+def parse_expansion(text: str, name: str, span: tuple[float, float], period: float, log: Log | None) -> Expansion:
+    """Read a user's words for an expansion, given what is known of the column, such as its natural `period`."""
     kind, _, arguments = text.lower().partition(":")
     try:
         numbers = [float(part) for part in arguments.split(",")] if arguments else []
     except ValueError:
         numbers = [math.nan]
-    where = f"{shown(text)} for column {shown(name)}"
+    where = f"{quoted(text)} for column {quoted(name)}"
     match kind.strip(), numbers if all(map(math.isfinite, numbers)) else None:
         case "log", []:
             if log is None:
@@ -87,9 +86,9 @@ def parse_expansion(text: str, name: str, span: tuple[float, float], is_date: bo
         case "legendre", [degree]:
             return Legendre(_size(degree, where), *span)
         case "trigonometric", [degree]:
-            return Trigonometric(_size(degree, where), DAYS_PER_YEAR if is_date else math.tau)
-        case "trigonometric", [degree, period] if period > 0:
             return Trigonometric(_size(degree, where), period)
+        case "trigonometric", [degree, stated] if stated > 0:
+            return Trigonometric(_size(degree, where), stated)
         case "bins", [count]:
             return Bins(tuple(np.linspace(*span, _size(count, where) + 1).tolist()))
         case "bins", [_, *rest] if all(low < high for low, high in pairwise(numbers)):

@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from shrinkage.tables import ReadOptions, delimited, layout, limits, read_table, table
+from shrinkage.tables import ReadOptions, limits, read_table
+from shrinkage.tables.reading import delimited, layout, table
 
 CLEAN = "city,price,sold\nZürich,1234.5,2024-01-31\nBern,20,2024-02-01\nBern,,2023-12-05\n"
 COLUMNS = {
@@ -160,7 +161,6 @@ def test_wrong_encoding(saved, encoding, place):
         ("x,y\n1,2\n3,4\n5", "row 4 has 1 cell"),
         ("x,y\n1,2,5\n3,4,5\n", "row 2 has 3 cells"),
         ('x,y\n1,a\n2,"b\n3,c\n', "row 3 opens a quotation mark"),
-        ("n,x\na,1\nb,2\nTotal,3\n", "row 4.*totals"),
         ("Title\n\nx,y\n1,2\n \n\noops,3\n", "row 7, column 'x': 'oops'"),
         ("x,y\n1,2\ninf,3\n", "row 3, column 'x': 'inf'"),
         ("x,y\n1,2\n\x1b[2J,3\n", r"'\\x1b\[2J'"),
@@ -208,7 +208,7 @@ def test_partitioned_parquet(tmp_path):
 
 
 def test_streaming_can_be_repeated(saved, monkeypatch):
-    monkeypatch.setattr(table, "KEPT_CELLS", 0)
+    monkeypatch.setattr(table, "HELD_CELLS", 0)
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 1000)
     streamed = read_table(saved("x,y\n" + "".join(f"{i},a\n" for i in range(10 * layout.SAMPLE_ROWS))))
     for _ in range(2):

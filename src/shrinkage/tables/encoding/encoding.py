@@ -11,8 +11,10 @@ from msgspec.structs import replace
 
 from shrinkage.arrays import Floats, Matrix
 from shrinkage.designs.columns import Columns
-from shrinkage.tables.batch import Batch
-from shrinkage.tables.columns import Block, Category, Column, Numeric, Omitted
+from shrinkage.tables.encoding.columns import Category, Column, Numeric, Omitted, OutputGroup
+from shrinkage.tables.reading.batch import Batch
+from shrinkage.tables.reading.clues import Expected
+from shrinkage.tables.reading.spelling import UNKNOWN, Spelling
 
 SPARSE_INDICATORS = 400  # below this, dense products are faster whatever the share of zeros
 SPARSE_DENSITY = 0.2  # above this share of entries, they are faster at any width
@@ -30,6 +32,17 @@ class Outputs:
 
 class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     columns: tuple[Column, ...]
+    spellings: dict[str, Spelling] = {}  # of the fitted table's columns, the target included, where any is known
+
+    @cached_property
+    def expected(self) -> Expected:
+        """How a new table is read, unless it shows another spelling."""
+        spellings = {column.name: UNKNOWN for column in self.columns} | self.spellings
+        numeric = [column for column in self.used if isinstance(column, Numeric)]
+        for column in numeric:
+            if column.role == "date" and spellings[column.name].first_year is None:
+                spellings[column.name] = replace(spellings[column.name], first_year=column.first_year)
+        return Expected(spellings, frozenset(column.name for column in numeric if column.small))
 
     @cached_property
     def used(self) -> tuple[Numeric | Category, ...]:
@@ -38,14 +51,14 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
 
     @cached_property
     def outputs(self) -> Outputs:
-        sizes = [len(block.names) for _, block in self._blocks]
+        sizes = [len(group.names) for _, group in self._groups]
         names: dict[str, str] = {}
-        for source, block in self._blocks:
-            for name in block.names:
+        for source, group in self._groups:
+            for name in group.names:
                 while name in names:  # a column called "a=b" beside the level b of a column a
                     name += "'"
                 names[name] = source
-        scales = np.repeat([block.scale for _, block in self._blocks], sizes)
+        scales = np.repeat([group.scale for _, group in self._groups], sizes)
         return Outputs(tuple(names), tuple(names.values()), scales)
 
     @cached_property
@@ -64,7 +77,7 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
     @cached_property
     def sparse(self) -> bool:
         """Whether `transform` gives a CSR array."""
-        indicators = sum(len(block.names) for _, block in self._blocks if block.indicators)
+        indicators = sum(len(group.names) for _, group in self._groups if group.indicators)
         return indicators > SPARSE_INDICATORS and self._entries < SPARSE_DENSITY * len(self.outputs.names)
 
     @cached_property
@@ -74,7 +87,7 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
 
     @property
     def _entries(self) -> int:
-        return sum(1 if block.indicators else len(block.names) for _, block in self._blocks)
+        return sum(1 if group.indicators else len(group.names) for _, group in self._groups)
 
     @property
     def skewed(self) -> tuple[str, ...]:
@@ -83,19 +96,18 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
 
     def with_logs(self) -> "Encoding":
         """The same output columns, with heavily skewed ones replaced by their logs."""
-        return Encoding(
-            tuple(
-                replace(c, expansion=c.suggested_log, suggested_log=None)
-                if isinstance(c, Numeric) and c.suggested_log
-                else c
-                for c in self.columns
-            )
+        logged = (
+            replace(c, expansion=c.suggested_log, suggested_log=None)
+            if isinstance(c, Numeric) and c.suggested_log
+            else c
+            for c in self.columns
         )
+        return Encoding(tuple(logged), self.spellings)
 
     def transform(self, batch: Batch) -> Matrix:
         """A new float64 matrix with one row for each row of the batch."""
-        blocks = zip((block for _, block in self._blocks), self._pieces(batch), strict=True)
-        return (_sparse if self.sparse else _dense)(blocks, (len(batch), len(self.outputs.names)))
+        groups = zip((group for _, group in self._groups), self._pieces(batch), strict=True)
+        return (_sparse if self.sparse else _dense)(groups, (len(batch), len(self.outputs.names)))
 
     def in_place(self, batch: Batch) -> Matrix | Columns:
         """The same matrix, with no copy where it is just the batch's columns."""
@@ -105,7 +117,7 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
         """For each row, how it lies outside what was seen in fitting; "" if it does not."""
         causes: dict[int, list[str]] = {}
         for column, cells in self._read(batch):
-            for row, cause in column.surprises(batch, cells):
+            for row, cause in column.flags(batch, cells):
                 causes.setdefault(row, []).append(f"{column.name} {cause}")
         flags = [""] * len(batch)
         for row, found in causes.items():
@@ -114,23 +126,25 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
         return flags
 
     @cached_property
-    def _blocks(self) -> list[tuple[str, Block]]:
-        return [(column.name, block) for column in self.used for block in column.blocks()]
+    def _groups(self) -> list[tuple[str, OutputGroup]]:
+        return [(column.name, group) for column in self.used for group in column.output_groups()]
 
     def _pieces(self, batch: Batch) -> Iterator[Any]:
         return (piece for column, cells in self._read(batch) for piece in column.encode(batch, cells))
 
     def _read(self, batch: Batch) -> Iterator[tuple[Numeric | Category, Any]]:
+        if batch.header.repeats:
+            batch.refuse_duplicates([column.name for column in self.used], {column.name for column in self.columns})
         batch.header.locate([column.name for column in self.used])  # names all missing columns at once
         cells = batch.cells([column.name for column in self.used if isinstance(column, Numeric)])
         return ((column, next(cells) if isinstance(column, Numeric) else None) for column in self.used)
 
 
-def _dense(blocks: Iterable[tuple[Block, Any]], shape: tuple[int, int]) -> Matrix:
+def _dense(groups: Iterable[tuple[OutputGroup, Any]], shape: tuple[int, int]) -> Matrix:
     matrix, start = np.empty(shape, order="F"), 0
-    for block, piece in blocks:
-        part = matrix[:, start : (start := start + len(block.names))]
-        if block.indicators:
+    for group, piece in groups:
+        part = matrix[:, start : (start := start + len(group.names))]
+        if group.indicators:
             rows = np.flatnonzero(piece >= 0)
             part[:] = 0
             part[rows, piece[rows]] = 1
@@ -139,17 +153,17 @@ def _dense(blocks: Iterable[tuple[Block, Any]], shape: tuple[int, int]) -> Matri
     return matrix
 
 
-def _sparse(blocks: Iterable[tuple[Block, Any]], shape: tuple[int, int]) -> Matrix:
+def _sparse(groups: Iterable[tuple[OutputGroup, Any]], shape: tuple[int, int]) -> Matrix:
     from scipy import sparse
 
     entries, start = [], 0
-    for block, piece in blocks:
-        if block.indicators:
+    for group, piece in groups:
+        if group.indicators:
             rows = np.flatnonzero(piece >= 0)
             entries.append((np.ones(len(rows)), rows, start + piece[rows]))
         else:
             rows, columns = np.nonzero(piece)
             entries.append((piece[rows, columns], rows, start + columns))
-        start += len(block.names)
+        start += len(group.names)
     values, rows, columns = map(np.concatenate, zip(*entries, strict=True))
     return sparse.csr_array((values, (rows.astype(np.int32), columns.astype(np.int32))), shape=shape)

@@ -10,7 +10,7 @@ from shrinkage.designs.columns import Columns, column_at
 from shrinkage.native import bits_of, from_bits, helper, kernel, read_only, vectorized
 
 ROUNDING = 1e-9  # relative: well above the error of merged sums
-GLANCE = 64  # cells whose mean is nearly always close enough to sum the rest about
+PILOT_CELLS = 64  # cells whose mean is nearly always close enough to sum the rest about
 MAGNITUDE, INFINITY = 2**63 - 1, 0x7FF << 52  # a float's bits but its sign, and those of infinity
 
 
@@ -78,7 +78,7 @@ def _scan(values: Floats, weights: Floats) -> tuple[float, ...]:
         start += 1
     # Sums about a value within the range cost a large offset no digits.
     centre = values[start] if len(values) and not np.isnan(values[start]) else 0.0
-    for end in (min(start + GLANCE, len(values)), len(values), len(values)):
+    for end in (min(start + PILOT_CELLS, len(values)), len(values), len(values)):
         weight, first, second, third, low, high, least, missing = _sums(values[:end], weights, centre)
         step = first / weight if weight else 0.0
         centre += step

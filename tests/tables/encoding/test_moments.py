@@ -3,7 +3,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from shrinkage.tables.moments import Moments
+from shrinkage.tables.encoding.moments import Moments
 
 NOISE = np.random.default_rng(0).exponential(size=300)
 EARLY = np.arange(300) < 100

@@ -1,0 +1,87 @@
+"""A row of totals would pass for one enormous observation. It is known by its arithmetic."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+import numpy as np
+import pyarrow as pa
+
+from shrinkage.arrays import Floats
+from shrinkage.tables.reading.batch import Batch
+from shrinkage.tables.reading.spelling import NUMBER
+
+LAST_ROWS = 5  # where totals may stand, with averages or notes below them
+COMPARED_ROWS = 100  # enough to show how large a column's ordinary values are
+ROUNDING = 2e-3  # relative: a total may be rounded, or be the sum of values before they were
+STANDS_OUT = 1.2  # times the largest ordinary value; a sum among the others is as likely to be chance
+# With fewer terms than this a sum can be chance, as in 1, 2, 3, 6, unless the row is labelled as one.
+FEWEST_TERMS, FEWEST_LABELLED_TERMS = 5, 2
+AGREEING_SHARE = 0.25  # of the row's numbers, which must be sums or means; the rest may be ratios or labels
+_LABEL = re.compile(r"(?i)total|\bsum|gesamt|\ball\b")
+
+
+def refusing_totals(batches: Iterable[Batch], names: Sequence[str]) -> Iterator[Batch]:
+    """The batches, unless a file's first row or one of its last holds the sums of the others in these columns.
+
+    The error comes before the file's last batch.
+    """
+    for _, of_file in groupby(filter(len, batches), lambda batch: batch.header.origin):
+        yield from _of_one_file(of_file, names)
+
+
+def _of_one_file(batches: Iterator[Batch], names: Sequence[str]) -> Iterator[Batch]:
+    last = next(batches)
+    sums = _Sums(last, names)
+    for batch in batches:
+        yield last
+        sums.add(last := batch)
+    sums.refuse_totals()
+    yield last
+
+
+class _Sums:
+    """Each numeric column's sum over a file, with the file's first row and its last ones."""
+
+    def __init__(self, first: Batch, names: Sequence[str]) -> None:
+        columns = dict(zip(names, first.unchecked(names), strict=True))
+        self.names = [name for name, x in columns.items() if x[0] == x[0] or not np.isnan(x).all()]
+        self.first, self.top = first, np.array([columns[name][0] for name in self.names])
+        self.sums, self.rows = np.zeros(len(self.names)), 0
+        self.tail, self.places = np.empty((0, len(self.names))), list[tuple[Batch, int]]()
+        self.add(first)
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def add(self, batch: Batch) -> None:
+        if columns := batch.unchecked(self.names):
+            self.sums += [total if (total := np.add.reduce(x)) == total else np.nansum(x) for x in columns]
+            self.rows += len(batch)
+            self.tail = np.vstack([self.tail, np.array([x[-COMPARED_ROWS:] for x in columns]).T])[-COMPARED_ROWS:]
+            self.places = [*self.places, *((batch, row) for row in range(len(batch))[-LAST_ROWS:])][-LAST_ROWS:]
+
+    @np.errstate(over="ignore", invalid="ignore")
+    def refuse_totals(self) -> None:
+        for k, (batch, row) in enumerate(self.places, -len(self.places)):
+            above = self.sums - np.nansum(self.tail[k:], axis=0)
+            self._refuse(batch, row, self.tail[k], above, self.rows + k, self.tail[:k], "above")
+        self._refuse(self.first, 0, self.top, self.sums - self.top, self.rows - 1, self.tail[1:], "below")
+
+    def _refuse(
+        self, batch: Batch, row: int, values: Floats, sums: Floats, count: int, others: Floats, side: str
+    ) -> None:
+        """`sums` is over `count` other rows, of which `others` are some."""
+        # Beside subtotals, a grand total is half the sum of the others.
+        summed = np.isclose(values, sums, ROUNDING, 0) | np.isclose(2 * values, sums, 1e-9, 0)
+        if not summed.any():
+            return
+        sizes = np.abs(np.nan_to_num(others))
+        summed &= values != 0
+        averaged = np.isclose(values * count, sums, ROUNDING, 0) & (values != 0)
+        if (summed | averaged).sum() < AGREEING_SHARE * np.count_nonzero(np.nan_to_num(values)):
+            return
+        words = " ".join(column[row].as_py() or "" for column in batch.columns if pa.types.is_string(column.type))
+        enough = np.count_nonzero(sizes, axis=0) >= (FEWEST_LABELLED_TERMS if _LABEL.search(words) else FEWEST_TERMS)
+        for j in np.flatnonzero(summed & enough & (np.abs(values) > STANDS_OUT * sizes.max(axis=0, initial=0))):
+            if next(batch.cells([self.names[j]])).kinds[row] == NUMBER:
+                cell = batch.cell(self.names[j], row)
+                raise ValueError(f"{cell} is the sum of the cells {side} it, so this is a row of totals; delete it.")
