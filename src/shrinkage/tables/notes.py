@@ -33,8 +33,8 @@ def notes_on(
 
 def leak_caution(name: str, target: str) -> str:
     return (
-        f"{quoted(name)} all but equals the target {quoted(target)}; unless it is known before the target is, "
-        "the held-out error is too good to be true, so leave it out with --drop."
+        f"{quoted(name)} all but equals the target {quoted(target)}, perhaps on another scale; unless it is known "
+        "before the target is, the held-out error is too good to be true, so leave it out with --drop."
     )
 
 
@@ -43,8 +43,8 @@ def _on_files(table: Table) -> Iterator[str]:
         yield f"Files left out for their extension: {listed([path.name for path in table.skipped])}."
     titled = [(header.origin, header.row - 1) for header in table.file_headers if header.row and header.row > 1]
     if titled:
-        first = [f"{count:,} of {origin}" for origin, count in titled[:NAMED]]
-        yield f"Rows above the header are left out: the first {abridged(first, len(titled))}."
+        first = [f"{counted(count, 'row')} of {origin}" for origin, count in titled[:NAMED]]
+        yield f"Left out above the header: {abridged(first, len(titled))}."
 
 
 def _on_rows(rows: SomeRows, cause: str, table: Table) -> Iterator[str]:

@@ -7,16 +7,12 @@ import numpy as np
 
 from shrinkage.arrays import Floats
 
-_NINES = [10**digits - 1 + tail for digits in range(2, 10) for tail in (0, 0.9, 0.99, 0.999)]
+_NINES = [10**digits - 1 + tail for digits in range(2, 10) for tail in (0, 0.9, 0.99) if digits < 6 or not tail]
 _NEAR_NINES = [10**digits - less for digits in range(2, 6) for less in (2, 3)] + [777, 888, 7777, 8888]
 _LIMITS = [32_767, 32_768, 65_535, 2**31 - 1, 2**31, 1e20, 1e30, 1e38]
 # Forms that few measurements have, of either sign.
-CONVENTIONAL = frozenset(
-    float(kind(sign * size))
-    for size in _NINES + _NEAR_NINES + _LIMITS
-    for sign in (1, -1)
-    for kind in (float, np.float32)
-)
+CONVENTIONAL = frozenset(float(sign * size) for size in _NINES + _NEAR_NINES + _LIMITS for sign in (1, -1))
+CONVENTIONAL |= {float(np.float32(code)) for code in CONVENTIONAL if code % 1 or abs(code) >= 1e20}
 # Negative forms that real values have too.
 ROUND = frozenset(-float(digit * 10**zeros) for digit in range(1, 10) for zeros in (0, 2, 3, 4))
 FORMS = CONVENTIONAL | ROUND

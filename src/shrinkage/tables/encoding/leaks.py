@@ -1,8 +1,10 @@
 """Predictors that all but equal the target. They make the held-out error look good, and are missing when needed."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shrinkage.arrays import Floats
 from shrinkage.tables.encoding.columns import Category, Numeric
@@ -22,7 +24,7 @@ def copies_of_target(sample: Sequence[Batch], encoding: Encoding, target: str) -
     y = np.concatenate([batch.target(target) for batch in sample])
     if len(y) < FEWEST_ROWS or 2 * np.count_nonzero(y != np.median(y)) < FEWEST_ROWS:
         return []
-    numeric = [column for column in encoding.used if isinstance(column, Numeric)]
+    numeric = [column for column in encoding.used if isinstance(column, Numeric) and column.role != "date"]
     X = np.hstack([_numbers(batch, numeric) for batch in sample])
     present = np.isfinite(X).sum(axis=1)
     same = (np.nansum((X - y) ** 2, axis=1) <= SAME_UNITS * np.var(y) * present) & (2 * present > len(y))
@@ -51,8 +53,9 @@ def _unexplained(X: Floats, y: Floats) -> Floats:
     return np.where(2 * count[:, 0] > len(y), 1 - explained, np.nan)
 
 
-def _renames(levels: Floats, y: Floats) -> bool:
+def _renames(levels: NDArray[Any], y: Floats) -> bool:
     """Whether a category's levels are just names for the target's values."""
     _, codes, sizes = np.unique(levels, return_inverse=True, return_counts=True)
     means = np.bincount(codes, y) / sizes
-    return bool(ROWS_PER_LEVEL * len(sizes) <= len(y) and np.var(y - means[codes]) <= RESCALED * np.var(y))
+    few = len(sizes) <= min(len(y) / ROWS_PER_LEVEL, 2 * len(np.unique(y)))
+    return bool(few and np.var(y - means[codes]) <= RESCALED * np.var(y))

@@ -52,7 +52,7 @@ def encoding_from(
     if mixed := valued.intersection(texts) - profile.crowded.keys():
         profile.levels.update(survey(sorted(mixed), mixed).levels)
     for name in texts:
-        refuse_unread(profile, name, found[name][0], predictors.origin)
+        refuse_unread(profile, name, predictors.origin)
 
     columns: dict[str, Column] = {}
     for j, (name, (role, reason)) in enumerate(found.items()):

@@ -128,11 +128,11 @@ def _require_kind(profile: Profile, j: int, role: Role) -> None:
             raise ValueError(f"{profile.examples[name, kind]} {cause}, or make the column a category with --role.")
 
 
-def refuse_unread(profile: Profile, name: str, role: Role, origin: str) -> None:
+def refuse_unread(profile: Profile, name: str, origin: str) -> None:
     """Refuse a category or an identifier, made so by its cells alone, if these are quantities or times."""
     sample = profile.crowded.get(name) or islice(profile.levels.get(name, ()), SAMPLED_LEVELS)
     texts = [t for t in sample if label(t, profile.spellings[name]) and caseless(normalized(t)) not in ABSENCES]
-    if _POSTCODE_NAME.fullmatch(name) or not (found := unread_form(texts, all_different=role == "identifier")):
+    if _POSTCODE_NAME.fullmatch(name) or not (found := unread_form(texts, profile.rows)):
         return
     text, what = found
     cause = {

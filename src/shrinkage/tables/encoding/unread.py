@@ -11,8 +11,8 @@ from collections.abc import Collection
 from shrinkage.tables.reading.text import normalized
 from shrinkage.tables.reading.times import MONTH
 
-FEW_LEVELS = 12  # Up to this many, such as "<25" and "25+", are bands that a category suits.
-FEW_RANGES = 50  # Bands of age or income run to some tens.
+# Bands such as "<25" and "25+" suit a category. There are few of them, or some tens that each have many rows.
+FEW_LEVELS, SOME_LEVELS, ROWS_PER_BAND = 12, 50, 10
 FEWEST_MEASURES = 3  # "36 months" and "60 months" are a category; more values with one unit are quantities
 NEARLY_ALL = 0.9  # of the different texts; the rest may be words such as "pending"
 FEW_SHAPES = 8  # as many as the units that one quantity comes in
@@ -38,21 +38,24 @@ _TIME_SHAPES = [
     rf"\D*{_SHORT}\D+({_SHORT}\D+)?{_YEAR}\D*",
     rf"\W*{_YEAR}(?![^\W\dhmqw年]\d)\D+{_SHORT}(\D+{_SHORT})?\D*",  # but not a code such as 1988F1
     rf"\D*{_SHORT}[/.-]{_SHORT}[/.-]{_SHORT}\D*",
+    rf"(0?[1-9]|1[012])/{_SHORT}(-.*)?",  # a month, with its year or its day
     r"q[1-4]\W*(fy)?\d\d|(fy)?\d\d\W*q[1-4]|[1-4]q\d+",
 ]
 _TIME = re.compile("|".join(_TIME_SHAPES), re.IGNORECASE)
 
 
-def unread_form(texts: Collection[str], *, all_different: bool) -> tuple[str, str] | None:
-    """One of the texts and what they all are, "a quantity" or "a time"; None if they may be labels."""
+def unread_form(texts: Collection[str], rows: int) -> tuple[str, str] | None:
+    """If the different texts in so many rows are no labels: one of them, and "a quantity" or "a time"."""
     texts = [normalized(text) for text in texts]
     units = [match[1] for text in texts if (match := _ONE_UNIT.fullmatch(text))]
     if len(units) >= max(FEWEST_MEASURES, NEARLY_ALL * len(texts)) and len(set(units)) == 1:
         return next(filter(_ONE_UNIT.fullmatch, texts)), "a quantity"
-    if len(texts) <= FEW_LEVELS and not all_different:
+    if len(texts) < FEWEST_MEASURES:
+        return None
+    if len(texts) <= min(FEW_LEVELS, rows / 2) or len(texts) <= min(SOME_LEVELS, rows / ROWS_PER_BAND):
         return None
     short = [text for text in texts if len(text) <= LONGEST]
-    quantities = [text for text in short if _is_quantity(text, ranges=len(texts) > FEW_RANGES)]
+    quantities = [text for text in short if _is_quantity(text, ranges=len(texts) > SOME_LEVELS)]
     times = list(filter(_TIME.fullmatch, short))
     for what, found, shapes in (
         ("a time", times, (_WORDS.sub("a", _shape(text)) for text in times)),

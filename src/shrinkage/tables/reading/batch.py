@@ -97,18 +97,19 @@ class Batch:
     def cells(self, names: Sequence[str]) -> Iterator[Cells]:
         """Long columns are read as they are taken, so that the caller finds each one still in cache."""
         positions = self.header.locate(names)
-        if len(self) < SHORT_COLUMN:
-            unread = (j for j in positions if j not in self._cells)
-            self._read_together(j for j in unread if pa.types.is_string(self.columns[j].type))
-        for j in positions:
-            if j not in self._cells:
-                self._cells[j] = read_cells(self.columns[self._readable(j)], self._spelling(j))
-            yield self._cells[j]
+        self._read_together(positions)
+        return map(self._parsed, positions)
+
+    def _parsed(self, j: int) -> Cells:
+        if j not in self._cells:
+            self._cells[j] = read_cells(self.columns[self._readable(j)], self._spelling(j))
+        return self._cells[j]
 
     def _read_together(self, positions: Iterable[int]) -> None:
         alike: dict[Spelling, list[int]] = {}
-        for j in positions:
-            alike.setdefault(self._spelling(j), []).append(j)
+        for j in positions if len(self) < SHORT_COLUMN else ():
+            if j not in self._cells and pa.types.is_string(self.columns[j].type):
+                alike.setdefault(self._spelling(j), []).append(j)
         for spelling, group in alike.items():
             for start in range(0, len(group), JOINED_COLUMNS):
                 some = group[start : start + JOINED_COLUMNS]
@@ -119,20 +120,20 @@ class Batch:
 
     def unchecked(self, names: Sequence[str]) -> list[Floats]:
         """The values of `cells`, except that stored numbers may be infinite. That saves a scan of them."""
-        stored = [floats(self.columns[j]) if self._is_unchecked(j) else None for j in self.header.locate(names)]
-        parsed = self.cells([name for name, values in zip(names, stored, strict=True) if values is None])
-        return [next(parsed).values if values is None else values for values in stored]
+        positions = self.header.locate(names)
+        self._read_together(positions)
+        return [floats(self.columns[j]) if self._is_unchecked(j) else self._parsed(j).values for j in positions]
 
     def mark_checked(self, names: Sequence[str], columns: Sequence[Floats], missing: Sequence[float]) -> None:
         """Record that the caller's scan of `unchecked` columns found no infinity, and so many missing cells."""
         for j, values, count in zip(self.header.locate(names), columns, missing, strict=True):
-            self._cells.setdefault(j, Cells(values, NUMBER, complete=not count))
+            if j not in self._cells:
+                self._cells[j] = Cells(values, NUMBER, complete=not count)
 
     def _is_unchecked(self, j: int) -> bool:
-        spelling = self.spellings.get(self.header.names[j], UNKNOWN)
-        return (
-            j not in self._cells and stores_numbers(self.columns[j]) and not (spelling.missing or spelling.digit_dates)
-        )
+        if j in self._cells or not stores_numbers(self.columns[j]):
+            return False
+        return not (self._spelling(j).missing or self._spelling(j).digit_dates)
 
     def numbers(self, name: str) -> Floats:
         """A column of numbers, NaN where missing. True and false are 1 and 0."""

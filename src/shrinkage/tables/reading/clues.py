@@ -8,12 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shrinkage.tables.reading.arrow import Array, as_text, matching
+from shrinkage.tables.reading.arrow import Array, as_text, matching, stores_numbers
 from shrinkage.tables.reading.batch import Batch
 from shrinkage.tables.reading.options import ReadOptions
 from shrinkage.tables.reading.spelling import BLANKS, MIXED, UNKNOWN, Spelling, date_digits
 from shrinkage.tables.reading.text import normalized
-from shrinkage.tables.reading.times import MONTH, date_readings, order_of
+from shrinkage.tables.reading.times import MONTH, date_readings, example_date, order_of
 
 # For each column: the marks and orders that it shows, the names below, and its two-digit years.
 Clues: TypeAlias = dict[str, frozenset[str | int]]
@@ -24,7 +24,8 @@ TWO_DATES = "a date with two readings"
 DOTTED = "such a date with dots, as countries write them that put the day first"
 BARE_COMMA = "such a number with a comma and no currency sign before it"
 THOUSANDS = "a reason to suspect that a point groups thousands"
-DIGIT_DATES = "plain digits that all fit the stated format"
+DIGIT_DATES = "plain digits that fit the stated format"
+OTHER_DIGITS = "a cell that is not such digits"
 
 FIRST_ROWS = 20  # nearly always enough to show a column's decimal mark
 SEARCHED_CELLS = 50_000  # Up to this size, columns that have shown their spelling are still searched for another.
@@ -62,24 +63,25 @@ def merged(first: Clues, second: Clues) -> Clues:
 
 def with_clues_of(batch: Batch, clues: Clues, options: ReadOptions, *, thorough: bool) -> Clues:
     """The clues so far, and those of one more batch. Unless `thorough`, a column that has shown its mark is skipped."""
-    if not thorough and len(batch) * len(clues) > SEARCHED_CELLS:
-        clues = _with_clues(batch.slice(slice(FIRST_ROWS)), clues, options, list(clues))
-        return _with_clues(batch, clues, options, [name for name, found in clues.items() if not found & MARKS])
-    return _with_clues(batch, clues, options, list(clues))
+    if thorough or len(batch) * len(clues) <= SEARCHED_CELLS:
+        return _with_clues(batch, clues, options, list(clues), len(batch))
+    for rows in 2, FIRST_ROWS, len(batch):
+        names = [name for name, found in clues.items() if not found & MARKS]
+        clues = _with_clues(batch, clues, options, names, rows)
+    return clues
 
 
-def _with_clues(batch: Batch, clues: Clues, options: ReadOptions, names: Sequence[str]) -> Clues:
-    columns = dict(zip(names, (batch.columns[j] for j in batch.header.locate(names)), strict=True))
+def _with_clues(batch: Batch, clues: Clues, options: ReadOptions, names: Sequence[str], rows: int) -> Clues:
+    columns = dict(zip(names, (batch.columns[j][:rows] for j in batch.header.locate(names)), strict=True))
     found: dict[str, set[str | int]] = {name: set() for name in names}
-    if options.date_format:
+    if options.date_format and (example_date(options.date_format) or "").isdigit():
         for name in names:
-            if _holds_digit_dates(columns[name][:FIRST_ROWS], options.date_format):
-                found[name].add(DIGIT_DATES)
+            found[name].update(_digit_date_clues(columns[name], options.date_format))
     if texts := [name for name in names if pa.types.is_string(columns[name].type)]:
         cells = pa.chunked_array([columns[name] for name in texts]).cast(pa.large_string()).combine_chunks()
         # The patterns are tried on each different text once.
         coded = cells.dictionary_encode(null_encoding="encode")
-        codes = coded.indices.to_numpy().reshape(len(texts), len(batch))
+        codes = coded.indices.to_numpy().reshape(len(texts), -1)
         for clue, shown in _shown_by(coded.dictionary, options.date_format).items():
             for j in np.flatnonzero(shown[codes].any(axis=1)).tolist():
                 found[texts[j]].add(clue)
@@ -102,7 +104,7 @@ def _shown_by(texts: Array, date_format: str | None) -> dict[str | int, Any]:
 
 
 def _date_clues(text: str, date_format: str | None) -> Iterable[str | int]:
-    readings = date_readings(date_digits(text, date_format) or text, date_format)
+    readings = date_readings(text, date_format)
     if readings and readings[0].short_year:
         yield readings[0].moment.year % 100
     if len(readings) == 2:
@@ -111,14 +113,18 @@ def _date_clues(text: str, date_format: str | None) -> Iterable[str | int]:
         yield readings[0].order
 
 
-def _holds_digit_dates(column: Array, date_format: str) -> bool:
-    if not (pa.types.is_string(column.type) or pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
-        return False
-    texts = [normalized(text or "") for text in as_text(column).to_pylist()]
-    digits = [date_digits(text, date_format) for text in texts if text.lower() not in BLANKS]
-    return bool(digits) and all(
-        len(each) >= SHORTEST_DIGIT_DATE and date_readings(each, date_format) for each in digits
-    )
+def _digit_date_clues(column: Array, date_format: str) -> Iterable[str | int]:
+    """Under a format such as %Y%m%d. The search ends at the first cell that does not fit it."""
+    if not (pa.types.is_string(column.type) or stores_numbers(column)):
+        return
+    for text in map(normalized, as_text(column.drop_null().unique()).to_pylist()):
+        if text.lower() not in BLANKS:
+            digits = date_digits(text, date_format)
+            if not (digits and date_readings(digits, date_format)):
+                yield OTHER_DIGITS
+                return
+            yield from _date_clues(digits, date_format)
+            yield DIGIT_DATES if len(digits) >= SHORTEST_DIGIT_DATE else OTHER_DIGITS
 
 
 def settle(clues: Clues, options: ReadOptions, expected: Expected) -> tuple[dict[str, Spelling], bool]:
@@ -145,7 +151,7 @@ def settle(clues: Clues, options: ReadOptions, expected: Expected) -> tuple[dict
             mark or "",
             order or "",
             date_format if order_of(date_format) in ("", order) else None,
-            before.digit_dates or DIGIT_DATES in found,
+            before.digit_dates or (DIGIT_DATES in found and OTHER_DIGITS not in found),
             before.first_year or _first_year(years),
             tuple(dict.fromkeys((*before.missing * options.guesses_missing, *options.missing_codes))),
         )

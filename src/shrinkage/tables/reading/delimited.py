@@ -17,7 +17,7 @@ from shrinkage.tables.reading.arrow import holds, matching
 from shrinkage.tables.reading.batch import Batch
 from shrinkage.tables.reading.dialect import find_separator, fit_names, is_blank, row_reader, split_rows, swallows_rows
 from shrinkage.tables.reading.header import make_header
-from shrinkage.tables.reading.layout import SAMPLE_ROWS, find_header, without_blank_rows
+from shrinkage.tables.reading.layout import SAMPLE_ROWS, find_header, refuse_units, without_blank_rows
 from shrinkage.tables.reading.options import SPACES, ReadOptions
 from shrinkage.tables.reading.parts import Part
 from shrinkage.tables.reading.text import quoted
@@ -50,6 +50,7 @@ class Delimited(Part):
         start = find_header(rows, options.header_row, origin)
         for i in range(start):
             _refuse_undecoded(rows[i], f"{origin}, row {i + 1}", (), options)
+        refuse_units(rows[start:], f"{origin}, row {start + 1}", options)
         data = [row for row in rows[start:] if not is_blank(row)]
         names = fit_names(rows[start - 1], data, separator) if start else [""] * len(data[0])
         header = replace(make_header(names, origin), row=start, semicolons=separator == ";")
@@ -149,8 +150,10 @@ class Delimited(Part):
         )
 
     def _refuse_swallowed_rows(self, batch: Batch) -> None:
+        if not holds(pa.concat_arrays(batch.columns), b"\r\n"):
+            return
         for j, column in enumerate(batch.columns):
-            for row in np.flatnonzero(matching(column, r"[\r\n]")).tolist() if holds(column, b"\r\n") else ():
+            for row in np.flatnonzero(matching(column, r"[\r\n]")).tolist():
                 if swallows_rows(column[row].as_py(), j, len(batch.columns), self._between_cells):
                     raise ValueError(
                         f"{batch.cell(self.header.names[j], row)} opens a quotation mark that swallows the rows below "

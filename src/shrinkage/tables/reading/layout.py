@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 from shrinkage.arrays import Mask
 from shrinkage.tables.reading.arrow import Array
 from shrinkage.tables.reading.batch import Batch
-from shrinkage.tables.reading.spelling import MISSING, NUMBER, WORD, interpret
-from shrinkage.tables.reading.text import listed
+from shrinkage.tables.reading.options import ReadOptions
+from shrinkage.tables.reading.spelling import ABSENCES, MISSING, NUMBER, WORD, Spelling, interpret
+from shrinkage.tables.reading.text import caseless, listed
 
 SAMPLE_ROWS = 100  # enough that a title and export details are outnumbered by data
 COMPARED_ROWS = 12  # below a header, to tell whether it is one of them
@@ -70,10 +71,28 @@ def _is_data(names: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
             numbers.append(value)
             alike += min(others) - np.ptp(others) <= value <= max(others) + np.ptp(others)
     # Years, wavelengths and pandas' 0, 1, 2 rise from left to right, evenly or far from the values below.
-    steps = set(np.diff(numbers).tolist())
-    rising = bool(steps) and min(steps) > 0 and all(number >= 0 for number in numbers)
-    even = len(steps) == 1 and (len(numbers) > 2 or steps == {1})
-    return bool(values) and not (rising and (even or not alike))
+    steps = Counter(np.diff(numbers).tolist())
+    rising = bool(steps) and min(steps) > 0 and min(numbers) >= 0
+    even = 2 * max(steps.values(), default=0) > steps.total() and (len(numbers) > 2 or 1 in steps)
+    return bool(values) and not (rising and (even or 2 * alike < len(numbers)))
+
+
+def refuse_units(rows: Sequence[Sequence[str]], place: str, options: ReadOptions) -> None:
+    """Refuse a first row of data that has words, and no value, above several columns of values."""
+    spelling, words, columns = Spelling(missing=options.missing_codes), [], 0
+    below = [row for row in rows[1 : COMPARED_ROWS + 1] if len(row) == len(rows[0])]
+    for j, cell in enumerate(rows[0] if below else ()):
+        if (kind := interpret(cell, spelling)[0]) not in (WORD, MISSING):
+            return
+        kinds = {interpret(row[j], spelling)[0] for row in below} - {MISSING}
+        if kinds and WORD not in kinds:
+            columns += 1
+            words += [cell] * (kind == WORD and caseless(cell.strip()) not in ABSENCES)
+    if words and columns > 1:
+        raise ValueError(
+            f"{place} holds {listed(words, 3)} and no number, like a row of units; delete it, or give such text to "
+            "--missing if it marks a missing cell."
+        )
 
 
 def _filled_rows(columns: Sequence[Array]) -> Mask:

@@ -26,7 +26,8 @@ from shrinkage.threads import ahead, checkpoint
 T = TypeVar("T")
 
 HELD_CELLS = 10_000_000  # held as text and as numbers, these take about 250 MB
-SPELLING_ROWS = 1_000  # The first rows choose the spelling; these are enough unless some cell has two readings.
+# The first rows choose the spelling. So many rows or cells are enough, unless they leave a cell with two readings.
+SPELLING_ROWS, SPELLING_CELLS = 1_000, 200_000
 
 
 class Table:
@@ -113,7 +114,7 @@ class Table:
         for batch in () if self._thorough else self._unspelled():
             checkpoint()
             clues, rows = with_clues_of(batch, clues, self.options, thorough=False), rows + len(batch)
-            if rows >= SPELLING_ROWS:
+            if rows >= SPELLING_ROWS or rows * len(clues) >= SPELLING_CELLS:
                 spellings, enough = settle(clues, self.options, self._expected)
                 if enough:
                     return spellings

@@ -13,6 +13,7 @@ MONTH = (
     "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?"
     "|nov(?:ember)?|dec(?:ember)?)"
 )
+_WEEKDAY = "(?:mon|tue|wed|thu|fri|sat|sun)"
 _DAY, _YEAR, _RECENT_YEAR, _GAP = r"\d\d?", r"\d{4}", r"(?:1[6-9]|20)\d\d", r"[ ,./-]"
 # A date's shape, and the `strptime` formats of its fields. Two formats are the two orders of day and month.
 # A month without a day needs a recent year, since codes have such shapes too.
@@ -23,7 +24,7 @@ _FORMATS = [
     (rf"{_DAY}{_GAP}*{MONTH}{_GAP}*{_YEAR}", ["%d %b %Y"]),
     (rf"{_DAY}{_GAP}*{MONTH}{_GAP}*\d\d", ["%d %b %y"]),
     (rf"{MONTH}{_GAP}+{_DAY}{_GAP}+{_YEAR}", ["%b %d %Y"]),
-    (rf"{MONTH}{_GAP}+{_DAY}{_GAP}+\d\d", ["%b %d %y"]),
+    (rf"{MONTH}(\.? {_DAY},? |-{_DAY}-|/{_DAY}/)\d\d", ["%b %d %y"]),
     (rf"{_YEAR}{_GAP}+{MONTH}{_GAP}+{_DAY}", ["%Y %b %d"]),
     (rf"{_RECENT_YEAR}[/m-]\d\d", ["%Y %m"]),
     (rf"({_DAY}/|\d\d-){_RECENT_YEAR}", ["%m %Y"]),
@@ -35,7 +36,8 @@ _FORMATS = [
 _SHAPES = [(re.compile(shape), formats) for shape, formats in _FORMATS]
 _QUARTERS = {"q1": "jan", "q2": "apr", "q3": "jul", "q4": "oct"}
 _FIELD = re.compile(rf"q[1-4]|{MONTH}|\d+")
-_ORNAMENTS = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? |(?<=\d)(st|nd|rd|th)\b( of)?")
+_ORNAMENTS = re.compile(rf"^{_WEEKDAY}[a-z]*\.?,? |(?<=\d)(st|nd|rd|th)\b( of)?")
+_START = re.compile(rf"\d|q[1-4]|{MONTH}|{_WEEKDAY}")
 _ISO = re.compile(r"\d{4}-(\d\d-\d\d|W\d\d-\d)|\d{8}T\d")
 
 _CLOCK = r"(\d+):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?"
@@ -68,7 +70,8 @@ def date_readings(text: str, date_format: str | None = None) -> list[DateReading
     if _ISO.match(text):
         with suppress(ValueError):
             return [DateReading("", datetime.fromisoformat(text), False)]
-    text = text.lower()
+    if not _START.match(text := text.lower()):
+        return []
     if not (match := _DATE_AND_TIME.fullmatch(text)) or (time := time_of_day(match[2])) is None:
         return _day_readings(text, None)
     zone = timedelta(hours=int(match[4] or 0), minutes=int(match[5] or 0)) * (-1 if match[3] == "-" else 1)

@@ -54,9 +54,13 @@ class _Sums:
     @np.errstate(over="ignore", invalid="ignore")
     def add(self, batch: Batch) -> None:
         if columns := batch.unchecked(self.names):
-            self.sums += [total if (total := np.add.reduce(x)) == total else np.nansum(x) for x in columns]
             self.rows += len(batch)
-            self.tail = np.vstack([self.tail, np.array([x[-COMPARED_ROWS:] for x in columns]).T])[-COMPARED_ROWS:]
+            if len(batch) <= COMPARED_ROWS:  # One call serves all the columns of a wide table.
+                self.sums += np.nansum(last := np.array(columns), axis=1)
+            else:
+                self.sums += [total if (total := x.sum()) == total else np.nansum(x) for x in columns]
+                last = np.array([x[-COMPARED_ROWS:] for x in columns])
+            self.tail = np.vstack([self.tail, last.T])[-COMPARED_ROWS:]
             self.places = [*self.places, *((batch, row) for row in range(len(batch))[-LAST_ROWS:])][-LAST_ROWS:]
 
     @np.errstate(over="ignore", invalid="ignore")

@@ -13,7 +13,7 @@ import pyarrow as pa
 from shrinkage.tables.reading.batch import Batch
 from shrinkage.tables.reading.frames import cell_text
 from shrinkage.tables.reading.header import make_header
-from shrinkage.tables.reading.layout import SAMPLE_ROWS, find_header, without_blank_rows
+from shrinkage.tables.reading.layout import SAMPLE_ROWS, find_header, refuse_units, without_blank_rows
 from shrinkage.tables.reading.options import ReadOptions
 from shrinkage.tables.reading.parts import Loaded
 from shrinkage.tables.reading.text import listed, quoted
@@ -42,6 +42,7 @@ def read_workbook(path: Path, options: ReadOptions) -> Loaded:
     end = max([start, *(bottom + 1 for top, bottom, _ in merges if top < start)])
     for row in rows[start:end]:
         names = [lower or upper for upper, lower in zip(names, row, strict=True)]
+    refuse_units(rows[end:], f"{origin}, row {end + 1}", options)
     used = [column for column in zip(names, *rows[end:], strict=True) if any(column)]
     header = replace(make_header([column[0] for column in used], origin), row=start)
     batch = Batch(header, [pa.array(column[1:], pa.string()) for column in used], np.arange(end, len(rows)) + 1)
