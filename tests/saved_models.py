@@ -11,10 +11,11 @@ from sklearn.model_selection import KFold
 import shrinkage as sh
 from shrinkage.features.images import Noise, Rotate, Shift
 from shrinkage.models.mean import Mean
-from shrinkage.models.saving import VERSION, save
+from shrinkage.saving import VERSION, save
 from shrinkage.tables import ReadOptions
 
 FIXTURES = Path(__file__).parent / "fixtures"
+NEWEST_FIXTURES = max(FIXTURES.glob("version-*"))
 LAMS = [0.01, 1.0, 0.1]
 MEMBERS = [sh.Ridge(lam=LAMS), ("greedy", sh.ForwardStepwise(2))]
 EXPAND = {"area": "log", "age": "legendre:2", "sold": "trigonometric:1", "floor": "bins:2"}

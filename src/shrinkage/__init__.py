@@ -25,12 +25,12 @@ if TYPE_CHECKING:
     from shrinkage.models.least_squares import LeastSquares as LeastSquares
     from shrinkage.models.results import Path as Path
     from shrinkage.models.ridge import Ridge as Ridge
-    from shrinkage.models.saving import load as load
     from shrinkage.models.subsets import BestSubset as BestSubset
     from shrinkage.models.subsets import ForwardStepwise as ForwardStepwise
     from shrinkage.models.subsets import OrthogonalMatchingPursuit as OrthogonalMatchingPursuit
-    from shrinkage.models.table import TableModel as TableModel
+    from shrinkage.saving import load as load
     from shrinkage.solvers.subsets.sparsify import sparsify as sparsify
+    from shrinkage.tabular.model import TableModel as TableModel
 
 _MODULES = {
     "Augmented": "ensembles.augmented",
@@ -48,11 +48,11 @@ _MODULES = {
     "Ridge": "models.ridge",
     "SelectBest": "ensembles.estimators",
     "Stack": "ensembles.estimators",
-    "TableModel": "models.table",
+    "TableModel": "tabular.model",
     "Trigonometric": "features.transformers",
     "bias_variance": "lab.bias_variance",
     "compare": "ensembles.compare",
-    "load": "models.saving",
+    "load": "saving",
     "ridge_rows": "features.rows",
     "selection_stability": "ensembles.stability",
     "sparsify": "solvers.subsets.sparsify",

@@ -10,7 +10,7 @@ import shrinkage as sh
 from shrinkage.display.sheet import Sheet, number, printable
 from shrinkage.lab.data import open_table, predictors
 from shrinkage.lab.drawing import Outcome, cells, panels
-from shrinkage.models.table import TableModel
+from shrinkage.tabular.model import TableModel
 
 LISTED = 20
 

@@ -77,7 +77,7 @@ class Model(Hints, RegressorMixin, BaseEstimator):
 
     def save(self, path: FilePath) -> None:
         """Write the fitted model to a JSON file, which `shrinkage.load` reads."""
-        import_module("shrinkage.models.saving").save(self, path)  # It knows every model, so it is bound late.
+        import_module("shrinkage.saving").save(self, path)  # It knows every model, so it is bound late.
 
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Source, bool]:
         source, several = read_source(X, y, sample_weight, groups)

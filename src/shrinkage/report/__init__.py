@@ -7,11 +7,11 @@ import numpy as np
 
 from shrinkage.files import FilePath, write_atomically
 from shrinkage.inference.intervals import ResidualQuantiles
-from shrinkage.models.table import TableModel
 from shrinkage.report import answer, columns, figures
 from shrinkage.report.evidence import LEVEL, Evidence, held_out_evidence, tested_evidence
 from shrinkage.report.wording import Scale, aligned, legible
 from shrinkage.tables import read_table
+from shrinkage.tabular.model import TableModel
 
 __all__ = ["write_report"]
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from shrinkage.display.sheet import counted
 from shrinkage.ensembles.estimators import Ensemble
-from shrinkage.models.table import TableModel
 from shrinkage.report import columns
 from shrinkage.report.evidence import LEVEL, Band, Evidence
 from shrinkage.report.wording import Scale, aligned, joined
+from shrinkage.tabular.model import TableModel
 
 # Removing less than this share of the mean's squared error is within what chance gives on modest data.
 LEAST_SKILL = 0.02
@@ -41,7 +41,7 @@ class Answer:
 
 
 def of(model: TableModel, held: Evidence | None, tested: Evidence | None, scale: Scale) -> Answer:
-    target, sentences, cautions, figures = model.target_, [], [], []
+    target, sentences, cautions, figures = model.target_, [], list(model.cautions_), []
     skill = _skill(model)
     if held is None or skill is None:
         headline = f"The model of {target} could not be checked on rows that it has not seen."

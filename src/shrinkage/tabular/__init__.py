@@ -1,0 +1,1 @@
+"""`TableModel`, and the choices of the default fit."""

@@ -1,0 +1,290 @@
+"""Any regressor on a table as people keep it: text, dates and missing cells, from files or a data frame."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self, cast
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.metrics import r2_score
+
+from shrinkage import scalars
+from shrinkage.arrays import Floats
+from shrinkage.designs.pairing import require_same_order
+from shrinkage.designs.source import Source
+from shrinkage.display.sheet import Sheet, number
+from shrinkage.ensembles.comparison import Comparison
+from shrinkage.ensembles.members import is_native
+from shrinkage.models.base import LISTED
+from shrinkage.models.ridge import Ridge
+from shrinkage.runtime.threads import interruptible
+from shrinkage.tables import Batch, Encoding, ReadOptions, encoding_from
+from shrinkage.tables.encoding.columns import Numeric
+from shrinkage.tables.reading.clues import Expected
+from shrinkage.tables.reading.frames import series_name
+from shrinkage.tables.reading.spelling import Spelling
+from shrinkage.tables.reading.text import listed
+from shrinkage.tables.remote import RemoteRows
+from shrinkage.tables.rows import Rows
+from shrinkage.tables.survey import SpecialColumns
+from shrinkage.tabular.fitting import FoldLine, as_taken_by, choose, fit_foreign, fit_own, foreign_held_out
+from shrinkage.tabular.folds import table_folds
+from shrinkage.tabular.predicting import TablePredictor
+from shrinkage.tuning.folds import Folds
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Some rows with predictions by a fit that did not see them, on the scale that was fitted."""
+
+    rows: Batch
+    identifiers: list[str]  # the first identifier column's text, or else the row's number in the file
+    actual: Floats
+    predicted: Floats
+    weights: Floats
+
+
+class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
+    """Learns what each column of a table is, encodes it as numbers, and fits `model` to those.
+
+    Parameters
+    ----------
+    model : any regressor. None compares this package's models and keeps the recommended one.
+    roles : column names to "number", "category", "boolean", "date", "time", "duration", "identifier" or "constant".
+    expand : column names to "log", "legendre:10", "trigonometric:3" or "bins:5".
+    drop : columns to leave out.
+    log_target : fit the target's log. Predictions return in the original units.
+    cv, random_state : the folds, in place of the model's own.
+    compare_options : with no `model`, options for all those compared, as for `compare`.
+    read_options : a `ReadOptions`, for files that do not speak for themselves.
+    """
+
+    target_: str
+    weights_: str | None
+    groups_: str | None
+    time_: str | None
+    n_rows_: int  # those with a target
+    n_dropped_: int  # those without
+    logged_: tuple[str, ...]  # skewed columns whose logs lowered the held-out error
+    comparison_: Comparison | None  # None unless the model was chosen by comparison
+    cv_rmse_: float | None  # on the fitted scale; None where no rows could be held out
+    baseline_rmse_: float | None  # of predicting the mean, on the same folds
+    cv_method_: str  # in words, such as "10 folds"
+    notes_: tuple[str, ...] = ()  # which rows were left out, which codes became missing and which levels were merged
+    cautions_: tuple[str, ...] = ()  # predictors that all but equal the target
+
+    def __init__(
+        self,
+        model: Any = None,
+        *,
+        roles: Any = None,
+        expand: Any = None,
+        drop: Any = (),
+        log_target: bool = False,
+        cv: Any = None,
+        random_state: Any = None,
+        compare_options: Any = None,
+        read_options: ReadOptions | None = None,
+    ) -> None:
+        self.model, self.roles, self.expand, self.drop, self.log_target = model, roles, expand, drop, log_target
+        self.cv, self.random_state = cv, random_state
+        self.compare_options, self.read_options = compare_options, read_options
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
+        """X is a data frame, a file, a folder or a pattern. Each of the others is a column's name, or its values."""
+        rows = self.read(X, y, sample_weight, groups, time)
+        return self.fit_rows(rows, self.learn(rows))
+
+    def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Rows:
+        """The first of `fit`'s three steps, which may be taken apart to look at the encoding before the fit."""
+        if y is None:
+            raise ValueError("TableModel requires y to be passed, but the target y is None.")
+        if groups is not None and time is not None:
+            raise ValueError("Folds can follow the groups or the time, but not both; give only one of them.")
+        require_same_order(X, y=y, sample_weight=sample_weight, groups=groups, time=time)
+        table, names, copied = self._table(X), [], list[str]()
+        for label, value in {"y": y, "sample_weight": sample_weight, "groups": groups, "time": time}.items():
+            if value is not None and not isinstance(value, str | int):
+                copied += [name] if (name := series_name(value)) and table.header.find(name) is not None else []
+                table, value = table.with_column(label, value)
+            names.append(None if value is None else table.resolve(value))
+        if names[0] in names[1:]:
+            raise ValueError(f"The target {names[0]!r} cannot also give the weights, the groups or the time.")
+        target, weights, groups, time = names
+        assert target is not None
+        dates = [name for name, role in _texts_by_name("roles", self.roles).items() if role.strip().lower() == "date"]
+        table = table.expecting(Expected(dict.fromkeys(dates, Spelling(digit_dates=True))))
+        special = SpecialColumns(
+            target, weights, groups, time, scalars.flag("log_target", self.log_target), tuple(copied)
+        )
+        return (RemoteRows if table.remote else Rows)(table, special)
+
+    def _read_again(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Rows:
+        """Rows for the fitted model, spelled as it expects. They are read here, wherever it was fitted."""
+        self._require_fitted()
+        rows = self.read(X, y, sample_weight, groups, time)
+        return Rows(rows.table.expecting(self.encoding_.expected), rows.special)
+
+    def learn(self, rows: Rows) -> Encoding:
+        """The second step. The encoding never depends on the target's values."""
+        table, special = rows.table, rows.special
+        roles, expand = _texts_by_name("roles", self.roles), _texts_by_name("expand", self.expand)
+        dropped = [self.drop] if isinstance(self.drop, str | int) else () if self.drop is None else self.drop
+        apart = {special.target, special.weights, special.groups, special.time}
+        apart.update(map(table.resolve, (*dropped, *special.copied)))
+        for name in (*roles, *expand):
+            if table.resolve(name) == special.time:
+                apart.discard(special.time)
+            elif table.resolve(name) in apart:
+                raise ValueError(f"Column {name!r} is not a predictor, so it takes no role or expansion.")
+        predictors = replace(table.header, names=tuple(name for name in table.columns if name not in apart))
+
+        def summarize(source: Source) -> None:
+            interruptible(lambda: self._folds(rows, source).whole.design.summaries(cross=True), np.inf)
+
+        blanks = table.options.guesses_missing
+        learner = partial(encoding_from, predictors, roles=roles, expansions=expand, blanks=blanks)
+        return rows.learn(learner, summarize if self._is_native() else None)
+
+    def fit_rows(self, rows: Rows, encoding: Encoding) -> Self:
+        """The third step. A fit that fails or is interrupted leaves the model as it was."""
+        special, native = rows.special, self._is_native()
+        if self.model is not None and self.compare_options:
+            raise ValueError("compare_options are for model=None; give these options to the model itself.")
+
+        notes, cautions = rows.notes(encoding), rows.cautions(encoding)
+
+        def folds_of(each: Encoding) -> Folds:
+            return self._folds(rows, rows.source(each, in_memory=not native))
+
+        if self.model is None:
+            shared = {**(self.compare_options or {}), "random_state": scalars.seed(self.random_state)}
+            fitted = interruptible(lambda: choose(folds_of, encoding, shared), np.inf)
+        elif native:
+            fitted = fit_own(self.model, folds_of(encoding), encoding)
+        else:
+            judged = self.cv is not None or special.time is not None
+            fitted = fit_foreign(self.model, folds_of(encoding), encoding, judged=judged)
+        self.model_, self.encoding_, self.comparison_ = fitted.model, fitted.encoding, fitted.comparison
+        self.target_, self.weights_ = special.target, special.weights
+        self.groups_, self.time_ = special.groups, special.time
+        self.n_rows_, self.n_dropped_, self.notes_, self.cautions_ = rows.count, rows.dropped, notes, cautions
+        self.logged_, self._fold_lines = () if fitted.encoding is encoding else encoding.skewed, fitted.lines
+        self.cv_rmse_, self.baseline_rmse_ = (e and float(e) ** 0.5 for e in (fitted.error, fitted.baseline))
+        self.cv_method_ = fitted.method + ", in time order" * (special.time is not None)
+        return self
+
+    def _is_native(self) -> bool:
+        if self.model is not None and (isinstance(self.model, type) or not hasattr(self.model, "predict")):
+            raise ValueError(f"model must be a regressor, such as Lasso(), not {self.model!r}.")
+        return self.model is None or is_native(self.model)
+
+    def _folds(self, rows: Rows, source: Source) -> Folds:
+        """Made once for each source, so that its summaries are too."""
+        if source not in rows.folds:
+            cv = getattr(self.model, "cv", None) if self.cv is None else self.cv
+            if rows.dropped and (isinstance(cv, Iterable) or hasattr(cv, "test_fold")):
+                raise ValueError("cv names rows by position, but some have no target; remove those rows first.")
+            ordered = rows.special.time is not None
+            rows.folds[source] = table_folds(self.model, source, self.cv, self.random_state, ordered=ordered)
+        return cast(Folds, rows.folds[source])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² in the target's own units, over the rows that have a target. The arguments are as for `fit`."""
+        rows = self._read_again(X, y, sample_weight)
+        rows.special = replace(rows.special, log_target=False)
+        parts = [(part.actual, self._in_units(part.predicted), part.weights) for part in self._tested(rows)]
+        actual, predicted, weights = map(np.concatenate, zip(*parts, strict=True))
+        return float(r2_score(actual, predicted, sample_weight=weights))
+
+    def tested(self, X: Any) -> Iterator[HeldOut]:
+        """The rows of another table that have a target, with their predictions, and their weights if it has those."""
+        table = self.open(X)
+        weights = self.weights_ if self.weights_ and table.header.find(self.weights_) is not None else None
+        return self._tested(Rows(table, SpecialColumns(self.target_, weights, log_target=self.log_target)))
+
+    def _tested(self, rows: Rows) -> Iterator[HeldOut]:
+        weight = 0.0
+        for batch, block in rows.tested(self.encoding_):
+            predicted = np.ravel(self.model_.predict(as_taken_by(self.model_, block.X)))
+            weight += block.weights.sum()
+            yield HeldOut(batch, [""] * len(batch), block.Y[:, 0], predicted, block.weights)
+        if not weight:
+            raise ValueError(
+                f"{rows.table.header.origin} has no row with a value for {rows.special.target!r} to test on."
+            )
+
+    def held_out(
+        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, time: Any = None
+    ) -> Iterator[HeldOut]:
+        """Read the fitted table again, for each row's prediction by a fit that did not see it.
+
+        Give again whatever `fit` was given as values. Rows that no fold holds out are left out.
+        """
+        self._require_fitted()
+        given = zip(
+            (y, sample_weight, groups, time), (self.target_, self.weights_, self.groups_, self.time_), strict=True
+        )
+        rows = self._read_again(X, *(name if value is None else value for value, name in given))
+        rows.count, native = self.n_rows_, is_native(self.model_)
+        lines: list[FoldLine] = getattr(self, "_fold_lines", [])
+        if not lines:  # after leave-one-out, a foreign model or a model file
+            again = clone(self.model_)
+            again = again.set_params(lam=self.model_.lam_, budget=None, df=None) if isinstance(again, Ridge) else again
+            source = rows.source(self.encoding_, in_memory=not native)
+            folds = table_folds(again, source, self.cv, self.random_state, ordered=self.time_ is not None)
+            lines = fit_own(again, folds, self.encoding_).lines if native else []
+        everything = None if native else foreign_held_out(again, folds)
+        naming = next((column.name for column in self.encoding_.columns if column.role == "identifier"), None)
+        for batch, block in rows.special.encoded(rows.table, self.encoding_):
+            predicted = np.full(len(batch), np.nan) if everything is None else everything[block.positions]
+            for fold in lines:
+                where = np.flatnonzero(fold.test.weights(block))
+                matrix = block.X if fold.encoding is self.encoding_ else fold.encoding.transform(batch)
+                predicted[where] = matrix[where] @ fold.line[:-1] + fold.line[-1]
+            kept = batch.filter(known := ~np.isnan(predicted))
+            names = kept.text(naming) if naming else [f"row {row}" for row in kept.rows.tolist()]
+            yield HeldOut(kept, names, block.Y[known, 0], predicted[known], block.weights[known])
+
+    def summary(self, most: int | None = LISTED) -> Sheet:
+        """The fit in brief, with the `most` influential coefficients."""
+        sheet: Sheet = self._ability("summary")(most)
+        target = f"log({self.target_})" if self.log_target else self.target_
+        facts = dict(sheet.facts)
+        if self.cv_rmse_ is not None and self.baseline_rmse_ is not None and "RMSE" in facts:
+            facts["RMSE"] = (
+                f"training {number(self.model_.training_error_**0.5)}, held-out {number(self.cv_rmse_)} "
+                f"({self.cv_method_}), predicting the mean {number(self.baseline_rmse_)}"
+            )
+        if self.logged_:
+            facts["logs"] = f"taken of {listed(self.logged_)}, which lowers the held-out error"
+        notes = [*sheet.notes, *self.notes_, *(f"Caution: {caution}" for caution in self.cautions_)]
+        return replace(sheet, title=f"{sheet.title} for {target}", facts=list(facts.items()), notes=notes)
+
+    def save(self, path: Any) -> None:
+        """Write the model file, which `shrinkage.load` reads."""
+        from shrinkage.saving import save
+
+        save(self, path)
+
+    @classmethod
+    def around(cls, model: Any, columns: Sequence[str]) -> "TableModel":
+        """A model that was fitted to plain numbers, made to predict from a table with these columns."""
+        names = list(getattr(model, "feature_names_in_", columns))
+        if len(names) != model.n_features_in_:
+            raise ValueError(
+                f"The model was fitted to {model.n_features_in_:,} unnamed columns, "
+                f"so the table must have just those, not {len(names):,}."
+            )
+        made, means = cls(clone(model)), getattr(model, "x_mean_", np.full(len(names), np.nan))
+        numbers = (Numeric(name, "number", "", -np.inf, np.inf, mean) for name, mean in zip(names, means, strict=True))
+        made.model_, made.encoding_ = model, Encoding(tuple(numbers))
+        return made
+
+
+def _texts_by_name(option: str, given: Any) -> dict[str, str]:
+    given = {} if given is None else given
+    if not isinstance(given, Mapping) or not all(isinstance(text, str) for text in given.values()):
+        raise ValueError(f"{option} must be a dictionary from column names to text, not {given!r}.")
+    return {str(name): text for name, text in given.items()}
