@@ -71,6 +71,8 @@ class cached_for_x(Generic[T]):
 class Block(ABC):
     """Rows of X (never changed) with their targets, weights, positions in the whole data, and group keys."""
 
+    offset: Floats | None = None  # (rows, 1 or outputs), added to the linear predictor
+
     def __init__(self, X: Matrix | Columns, Y: Floats, weights: Floats, positions: Indices, keys: Any = None) -> None:
         self.given, self.Y, self.weights, self.positions, self.keys = X, Y, weights, positions, keys
         self.n_rows: int = X.shape[0]
@@ -89,7 +91,13 @@ class Block(ABC):
 
     def subset(self, rows: Indices) -> Self:
         keys = None if self.keys is None else self.keys[rows]
-        return type(self)(self.given[rows], self.Y[rows], self.weights[rows], self.positions[rows], keys)
+        block = type(self)(self.given[rows], self.Y[rows], self.weights[rows], self.positions[rows], keys)
+        return block if self.offset is None else block.with_offset(self.offset[rows])
+
+    def with_offset(self, offset: Floats | None) -> Self:
+        block = copy.copy(self)
+        block.offset = offset
+        return block
 
     def with_response(self, Y: Floats, weights: Floats) -> Self:
         """The same rows with other targets and weights. X, and all that has been derived from it, is shared."""
@@ -129,6 +137,11 @@ class Block(ABC):
         """Weighted columns, one a row (CSR), and offsets: column j centred is row j less offsets[j]·root_weights."""
         centred = self.dense_columns(np.arange(self.n_rows), columns, centre)
         return sp.csr_array(centred * root_weights), np.zeros(len(columns))
+
+    def panel(self, rows: slice, columns: Indices, centre: Floats) -> Matrix:
+        """Some centred columns and then a column of ones, as a matrix that is dense or sparse as X is."""
+        values = self.take(np.arange(rows.start, rows.stop), columns, centre)
+        return np.concatenate([values, np.ones((len(values), 1))], axis=1)
 
     @abstractmethod
     def summarize(self, labels: Indices, cells: int, *, cross: bool) -> CellSummaries:

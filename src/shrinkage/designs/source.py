@@ -1,9 +1,10 @@
 """Where blocks of rows live. A source runs a function on each block and merges the results."""
 
 import functools
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -47,7 +48,9 @@ def joined_blocks(blocks: Sequence[Block]) -> Block:
         return blocks[0]
     X, Y, weights, positions, keys = zip(*((b.X, b.Y, b.weights, b.positions, b.keys) for b in blocks), strict=True)
     whole, join = sp.vstack(X, format="csr") if sp.issparse(X[0]) else np.concatenate(X), np.concatenate
-    return make_block(whole, join(Y), join(weights), join(positions), None if keys[0] is None else join(keys))
+    block = make_block(whole, join(Y), join(weights), join(positions), None if keys[0] is None else join(keys))
+    offsets = [each.offset for each in blocks if each.offset is not None]
+    return block.with_offset(join(offsets)) if offsets else block
 
 
 def precision_of(dtype: np.dtype[Any]) -> float:
@@ -111,6 +114,13 @@ class Source(ABC):
     def reduce_thinned(self, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         """The same for a function that looks only at `shape.thinned` rows, which may save the pass."""
         return self.reduce(function, merge)
+
+    def sample(self) -> "Memory":
+        """The thinned rows, in memory."""
+        shape = self.shape
+        block = joined_blocks(self.reduce_thinned(lambda block: [block.subset(shape.thinned(block))], operator.add))
+        block.positions = np.arange(block.n_rows)
+        return Memory(block, replace(shape, rows=block.n_rows))
 
     def map(self, function: Callable[[Block], Block], shape: Shape) -> "Source":
         """The source whose blocks are `function` of these."""

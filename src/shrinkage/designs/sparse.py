@@ -134,6 +134,15 @@ class SparseBlock(Block):
         values -= centre[1, columns]
         return values
 
+    def panel(self, rows: slice, columns: Indices, centre: Floats) -> Matrix:
+        """Centring fills a column, so the centre should be zero for those that are mostly zero."""
+        n, whole = rows.stop - rows.start, rows.stop - rows.start == self.n_rows
+        values = self._given_columns[:, columns].tocsr() if whole else self._given_rows[rows][:, columns]
+        values.resize(n, len(columns) + 1)
+        added = sp.csr_array(np.append(-centre[:, columns].sum(axis=0), 1)[None])
+        values = values + added[np.zeros(n, np.intp)]
+        return values.toarray() if values.nnz > DENSE_ENOUGH * n * values.shape[1] else values
+
     def project(self, rows: Indices, columns: Indices, centre: Floats, coefs: Floats) -> Floats:
         everything = len(columns) == self.n_columns and bool((np.diff(columns) > 0).all())
         if everything or len(rows) < self.n_rows:

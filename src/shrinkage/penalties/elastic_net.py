@@ -30,7 +30,7 @@ class Terms(NamedTuple):
     lower: Floats
     upper: Floats
 
-    def at(self, columns: Indices) -> "Terms":
+    def at(self, columns: Indices | int) -> "Terms":
         return Terms(self.l1[columns], self.l2[columns], self.lower[columns], self.upper[columns])
 
     @property
@@ -49,6 +49,11 @@ class Terms(NamedTuple):
     def negligible_below(self, norms: Floats) -> Floats:
         """For each column of these lengths, the lam below which its quadratic term is negligible; 0 if it has none."""
         return np.divide(NEGLIGIBLE * norms**2, self.l2, out=np.zeros(len(norms)), where=self.l2 > 0)
+
+    def value(self, v: Floats) -> Floats:
+        """Along the last axis."""
+        sizes = np.abs(v)
+        return np.asarray(np.vecdot(sizes, self.l1 + self.l2 / 2 * sizes))
 
     def only(self, kept: Mask) -> "Terms":
         """The same with every other column fixed."""

@@ -4,10 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from shrinkage.arrays import Floats
 from shrinkage.designs.rowset import RowSet
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.solvers.fits import Fits, PathFits
+from shrinkage.solvers.gradients import loss_gradients
 from shrinkage.solvers.plan import Plan
 from shrinkage.solvers.ridge.spectrum import Spectrum
 
@@ -39,6 +42,18 @@ class PathSolver(ABC):
     def gradient_at_lam_max(self) -> Floats:
         """(targets, d): the dual norm of each penalized column's gradient, while only free columns are fitted."""
         raise NotImplementedError
+
+    def null_curvature(self) -> float:
+        """The loss's mean second derivative in the model that uses no column."""
+        return 1.0
+
+    def gradients(self, fits: Fits) -> Floats:
+        """(targets, d): the loss's, negated, at fits to all rows of one strength."""
+        rowset, v = self.whole, fits.dense()[0]
+        if not rowset.design.has_cross:
+            return loss_gradients([(rowset, k, np.arange(len(row)), row[None]) for k, row in enumerate(v)])
+        cross = rowset.cross()[: (d := v.shape[1])]
+        return np.asarray(cross[:, d:].T - v @ cross[:, :d])
 
     def spectrum(self, lam: float, index: int = 0, *, by_svd: bool = False) -> Spectrum:
         """A row set's, accurate at `lam` and above. Only a spectral plan's solver has one."""

@@ -6,6 +6,7 @@ from enum import Enum
 import numpy as np
 
 from shrinkage.arrays import Floats
+from shrinkage.losses.base import Loss
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Job:
     tol: float = 1e-6  # the largest acceptable duality gap
     refit: bool = False  # whether each fit's unpenalized refit is wanted too, for the relaxed lasso
     leave_one_out: bool = False  # whether leave-one-out errors are wanted
+    loss: Loss | None = None  # None for squared error
 
     @property
     def is_path(self) -> bool:
@@ -26,6 +28,9 @@ class Method(Enum):
     EIGEN = "one eigendecomposition for all strengths"
     CHOLESKY = "one Cholesky factorization for one strength"
     KRYLOV = "conjugate gradients"
+    NEWTON = "proximal Newton on the Hessian of all columns"
+    NEWTON_WORKING_SETS = "proximal Newton on working sets, with a KKT check of the other columns"
+    NEWTON_KRYLOV = "Newton's method with conjugate gradients"
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class Plan:
     # A working set is solved by the active set on its own Gram matrix, unless it is larger than one of these.
     descent_beyond: float = np.inf  # columns, for sparse coordinate descent
     dual_beyond: float = np.inf  # active columns for each row, for Newton's method on the dual
+    shared_hessian: bool = False  # whether folds are so alike that Newton's Hessian of all rows serves them
 
     @property
     def spectral(self) -> bool:

@@ -7,11 +7,20 @@
                        one strength                                      CHOLESKY
                        many strengths, or leave-one-out                  EIGEN
 
+Any other loss takes proximal Newton, whose steps the same solvers find.
+
+    penalty            when                                              method
+    any                few coefficients, or a penalty matrix             NEWTON
+    L1 or bounds       otherwise                                         NEWTON_WORKING_SETS
+    ridge, none        otherwise                                         NEWTON_KRYLOV
+
 Whatever the method, a solver falls back on the rows (QR or the SVD) when it finds that cross-products have lost digits.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from shrinkage.designs.dense import MOVE
 from shrinkage.designs.rowset import TAME_OFFSET, RowSet
@@ -20,6 +29,7 @@ from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.runtime.memory import fits_in_memory
 from shrinkage.solvers.base import PathSolver
 from shrinkage.solvers.l1.path import L1Solver
+from shrinkage.solvers.newton.path import NewtonSolver
 from shrinkage.solvers.plan import Job, Method, Plan
 from shrinkage.solvers.ridge.bounded import BoundedRidgeSolver
 from shrinkage.solvers.ridge.krylov import LEAST_SHARE, KrylovSolver, least_share
@@ -44,10 +54,18 @@ LARGEST_SPARSE, LARGEST_FOR_LEAVE_ONE_OUT, LARGEST_OUT_OF_MEMORY = 2000, 5000, 8
 STEPS_PER_ROOT, STEP_OVERHEAD = 20, 100_000
 # An eigendecomposition takes as long as this many Cholesky factors.
 EIGEN_COST = 6
+# Up to this many coefficients Newton's Hessian is formed for all of them: under L1, and for ridge on tall dense data.
+FEW_COEFFICIENTS, COEFFICIENTS_FOR_RIDGE = 200, 800
+# Past this many sparse coefficients, coordinate descent is cheaper than their Hessian; and past this many dense ones.
+NEWTON_SPARSE_BEYOND, NEWTON_DENSE_BEYOND = 300, 2000
+# With this many rows for each coefficient, folds can share a Hessian.
+ROWS_TO_SHARE = 50
 
 
 def plan(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> Plan:
     source = rowsets[0].source
+    if job.loss is not None:
+        return _newton_plan(source, job.loss.outputs * source.shape.columns, penalty, job)
     factorable = penalty.matrix is not None or can_factor(source, leave_one_out=job.leave_one_out)
     tall = source.shape.columns < source.shape.rows or source.block is None or penalty.matrix is not None
 
@@ -67,7 +85,24 @@ def plan(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> Plan:
     return Plan(job, Method.EIGEN if job.is_path or job.leave_one_out else Method.CHOLESKY, tall)
 
 
+def _newton_plan(source: Source, coefficients: int, penalty: Penalty, job: Job) -> Plan:
+    shape, smooth = source.shape, penalty.l1_ratio == 0 and penalty.bounds is None
+    if source.block is None:  # Passes are dear.
+        most = COLUMNS_FOR_ONE_PATH
+    else:
+        tall = shape.rows > coefficients and not shape.sparse
+        most = COEFFICIENTS_FOR_RIDGE if smooth and tall else FEW_COEFFICIENTS
+    if coefficients <= most or penalty.matrix is not None:
+        return Plan(job, Method.NEWTON, False, shared_hessian=shape.rows >= ROWS_TO_SHARE * coefficients)
+    if smooth:
+        return Plan(job, Method.NEWTON_KRYLOV, False, descent_beyond=FEW_COEFFICIENTS)
+    beyond = np.inf if source.block is None else NEWTON_SPARSE_BEYOND if shape.sparse else NEWTON_DENSE_BEYOND
+    return Plan(job, Method.NEWTON_WORKING_SETS, False, descent_beyond=beyond)
+
+
 def make_solver(rowsets: Sequence[RowSet], penalty: Penalty, chosen: Plan) -> PathSolver:
+    if chosen.job.loss is not None:
+        return NewtonSolver(rowsets, penalty, chosen)
     if chosen.spectral:
         return SpectralSolver(rowsets, penalty, chosen)
     if chosen.method is Method.KRYLOV:

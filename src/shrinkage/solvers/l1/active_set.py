@@ -91,6 +91,7 @@ def active_set_path(
     data: tuple[Floats, Floats, Floats, Floats, Floats, float],
     terms: tuple[Floats, Floats, Floats, Floats],
     lams: Floats,
+    xys: Floats,
     v: Floats,
     solutions: Floats,
     refits: Floats,
@@ -100,7 +101,7 @@ def active_set_path(
     """Solve at each of `lams`, starting from `v`. `data` and `terms` hold the fields of `_Data` and `Terms`.
 
     By QR there is no quadratic term, and `duals` receives each dual point. `refits`, if it has rows, receives the
-    unpenalized fit on each active set.
+    unpenalized fit on each active set. `xys`, if it has rows, gives each strength its own `xy`, which is overwritten.
     """
     D, (unit_l1, unit_l2, lower, upper) = _Data(*data), terms
     d, m, by_qr = len(v), len(D.z), len(D.columns) > 0
@@ -122,6 +123,9 @@ def active_set_path(
     for index, lam in enumerate(lams):
         # The gradient is linear in lam while the active set stays the same, which predicts most violators.
         swept = by_qr
+        for j in range(d if len(xys) else 0):
+            P.gradient[j] += xys[index, j] - D.xy[j]
+            D.xy[j] = xys[index, j]
         reach = min((lam - last_lam) / (last_lam - earlier_lam), 2.0) if abs(last_lam - earlier_lam) > 0 else 0.0
         for j in range(d):
             P.l1[j], P.l2[j], P.margins[j] = lam * unit_l1[j], lam * unit_l2[j], 1.0

@@ -21,7 +21,7 @@ FORGIVEN = 256.0
 
 
 @helper
-def _forgiven(
+def forgiven(
     v: float, gradient: float, l1: float, l2: float, lower: float, upper: float, slack: float
 ) -> tuple[float, float]:
     """The gradient moved toward optimality by up to `slack`, and the share of it at which the conjugate is finite."""
@@ -49,7 +49,7 @@ def gap_at(
     least = bits_of(1.0)  # Positive numbers are in the order of their bits, and a least integer vectorizes.
     for j in range(len(v)):
         slack = FORGIVEN * EPSILON * norms[j] * scale
-        gradient[j], share = _forgiven(v[j], gradient[j], lam * l1[j], lam * l2[j], lower[j], upper[j], slack)
+        gradient[j], share = forgiven(v[j], gradient[j], lam * l1[j], lam * l2[j], lower[j], upper[j], slack)
         least = min(least, bits_of(share))
     shrink: float = from_bits(least)
     gap = (distance + (1 - shrink) * dual_length) ** 2 / 2

@@ -48,7 +48,7 @@ def solve_exactly(
     values = np.empty((len(lams), d))
     refits = np.empty((len(lams) * goal.refit, d))
     problem = gram, xy, _NO_MATRIX, _NO_VECTOR, norms, yy**0.5
-    active_set_path(problem, (*terms,), lams, start.copy(), values, refits, _NO_MATRIX, stop_flag())
+    active_set_path(problem, (*terms,), lams, _NO_MATRIX, start.copy(), values, refits, _NO_MATRIX, stop_flag())
     checkpoint()
     gaps, unit = np.empty(len(lams)), 2 / goal.null_squares
     if not gaps_from_gram(values, gram, xy, yy, lams, *terms, norms, unit, gaps) <= min(goal.tol, TRUSTED_GAP):
@@ -69,6 +69,15 @@ def solve_exactly(
     return Solutions(values, gaps, refits)
 
 
+def solve_each(gram: Floats, xys: Floats, target_norm: float, terms: Terms, lams: Floats, start: Floats) -> Floats:
+    """Uncertified solutions of problems that share a Gram matrix but not a target, as Newton's steps do."""
+    values = np.empty(xys.shape)
+    problem = gram, xys[0].copy(), _NO_MATRIX, _NO_VECTOR, np.sqrt(gram.diagonal()), target_norm
+    active_set_path(problem, (*terms,), lams, xys, start.copy(), values, _NO_MATRIX, _NO_MATRIX, stop_flag())
+    checkpoint()
+    return values
+
+
 def solve_by_qr(factor: Floats, terms: Terms, lams: Floats, start: Floats, goal: Goal) -> Solutions:
     """Solve on the rows of factor = [A z]. A quadratic term becomes more rows, which differ at each strength."""
     d = len(start)
@@ -86,7 +95,7 @@ def solve_by_qr(factor: Floats, terms: Terms, lams: Floats, start: Floats, goal:
     values, duals = np.empty((len(lams), d)), np.empty((len(lams), len(z)))
     refits = np.empty((len(lams) * goal.refit, d))
     problem = _NO_MATRIX, _NO_VECTOR, columns, z, norms, target_norm
-    active_set_path(problem, (*terms,), lams, start.copy(), values, refits, duals, stop_flag())
+    active_set_path(problem, (*terms,), lams, _NO_MATRIX, start.copy(), values, refits, duals, stop_flag())
     checkpoint()
     lengths = np.linalg.norm(duals, axis=1), np.linalg.norm(z - values @ columns - duals, axis=1)
     gaps = gaps_from_duals(values, duals @ columns.T, *lengths, target_norm, lams, *terms, norms)

@@ -1,0 +1,1 @@
+"""Proximal Newton, which brings every other loss to the quadratic solvers."""

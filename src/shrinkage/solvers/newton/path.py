@@ -1,0 +1,285 @@
+"""Paths of any loss by proximal Newton: all folds advance together, a window of strengths at a time.
+
+The penalty's terms come from the user's weights, once for each fold. Each window is solved on working sets, and a
+KKT check of the other columns then adds any violators.
+"""
+
+import copy
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from shrinkage.arrays import Floats, Indices, Mask
+from shrinkage.designs.rowset import RowSet, prepare
+from shrinkage.display.progress import task
+from shrinkage.losses.base import Loss
+from shrinkage.penalties.elastic_net import Penalty, Terms
+from shrinkage.solvers.base import PathSolver, Solution
+from shrinkage.solvers.fits import Fits, PathFits
+from shrinkage.solvers.newton.descent_step import descent_step
+from shrinkage.solvers.newton.gram_step import GramStep
+from shrinkage.solvers.newton.iteration import Stepper, minimize
+from shrinkage.solvers.newton.krylov_step import krylov_step
+from shrinkage.solvers.newton.likelihood import Likelihood, Panel, Restricted, Sums
+from shrinkage.solvers.newton.null_model import FLAT, null_start
+from shrinkage.solvers.plan import Method, Plan
+
+# A window's strengths lie within this ratio of its first. It has at most so many, and so many coefficients in all.
+WINDOW_RATIO, MOST_STRENGTHS, MOST_COEFFICIENTS = 0.45, 8, 4_000_000
+# Passes over a stream are dear, so its windows are longer.
+STREAMED_RATIO, MOST_STREAMED = 0.2, 20
+# A working set admits columns whose gradient is this near their penalty: this many, or as many as it has.
+PROMISING, LEAST_ADMITTED = 0.9, 100
+# The final fit is taken to this gap, which costs a round or two more.
+POLISHED = 1e-13
+# With no penalty, a deviance below this share of the null model's shows that the classes can be separated.
+SEPARATED = 1e-5
+# Polishing that moves a coefficient by this much for each standard deviation shows that it has no finite optimum.
+DIVERGING = 0.1
+
+
+class NewtonSolver(PathSolver):
+    def __init__(self, rowsets: Sequence[RowSet], penalty: Penalty, plan: Plan) -> None:
+        super().__init__(rowsets, penalty, plan)
+        assert plan.job.loss is not None
+        prepare(rowsets, cross=False)
+        self.loss, whole, d = plan.job.loss, self.whole, len(self.whole.norms)
+        self._likelihood = Likelihood.of(self.loss, rowsets, penalty.rest)
+        self._everything = np.arange(len(rowsets))
+        self._weights = np.array([rowset.weight for rowset in rowsets])
+        self._gram_step = GramStep(self._weights, shared=plan.shared_hessian)
+        self._restricted: Restricted | None = None
+
+        reach = np.inf if whole.intercept else 0.0
+        terms = np.array([penalty.terms(rowset) for rowset in rowsets]).swapaxes(0, 1)
+        self._terms = Terms(*map(_with_intercept, terms, (0.0, 0.0, -reach, reach)))  # (row sets, d + 1)
+        self._shape = len(rowsets), self.loss.outputs, d + 1
+
+        self._v, curvature = null_start(self._likelihood, rowsets)
+        apart = (whole.moments.centre[0, :d] - self._likelihood.centre[0]) * whole.weight**0.5
+        self._lengths = curvature**0.5 * np.append(np.hypot(whole.norms, apart), whole.weight**0.5)
+        self._nulls = FLAT * curvature * self._weights
+        self._lam, self._sums = np.inf, self._rows(np.empty(0, np.intp)).evaluate(self._everything, self._v[..., -1:])
+        self._fit_null_models()
+
+    def _fit_null_models(self) -> None:
+        """Intercepts alone, which gaps are measured against; and then the free columns too, where a path starts."""
+        least, intercepts = self._nulls, np.broadcast_to(np.arange(self._shape[2]) == self._shape[2] - 1, self._shape)
+        self._nulls = np.maximum(self._sums.value, least)
+        gradient = np.zeros(self._shape)
+        gradient[..., -1:] = self._sums.gradient
+        self._sums = self._sums._replace(gradient=gradient)
+        self.null_fits = self._as_fits(*self._window(np.zeros(1), intercepts, tol=POLISHED, check=False))
+        self._nulls = np.maximum(self._sums.value, least)
+        self._evaluate_latest()
+        free = np.broadcast_to(self._terms.free[:, None], self._shape)
+        if free[..., :-1].any() and self.penalty.matrix is None:
+            self._window(np.zeros(1), free, check=False)
+            self._evaluate_latest()
+        self._lam, self._first_gradient = np.inf, self._sums.gradient[0, :, :-1].copy()
+
+    def null_curvature(self) -> float:
+        return float(self._lengths[-1] ** 2 / self.whole.weight)
+
+    def gradient_at_lam_max(self) -> Floats:
+        terms, noise = self.penalty.terms(self.whole), 1e-12 * self._lengths[:-1] * self._lengths[-1]
+        return np.asarray(terms.dual_norms(self._first_gradient) * ~terms.free * (np.abs(self._first_gradient) > noise))
+
+    def solve(self, lams: Floats) -> Sequence[PathFits]:
+        parts: list[list[Fits]] = []
+        with task("Following the path", len(lams)) as advance:
+            for window in self._windows(lams):
+                for lam in self._stops_before(window[0]):
+                    self._window(np.array([lam]), None, tol=1.0)
+                columns, values, gaps = self._window(window, None)
+                fits = self._as_fits(columns, values, gaps)
+                if self.plan.job.refit:
+                    refits = self._as_fits(columns, self._refits(columns, values), gaps)
+                    fits = [replace(each, refits=refit) for each, refit in zip(fits, refits, strict=True)]
+                parts.append([each.compact() for each in fits])
+                advance(len(window))
+        return [joined(each, axis=0) for each in zip(*parts, strict=True)]
+
+    def _windows(self, lams: Floats) -> Iterator[Floats]:
+        in_memory = self.whole.source.block is not None
+        ratio, most = (WINDOW_RATIO, MOST_STRENGTHS) if in_memory else (STREAMED_RATIO, MOST_STREAMED)
+        rows = self.whole.source.shape.rows * (in_memory and self.plan.method is not Method.NEWTON)
+        most = min(most, max(1, MOST_COEFFICIENTS // (self._shape[0] * self._shape[1] * max(self._shape[2], rows))))
+        while len(lams):
+            count = min(most, np.count_nonzero(lams >= ratio * lams[0]))
+            yield lams[:count]
+            lams = lams[count:]
+
+    def _stops_before(self, lam: float) -> Floats:
+        """Working sets must approach a weak L1 penalty gradually, or nearly every column would violate it."""
+        l1 = self._terms.l1[0, :-1]
+        if self.plan.method is not Method.NEWTON_WORKING_SETS or not l1.any():
+            return np.empty(0)
+        top = float((self.gradient_at_lam_max()[:, l1 > 0] / l1[l1 > 0]).max())
+        stops = min(top, self._lam) * WINDOW_RATIO ** np.arange(1, 20)
+        return np.asarray(stops[stops > lam])
+
+    def _window(
+        self, lams: Floats, allowed: Mask | None, *, tol: float = 0.0, check: bool = True
+    ) -> tuple[Indices, Floats, Floats]:
+        """Columns, coefficients (row sets, strengths, outputs, columns + 1) and gaps, on and beyond `allowed`."""
+        count, screened = len(lams), self.plan.method is Method.NEWTON_WORKING_SETS and check
+        if allowed is None:
+            allowed = np.broadcast_to(self._terms.movable[:, None], self._shape)
+        if screened:
+            allowed = allowed & ((self._v != 0) | (self._terms.l1 == 0)[:, None])
+            allowed |= self._promising(self._sums.gradient[:, None], lams[-1:], allowed)[0]
+        owners = np.repeat(self._everything, count)
+        columns, v, sums, picked = np.arange(self._shape[2] - 1), self._v, self._sums, owners
+        while True:
+            batch = self._batch(owners, np.tile(lams, len(allowed)), allowed, columns, v, sums, picked)
+            solutions, gaps = minimize(batch, self._stepper(batch), tol or self.plan.job.tol, owners == 0)
+            columns, picked = batch.rows.columns, np.arange(len(owners))
+            if not screened:
+                v, sums = batch.shaped(batch.v), batch.sums
+                break
+            v = batch.shaped(solutions)
+            sums = batch.rows.evaluate_all_columns(owners, v)
+            more, violated = self._promising(sums.gradient.reshape(-1, count, *self._shape[1:]), lams, allowed)
+            if not violated:
+                break
+            allowed = allowed | more
+        last, places = slice(count - 1, None, count), np.append(columns, -1)
+        self._v, gradient, self._lam = np.zeros(self._shape), np.zeros(self._shape), lams[-1]
+        self._v[..., places] = v[last]
+        gradient[..., slice(None) if screened else places] = sums.gradient[last].reshape(*self._shape[:2], -1)
+        self._sums = Sums(sums.value[last], gradient, sums.conjugate[last])
+        return columns, solutions.reshape(len(allowed), count, self._shape[1], -1), gaps.reshape(-1, count)
+
+    def _promising(self, gradients: Floats, lams: Floats, allowed: Mask) -> tuple[Mask, bool]:
+        """The KKT check: the columns to admit, and whether any outside the working sets violates its penalty."""
+        more, violated = np.zeros(self._shape, bool), False
+        for owner in self._everything:
+            terms = self._terms.at(owner)
+            noise = 1e-13 * self._lengths * self._nulls[owner] ** 0.5
+            scores = (terms.dual_norms(gradients[owner]) / np.maximum(lams, 1e-300)[:, None, None]).max(axis=0)
+            scores = np.where(allowed[owner], 0, scores / (terms.l1 + noise / max(lams[-1], 1e-300) + 1e-300)).ravel()
+            candidates = np.flatnonzero(scores > PROMISING)
+            if len(candidates) > (room := max(LEAST_ADMITTED, int(np.count_nonzero(allowed[owner])))):
+                candidates = candidates[np.argpartition(scores[candidates], -room)[-room:]]
+            more[owner].flat[candidates], violated = True, violated or bool((scores[candidates] > 1).any())
+        return more, violated
+
+    def _batch(
+        self, owners: Indices, lams: Floats, allowed: Mask, known: Indices, v: Floats, sums: Sums, picked: Indices
+    ) -> Batch:
+        """Fits that start from v[picked], which is for the `known` columns. `sums` has gradients for all columns."""
+        columns = np.flatnonzero(allowed[..., :-1].any(axis=(0, 1)))
+        places, count, outputs = np.append(columns, self._shape[2] - 1), len(owners), self._shape[1]
+        kept = allowed[..., places].reshape(len(allowed), -1)
+        terms = Terms(*(np.tile(part[:, places], outputs) for part in self._terms)).only(kept).at(owners)
+        start = np.zeros((len(v), outputs, self._shape[2]))
+        start[..., np.append(known, -1)] = v
+        start, gradient = (each[..., places][picked].reshape(count, -1) for each in (start, sums.gradient))
+        quadratic = None
+        if (matrix := self.penalty.matrix) is not None:
+            overhang = np.zeros(matrix.shape[1]) if self.penalty.overhang is None else self.penalty.overhang
+            quadratic = np.column_stack([matrix[:, columns], matrix @ overhang]), lams * self._weights[owners]
+        known_sums = Sums(sums.value[picked], gradient, sums.conjugate[picked])
+        fixed = terms, np.tile(self._lengths[places], outputs), self._nulls[owners], quadratic
+        return Batch(self._rows(columns, count), owners, lams, *fixed, start, known_sums)
+
+    def _rows(self, columns: Indices, fits: int = 1) -> Restricted:
+        if self._restricted is None or not np.array_equal(self._restricted.columns, columns):
+            self._restricted = None  # Its panels go before the new ones come.
+            self._restricted = Restricted(self._likelihood, self.whole.source, columns, fits)
+        return self._restricted
+
+    def _stepper(self, batch: Batch) -> Stepper:
+        if np.count_nonzero(batch.terms.movable, axis=1).max() <= self.plan.descent_beyond:
+            return self._gram_step
+        return krylov_step if self.plan.method is Method.NEWTON_KRYLOV else descent_step
+
+    def _refits(self, columns: Indices, values: Floats) -> Floats:
+        """For the relaxed lasso: the unpenalized fit on the coefficients that each solution uses."""
+        refits, rows, places = values.copy(), self._rows(columns), np.append(columns, -1)
+        used = (values != 0) | (self._terms.l1[:, None, None, places] == 0)
+        terms = Terms(*(np.tile(part[:, places], self._shape[1]) for part in self._terms))
+        step, zeros = GramStep(self._weights, shared=False), np.zeros(len(values))
+        for k in range(values.shape[1]):
+            unchanged = (used[:, k - 1] == used[:, k]).all(axis=(1, 2), keepdims=True) & (k > 0)
+            v = np.where(unchanged, refits[:, k - 1], values[:, k])
+            value, gradient, conjugate = rows.evaluate(self._everything, v)
+            flat = terms.only(used[:, k].reshape(len(v), -1)), np.tile(self._lengths[places], self._shape[1])
+            sums = Sums(value, gradient.reshape(len(v), -1), conjugate)
+            batch = Batch(rows, self._everything, zeros, *flat, self._nulls, None, v.reshape(len(v), -1), sums)
+            refits[:, k] = batch.shaped(minimize(batch, step, self.plan.job.tol, self._everything == 0)[0])
+        return refits
+
+    def _as_fits(self, columns: Indices, values: Floats, gaps: Floats) -> list[Fits]:
+        if self._shape[1] > 1:  # What all classes share changes no probability, so it is taken out where it is free.
+            free = self._terms.free[:, None, None, np.append(columns, -1)] | (self._lam == 0 and len(gaps[0]) == 1)
+            free[..., :-1] &= self.penalty.matrix is None and self.penalty.bounds is None
+            values = values - free * values.mean(axis=2, keepdims=True)
+        levels = np.stack([values[..., -1], np.zeros(values.shape[:-1])], axis=1)
+        gaps = np.repeat(gaps[..., None], self._shape[1], axis=2)
+        centre = self._likelihood.centre
+        return [
+            Fits(columns, v[..., :-1], gap, centre, level) for v, gap, level in zip(values, gaps, levels, strict=True)
+        ]
+
+    def change_loss(self, loss: Loss) -> None:
+        """Go on from the latest fits, under a loss with another parameter."""
+        self.loss, self._likelihood, self._restricted = loss, replace(self._likelihood, loss=loss), None
+        self._evaluate_latest()
+
+    def _evaluate_latest(self) -> None:
+        used = np.flatnonzero(self._v[..., :-1].any(axis=(0, 1)))
+        self._sums = self._rows(used).evaluate_all_columns(self._everything, self._v[..., np.append(used, -1)])
+
+    def _alone_at(self, fits: Fits) -> "NewtonSolver":
+        """A solver of all rows alone, whose latest fit is this one."""
+        alone = copy.copy(self)
+        alone._everything, alone._shape = self._everything[:1], (1, *self._shape[1:])
+        alone._terms, alone._gram_step = self._terms.at(alone._everything), GramStep(self._weights, shared=False)
+        alone._v = np.concatenate([fits.dense(), fits.levels[0][..., None]], axis=2)
+        alone._evaluate_latest()
+        return alone
+
+    def gradients(self, fits: Fits) -> Floats:
+        """Scaled so that their squares compare with the deviance as a least-squares gradient's do with its error."""
+        null = self.null_fits[0].levels[0][..., None]
+        squares = self._rows(np.empty(0, np.intp)).total(partial(_residual_squares, self.loss, null))[0]
+        scale = max(squares / self._shape[1] / (2 * self._nulls[0]), 1e-300) ** 0.5
+        return np.asarray(self._alone_at(fits)._sums.gradient[0, :, :-1] / scale)
+
+    def finish(self, lams: Floats, fits: Fits) -> Solution:
+        """Polish the fit to all rows, and see whether its optimum is finite."""
+        alone, rough = self._alone_at(fits), fits
+        if not self.plan.job.refit and np.count_nonzero(fits.values) < self.plan.descent_beyond / 2:
+            alone._lam = lams[0]
+            fits = alone._as_fits(*alone._window(lams[:1], None, tol=POLISHED))[0]
+        value = float(alone._sums.value[0])
+        if self.loss.link != "identity" and (not lams[0] or self._terms.free[0, :-1].any()):
+            if self.loss.link == "logit" and value < SEPARATED * self._nulls[0]:
+                raise ValueError(
+                    "Unpenalized columns separate the classes completely, so their coefficients have no finite best "
+                    "value; give them a penalty, or let lam be tuned."
+                )
+            self._warn_if_diverging(np.abs(fits.dense() - rough.dense()).max(axis=(0, 1)))
+        return Solution(fits, fits.intercepts()[0], np.full(self._shape[1], 2 * value / self.whole.weight))
+
+    def _warn_if_diverging(self, moves: Floats) -> None:
+        moves, names = moves * self.whole.norms / self.whole.weight**0.5, self.whole.source.shape.names
+        if moves[column := int(moves.argmax())] > DIVERGING:
+            message = (
+                f"Column {column if names is None else repr(names[column])} picks out rows that all have one class, or "
+                "a count of zero, so its coefficient has no finite best value. The predictions are not affected."
+            )
+            warnings.warn(message, UserWarning, stacklevel=2)
+
+
+def _with_intercept(part: Floats, entry: float) -> Floats:
+    return np.pad(part, [(0, 0), (0, 1)], constant_values=entry)
+
+
+def _residual_squares(loss: Loss, v: Floats, panel: Panel) -> list[Floats]:
+    return [(loss.evaluate(panel.y, panel.predictors(v)).gradient[0] ** 2 @ panel.weights[0]).sum()]
