@@ -1,14 +1,18 @@
 """Dask collections as a source. Functions go to the blocks, and their results are merged in a tree."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import reduce
 from itertools import accumulate
 from typing import Any, TypeVar
 
+import numpy as np
+
 from shrinkage.designs.block import Block
 from shrinkage.designs.checks import checked_block
-from shrinkage.designs.source import Shape, Source, precision_of
+from shrinkage.designs.source import Shape, Source, column_precision, precision_of
 from shrinkage.display.progress import task
+from shrinkage.runtime.arithmetic import EPSILON
 from shrinkage.runtime.threads import checkpoint
 
 T = TypeVar("T")
@@ -24,8 +28,9 @@ class Cluster(Source):
     Tasks are pure, so the scheduler can redo those of a lost worker.
     """
 
-    def __init__(self, parts: Sequence[Any], shape: Shape) -> None:
+    def __init__(self, parts: Sequence[Any], shape: Shape, origins: Any = None) -> None:
         self._parts, self.shape = parts, shape
+        self._origins = origins  # An optimized graph only names persisted data; the collections keep it alive.
 
     def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         from dask.delayed import delayed
@@ -71,7 +76,7 @@ class _Holder:
 def as_dask_array(value: Any, *, sized: bool = True) -> Any:
     """A Dask array of whole rows, from an array, a data frame or a series."""
     if hasattr(value, "to_dask_array"):
-        return value.to_dask_array(lengths=sized or None)
+        value = value.to_dask_array()
     if sized and any(size != size for size in value.shape):  # unknown sizes are NaN
         value = value.copy().compute_chunk_sizes()
     return value.rechunk({1: -1}) if value.ndim == 2 and len(value.chunks[1]) > 1 else value
@@ -91,9 +96,13 @@ def cluster_source(X: Any, y: Any, weights: Any, keys: Any, names: tuple[str, ..
         chunks = (sizes, *((size,) for size in array.shape[1:]))
         return (array.rechunk(chunks) if is_dask(array) else da.from_array(array, chunks)).to_delayed().ravel()
 
-    parts = zip(*map(pieces, (X, y, weights, keys)), accumulate(sizes, initial=0), strict=False)
+    columns = [pieces(array) for array in (X, y, weights, keys)]
+    parts = zip(*columns, accumulate(sizes, initial=0), strict=False)
     shared = delayed(names, traverse=False)
     blocks = [delayed(checked_block)(*part, shared) for part, size in zip(parts, sizes, strict=True) if size]
     targets = 1 if y.ndim == 1 else y.shape[1]
-    sparse, precision = sp.issparse(X._meta), precision_of(X.dtype)
-    return Cluster(blocks, Shape(X.shape[0], X.shape[1], targets, sparse, keys is not None, precision, names))
+    shape = Shape(X.shape[0], X.shape[1], targets, sp.issparse(X._meta), keys is not None, names=names)
+    if precision_of(X.dtype) > EPSILON:  # Only the values can tell which columns were rounded.
+        precisions = [delayed(column_precision)(rows) for rows, size in zip(columns[0], sizes, strict=True) if size]
+        shape = replace(shape, precision=reduce_in_tree(precisions, np.maximum).compute())
+    return Cluster(blocks, shape, (X, y, weights, keys))

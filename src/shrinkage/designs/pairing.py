@@ -9,7 +9,7 @@ def require_same_order(X: Any, **others: Any) -> None:
     Indexes with different labels say nothing about each other, as after `reset_index` on one side, so they pass.
     If X has no index, the others are compared with the first of them that has one.
     """
-    indexes = [(name, value.index) for name, value in {"X": X, **others}.items() if _is_labelled(value)]
+    indexes = [(name, value.index) for name, value in {"X": X, **others}.items() if is_labelled(value)]
     for name, index in indexes[1:]:
         first, labels = indexes[0]
         if len(index) != len(labels) or index.nlevels != labels.nlevels or index.equals(labels):
@@ -21,6 +21,6 @@ def require_same_order(X: Any, **others: Any) -> None:
             )
 
 
-def _is_labelled(value: Any) -> bool:
+def is_labelled(value: Any) -> bool:
     """Whether it has a pandas index. A list's `index` is a method, and Dask's is lazy."""
     return hasattr(getattr(value, "index", None), "get_indexer")

@@ -80,7 +80,7 @@ class Augmented(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             self.feature_names_in_ = np.array(originals.shape.names, dtype=object)
         return self
 
-    save = Model.save
+    save, score = Model.save, Model.score
 
     def predict(self, X: Any, **asked: Any) -> Any:
         check_is_fitted(self, "model_")

@@ -44,7 +44,7 @@ def compare(
     `shared` options go to every model: `fit_intercept`, `standardize`, `penalty_weights`, `shrink_toward`, `bounds`,
     `rule`, `tol` and `random_state`. A model that cannot honour one is left out.
     """
-    source = Mean()._read(X, y, sample_weight, groups)[0]
+    source = Mean(cv=cv)._read(X, y, sample_weight, groups)[0]
     return compare_folds(make_folds(source, cv, scalars.seed(shared.get("random_state"))), **shared)
 
 

@@ -13,12 +13,14 @@ from sklearn.utils import get_tags
 from shrinkage import scalars
 from shrinkage.arrays import Floats
 from shrinkage.designs.cluster import is_dask
+from shrinkage.designs.pairing import require_same_order
 from shrinkage.designs.source import Memory, Source
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.ensembles.combining import fit_combiner
 from shrinkage.ensembles.foreign import Foreign, blank, is_finite_matrix, predict
 from shrinkage.ensembles.members import Member, beta_of, betas_of, fit_native, fit_nested, is_native
 from shrinkage.models.base import LISTED, FoldModels, LinearModel
+from shrinkage.models.inputs import paired_rows
 from shrinkage.models.least_squares import LeastSquares
 from shrinkage.tuning.betas import blend, blended_fits
 from shrinkage.tuning.folds import Folds, make_folds
@@ -42,6 +44,7 @@ class Ensemble(LinearModel):
         models = self._models()
         if self._members_are_native() or is_dask(X):
             return super().fit(X, y, sample_weight, groups)
+        require_same_order(X, y=y, sample_weight=sample_weight, groups=groups, cv=self.cv)
         numeric = any(map(is_native, models)) or is_finite_matrix(X)
         source = self._read(X if numeric else blank(X), y, sample_weight, groups)[0]
         frame = nw.from_native(X, eager_only=True, pass_through=True)
@@ -185,6 +188,7 @@ class Average(Ensemble):
     def risk(self, X: Any, y: Any, sample_weight: Any = None) -> Risk:
         """Why averaging helps: on any rows, its error is the members' mean error minus their disagreement with it."""
         self._require_fitted()
+        X, y, sample_weight = paired_rows(self, X, y, sample_weight)
         predictions = np.column_stack([predict(model, X) for model in self.models_])
         source = self._read(predictions, y, sample_weight, None)[0]
         assert source.block is not None

@@ -7,6 +7,7 @@ from sklearn.utils import check_X_y
 
 from shrinkage import scalars
 from shrinkage.arrays import Floats, Matrix
+from shrinkage.designs.pairing import require_same_order
 from shrinkage.runtime.memory import require_memory
 
 
@@ -16,6 +17,7 @@ def ridge_rows(X: Matrix, y: ArrayLike, lam: float, *, shrink_toward: ArrayLike 
     Least squares without an intercept on the result is `Ridge(lam, fit_intercept=False, standardize=False)`
     on the original. For the slopes of ridge with an intercept, centre X and y first. Sparse X stays sparse.
     """
+    require_same_order(X, y=y)
     X, targets = check_X_y(X, y, accept_sparse="csr", dtype=np.float64, multi_output=True, y_numeric=True)
     rows, columns = X.shape
     scalars.not_negative("lam", lam)

@@ -15,6 +15,7 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 from shrinkage import scalars
 from shrinkage.arrays import Floats, Matrix
 from shrinkage.designs.block import CHUNK
+from shrinkage.designs.pairing import require_same_order
 from shrinkage.designs.rowset import RowSet
 from shrinkage.designs.source import Shape, Source, unlabelled_block
 from shrinkage.display.sheet import Sheet, number
@@ -22,7 +23,7 @@ from shrinkage.files import FilePath
 from shrinkage.inference.intervals import GaussianSpread, ResidualQuantiles
 from shrinkage.models import options
 from shrinkage.models.hints import Hints
-from shrinkage.models.inputs import apply_to_rows, read_source
+from shrinkage.models.inputs import apply_to_rows, r_squared, read_source
 from shrinkage.models.results import CrossValidation
 from shrinkage.runtime.memory import require_memory
 from shrinkage.runtime.threads import interruptible
@@ -75,11 +76,16 @@ class Model(Hints, RegressorMixin, BaseEstimator):
         """Fit `folds.whole`, tuning on these folds in place of `cv`. Models that share folds share their passes."""
         return self._refit(folds.whole.source.shape, lambda fresh: fresh._fit(folds), several=several)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² on these rows, which are paired as in `fit`."""
+        return r_squared(self, X, y, sample_weight)
+
     def save(self, path: FilePath) -> None:
         """Write the fitted model to a JSON file, which `shrinkage.load` reads."""
         import_module("shrinkage.saving").save(self, path)  # It knows every model, so it is bound late.
 
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Source, bool]:
+        require_same_order(X, cv=getattr(self, "cv", None))
         source, several = read_source(X, y, sample_weight, groups)
         if not several or self.__sklearn_tags__().target_tags.multi_output:
             return source, several

@@ -7,12 +7,15 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import scipy.sparse as sp
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array
 
 from shrinkage.arrays import Floats, Matrix
 from shrinkage.designs.checks import checked_block
 from shrinkage.designs.cluster import as_dask_array, cluster_source, is_dask
 from shrinkage.designs.design import describe_non_finite
+from shrinkage.designs.lazy_pairing import paired_arrays
+from shrinkage.designs.pairing import require_same_order
 from shrinkage.designs.source import Memory, Shape, Source, column_precision, unlabelled_block
 
 
@@ -20,9 +23,10 @@ def read_source(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -
     """The source, and whether y has a dimension for targets."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    X, names = read_matrix(X)
-    n, lazy = X.shape[0], is_dask(X)
     target_names = _text_names(list(y.columns)) if hasattr(y, "columns") else None
+    lazy_names, (X, y, sample_weight, groups) = _paired(X, y=y, sample_weight=sample_weight, groups=groups)
+    X, names = read_matrix(X)
+    n, lazy, names = X.shape[0], is_dask(X), names or lazy_names
     y = _read_column(y, "y", n, lazy=lazy, dimensions=(1, 2))
     if y.ndim == 2 and y.shape[1] == 0:
         raise ValueError("y has no columns.")
@@ -42,6 +46,39 @@ def read_source(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -
     return Memory(block, replace(shape, target_names=target_names)), y.ndim == 2
 
 
+def _paired(X: Any, **others: Any) -> tuple[tuple[str, ...] | None, list[Any]]:
+    """A Dask frame's column names, and all the values, whose rows may now be paired by position."""
+    require_same_order(X, **others)
+    given = {"X": X, **others}
+    if not any(map(is_dask, given.values())):
+        return None, list(given.values())
+    names = _numeric_columns(nw.from_native(X._meta)) if is_dask(X) and hasattr(X, "columns") else None
+    return names, list(paired_arrays(given).values())
+
+
+def paired_rows(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
+    """Rows on which to judge a fitted model. They stay paired even if each value is computed apart."""
+    names, (X, y, sample_weight) = _paired(X, y=y, sample_weight=sample_weight)
+    if names is not None and hasattr(model, "n_features_in_"):
+        require_same_columns(model, len(names), names)
+    return X, y, sample_weight
+
+
+def r_squared(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
+    X, y, sample_weight = paired_rows(model, X, y, sample_weight)
+    values = y, model.predict(X), sample_weight
+    y, predictions, sample_weight = (value.compute() if is_dask(value) else value for value in values)
+    return float(r2_score(y, predictions, sample_weight=sample_weight))
+
+
+def _numeric_columns(frame: nw.DataFrame[Any] | nw.LazyFrame[Any]) -> tuple[str, ...] | None:
+    schema = frame.collect_schema()
+    for name, kind in schema.items():
+        if not (kind.is_numeric() or kind in (nw.Boolean, nw.Object, nw.Unknown)):
+            raise ValueError(f"Column {name!r} holds {kind} values, not numbers; use TableModel for such tables.")
+    return _text_names(list(schema))
+
+
 def read_matrix(X: Any, *, sized: bool = True) -> tuple[Matrix, tuple[str, ...] | None]:
     """A numeric matrix, copied only if it must be, and its column names if they are all text."""
     if type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
@@ -53,13 +90,9 @@ def read_matrix(X: Any, *, sized: bool = True) -> tuple[Matrix, tuple[str, ...] 
     if isinstance(frame, nw.DataFrame) and not is_dask(X) and (values := _plain_numbers(frame)) is not None:
         return values, _text_names(frame.columns)
     if isinstance(frame, nw.DataFrame | nw.LazyFrame):
-        schema = frame.collect_schema()
-        for name, kind in schema.items():
-            if not (kind.is_numeric() or kind in (nw.Boolean, nw.Object, nw.Unknown)):
-                raise ValueError(f"Column {name!r} holds {kind} values, not numbers; use TableModel for such tables.")
-        names = _text_names(list(schema))
+        names = _numeric_columns(frame)
         if is_dask(X):
-            X = X.astype(np.float32 if set(schema.values()) == {nw.Float32} else np.float64)
+            X = X.astype(np.float32 if set(frame.collect_schema().values()) == {nw.Float32} else np.float64)
         elif isinstance(frame, nw.LazyFrame):
             X = frame.collect().to_native()
     if is_dask(X):
