@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from shrinkage.models.lasso import ElasticNet as ElasticNet
     from shrinkage.models.lasso import Lasso as Lasso
     from shrinkage.models.least_squares import LeastSquares as LeastSquares
+    from shrinkage.models.logistic import LogisticRegression as LogisticRegression
     from shrinkage.models.results import Path as Path
     from shrinkage.models.ridge import Ridge as Ridge
     from shrinkage.models.subsets import BestSubset as BestSubset
@@ -43,6 +44,7 @@ _MODULES = {
     "Lasso": "models.lasso",
     "LeastSquares": "models.least_squares",
     "Legendre": "features.transformers",
+    "LogisticRegression": "models.logistic",
     "OrthogonalMatchingPursuit": "models.subsets",
     "Path": "models.results",
     "Ridge": "models.ridge",

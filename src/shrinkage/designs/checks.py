@@ -14,7 +14,7 @@ _NATIVE = {np.dtype(code) for code in "?bBhHiIlLqQfd"}
 
 
 def checked_block(
-    X: Matrix, y: Any, weights: Any, keys: Any, start: int, names: tuple[str, ...] | None = None
+    X: Matrix, y: Any, weights: Any, keys: Any, start: int, names: tuple[str, ...] | None = None, offset: Any = None
 ) -> Block:
     """Rows from `start` on. X itself is checked by the first summary, which has to read it anyway."""
     n = X.shape[0]
@@ -32,6 +32,9 @@ def checked_block(
             )
         if least == 0 and (found := block.subset(np.flatnonzero(ours == 0)).first_non_finite()):
             raise ValueError(describe_non_finite(found, names))  # Summaries skip these rows.
+    if offset is not None:
+        block.offset = np.array(offset, np.float64).reshape(n, -1)
+        _require_finite("offset", block.offset, positions)
     return block
 
 

@@ -82,7 +82,7 @@ def as_dask_array(value: Any, *, sized: bool = True) -> Any:
     return value.rechunk({1: -1}) if value.ndim == 2 and len(value.chunks[1]) > 1 else value
 
 
-def cluster_source(X: Any, y: Any, weights: Any, keys: Any, names: tuple[str, ...] | None) -> Cluster:
+def cluster_source(X: Any, y: Any, weights: Any, keys: Any, offset: Any, names: tuple[str, ...] | None) -> Cluster:
     """X is a Dask array of whole rows; the others are Dask or NumPy arrays of its length, or None."""
     import dask.array as da
     import scipy.sparse as sp
@@ -96,13 +96,17 @@ def cluster_source(X: Any, y: Any, weights: Any, keys: Any, names: tuple[str, ..
         chunks = (sizes, *((size,) for size in array.shape[1:]))
         return (array.rechunk(chunks) if is_dask(array) else da.from_array(array, chunks)).to_delayed().ravel()
 
-    columns = [pieces(array) for array in (X, y, weights, keys)]
+    columns = [pieces(array) for array in (X, y, weights, keys, offset)]
     parts = zip(*columns, accumulate(sizes, initial=0), strict=False)
     shared = delayed(names, traverse=False)
-    blocks = [delayed(checked_block)(*part, shared) for part, size in zip(parts, sizes, strict=True) if size]
+    blocks = [
+        delayed(checked_block)(*part[:4], part[5], shared, part[4])
+        for part, size in zip(parts, sizes, strict=True)
+        if size
+    ]
     targets = 1 if y.ndim == 1 else y.shape[1]
     shape = Shape(X.shape[0], X.shape[1], targets, sp.issparse(X._meta), keys is not None, names=names)
     if precision_of(X.dtype) > EPSILON:  # Only the values can tell which columns were rounded.
         precisions = [delayed(column_precision)(rows) for rows, size in zip(columns[0], sizes, strict=True) if size]
         shape = replace(shape, precision=reduce_in_tree(precisions, np.maximum).compute())
-    return Cluster(blocks, shape, (X, y, weights, keys))
+    return Cluster(blocks, shape, (X, y, weights, keys, offset))

@@ -145,6 +145,11 @@ def rowsets_of(design: Design, counts: Floats, *, intercept: bool = True) -> lis
     return [RowSet(design, each, intercept) for each in np.ascontiguousarray(counts, float)]
 
 
+def reweighted(selection: Selection, block: Block) -> Block:
+    """The block with no weight on rows outside the selection."""
+    return block.with_response(block.Y, selection.weights(block))
+
+
 def shifted(rowsets: Sequence[RowSet], shift: Floats) -> list[RowSet]:
     """The same row sets with X·shift taken from the targets."""
     source = rowsets[0].source.map(lambda block: block.shifted(shift), rowsets[0].source.shape)

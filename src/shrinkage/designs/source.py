@@ -89,6 +89,7 @@ class Shape:
     names: tuple[str, ...] | None = None
     scales: Floats | None = None  # what standardizing uses for a column in place of its own; NaN for none
     target_names: tuple[str, ...] | None = None
+    classes: tuple[Any, ...] | None = None  # their labels, where the target is the number of a class
 
     @property
     def bulk(self) -> int:

@@ -29,3 +29,6 @@ class Squared(Loss):
 
     def predictor(self, mean: Floats) -> Floats:
         return mean
+
+
+SQUARED = Squared()

@@ -4,26 +4,31 @@ import copy
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from typing import Any, Self, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import is_classifier
 from sklearn.exceptions import DataConversionWarning, NotFittedError
+from sklearn.utils import RegressorTags
 
 from shrinkage import scalars
 from shrinkage.arrays import Floats, Matrix
-from shrinkage.designs.block import CHUNK
+from shrinkage.designs.block import CHUNK, Block
 from shrinkage.designs.pairing import require_same_order
 from shrinkage.designs.rowset import RowSet
 from shrinkage.designs.source import Shape, Source, unlabelled_block
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.files import FilePath
 from shrinkage.inference.intervals import GaussianSpread, ResidualQuantiles
+from shrinkage.losses.base import LARGEST_EXPONENT, Loss
+from shrinkage.losses.measures import measure_of
+from shrinkage.losses.squared import SQUARED
 from shrinkage.models import options
 from shrinkage.models.hints import Hints
-from shrinkage.models.inputs import apply_to_rows, r_squared, read_source
+from shrinkage.models.inputs import apply_to_rows, on_blocks, r_squared, read_source, require_offset_width, with_offset
 from shrinkage.models.results import CrossValidation
 from shrinkage.runtime.memory import require_memory
 from shrinkage.runtime.threads import interruptible
@@ -51,8 +56,8 @@ class FoldModels:
         return (deltas if self.rest is None else deltas + self.rest), self.fits[fold].intercepts()[0]
 
 
-class Model(Hints, RegressorMixin, BaseEstimator):
-    """A regressor that reads its rows through a source. Subclasses give `_fit`."""
+class Model(Hints):
+    """An estimator that reads its rows through a source. Subclasses give `_fit`."""
 
     cv: Any
     random_state: Any
@@ -60,10 +65,22 @@ class Model(Hints, RegressorMixin, BaseEstimator):
     n_features_in_: int
     target_shape_: tuple[int, ...]  # () for a 1-D y
     target_names_: tuple[str, ...]  # where y was a data frame
+    classes_: Any  # of a classifier
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """X is an array, a sparse matrix, a numeric data frame or a Dask collection. Folds keep `groups` whole."""
-        source, several = self._read(X, y, sample_weight, groups)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None) -> Self:
+        """Fit, and tune whatever was left open.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, numeric data frame or Dask collection of shape (n, d)
+        y : array-like of shape (n,) or, where the model takes several targets, (n, targets)
+        sample_weight : array-like of shape (n,), optional
+        groups : array-like of shape (n,), optional
+            Folds keep the rows of each group together.
+        offset : array-like of shape (n,), optional
+            Added to the linear predictor, such as the log of an exposure. `predict` takes it too.
+        """
+        source, several = self._read(X, y, sample_weight, groups, offset)
         self.fit_folds(self._folds(source), several=several)
         return self
 
@@ -84,9 +101,19 @@ class Model(Hints, RegressorMixin, BaseEstimator):
         """Write the fitted model to a JSON file, which `shrinkage.load` reads."""
         import_module("shrinkage.saving").save(self, path)  # It knows every model, so it is bound late.
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Source, bool]:
+    def _loss(self, shape: Shape) -> Loss:
+        return SQUARED
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any, offset: Any = None) -> tuple[Source, bool]:
         require_same_order(X, cv=getattr(self, "cv", None))
-        source, several = read_source(X, y, sample_weight, groups)
+        source, several = read_source(X, y, sample_weight, groups, offset, labelled=is_classifier(self))
+        if offset is not None:
+            loss, width = self._loss(source.shape), np.shape(offset)[1] if np.ndim(offset) == 2 else 1
+            require_offset_width(width, max(loss.outputs, source.shape.targets))
+            if width < loss.outputs:
+                raise ValueError("One offset for all classes changes no probability; give a column for each class.")
+            if loss.link == "identity":
+                source = source.map(_less_offset, source.shape)
         if not several or self.__sklearn_tags__().target_tags.multi_output:
             return source, several
         if source.shape.targets > 1:
@@ -100,6 +127,8 @@ class Model(Hints, RegressorMixin, BaseEstimator):
         fresh = copy.copy(self)
         fresh.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")}
         fresh.n_features_in_, fresh.target_shape_ = shape.columns, (shape.targets,) * several
+        if shape.classes is not None:
+            fresh.classes_, fresh.target_shape_ = np.array(shape.classes), (self._loss(shape).outputs,)
         if several and shape.target_names is not None:
             fresh.target_names_ = shape.target_names
         if shape.names is not None:
@@ -132,10 +161,20 @@ class Model(Hints, RegressorMixin, BaseEstimator):
             return values
         return values[0] if values.ndim > 1 else values[0].item()
 
+    def _per_fit(self, values: Floats) -> Any:
+        """The same for what classes share, such as their deviance."""
+        return float(values[0]) if is_classifier(self) else self._per_target(values)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
+        tags.input_tags.sparse = tags.target_tags.required = True
+        tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         return tags
+
+
+def _less_offset(block: Block) -> Block:
+    assert block.offset is not None
+    return block.with_response(block.Y - block.offset, block.weights).with_offset(None)
 
 
 class LinearModel(Model):
@@ -144,14 +183,29 @@ class LinearModel(Model):
     x_mean_: Floats
     x_std_: Floats
     n_rows_: int  # those of positive weight
-    training_error_: Any  # mean squared
-    held_out_error_: Any  # mean squared, where folds ran
+    loss_: Loss = SQUARED
+    training_error_: Any  # the mean deviance, which for squared error is the mean squared error
+    held_out_error_: Any  # the same, where folds ran
     spread_: ResidualQuantiles | GaussianSpread | None
     cv_: CrossValidation
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, *, offset: Any = None) -> Any:
+        """The expected target. With no `offset` it is zero, so a model of counts gives rates for a unit of exposure."""
+        means = self._means(X, offset)
+        return means if self.target_shape_ else means[:, 0]
+
+    def _linear_predictors(self, X: Any, offset: Any) -> Any:
+        """(rows, outputs)."""
         self._require_fitted()
-        return apply_to_rows(self, X, self._predict, self.target_shape_)
+        outputs = int(np.prod(self.target_shape_))
+        each = partial(
+            apply_to_rows, self, function=lambda x: self._predict(x).reshape(-1, outputs), trailing=(outputs,)
+        )
+        return with_offset(X, offset, each, self)
+
+    def _means(self, X: Any, offset: Any) -> Any:
+        eta, loss = self._linear_predictors(X, offset), self.loss_
+        return on_blocks(lambda some: loss.mean(some.T).T, eta, eta.shape[1:])
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Any:
         """Bounds that hold a new observation with probability `level`: the last dimension is lower and upper."""
@@ -194,13 +248,12 @@ class LinearModel(Model):
     def summary(self, most: int | None = LISTED, *, target: int | str = 0) -> Sheet:
         """The fit in brief, with the `most` influential coefficients. It prints, and shows in a notebook."""
         self._require_fitted()
-        target_names = getattr(self, "target_names_", None)
-        target = options.target_index(target, target_names, len(np.atleast_2d(self.coef_)))
+        target = options.target_index(target, self._target_names(), len(np.atleast_2d(self.coef_)))
         coefs = np.atleast_2d(self.coef_)[target]
         effects, used = coefs * self.x_std_, np.flatnonzero(coefs)
         listed = used if most is None or len(used) <= most else used[np.argsort(-np.abs(effects[used]))[:most]]
         names = getattr(self, "feature_names_in_", None)
-        extra = self._inference(target)  # the intercept's entry is last
+        extra = self._ratios(target) | self._inference(target)  # the intercept's entry is last
         rows = [
             [
                 "(intercept)",
@@ -217,26 +270,38 @@ class LinearModel(Model):
             for j in listed
         ]
         size = f"{self.n_rows_:,} rows, {len(coefs):,} columns ({len(used):,} used)"
-        facts = [("data", size), *self._facts(target), ("RMSE", self._errors(target))]
+        facts = [("data", size), *self._facts(target), (measure_of(self.loss_).name, self._errors(target))]
         notes = [f"{len(used) - len(listed):,} smaller effects are not listed."] * (len(listed) < len(used))
-        title = type(self).__name__ + f", target {target_names[target] if target_names else target}" * bool(
-            self.target_shape_
-        )
-        return Sheet(title, facts, ["column", "coefficient", "per std. dev.", *extra], rows, notes)
+        return Sheet(self._title(target), facts, ["column", "coefficient", "per std. dev.", *extra], rows, notes)
+
+    def _target_names(self) -> tuple[str, ...] | None:
+        return getattr(self, "target_names_", None)
+
+    def _title(self, target: int) -> str:
+        names = self._target_names()
+        return type(self).__name__ + f", target {names[target] if names else target}" * bool(self.target_shape_)
 
     def _errors(self, target: int) -> str:
-        def root(squares: Any) -> str:
-            return number(of_target(squares, target) ** 0.5)
+        def shown(squares: Any) -> str:
+            return number(measure_of(self.loss_).of(of_target(squares, target)))
 
-        text = f"training {root(self.training_error_)}, held-out "
+        text = f"training {shown(self.training_error_)}, held-out "
         if not hasattr(self, "cv_"):
             return text + "not measured (pass cv)"
         how = "leave-one-out" if self.cv_.leave_one_out else f"{self.cv_.folds} folds"
-        return text + f"{root(self.held_out_error_)} ({how}), predicting the mean {root(self.cv_.baseline_error)}"
+        baseline = f"{measure_of(self.loss_).baseline} {shown(self.cv_.baseline_error)}"
+        return text + f"{shown(self.held_out_error_)} ({how}), {baseline}"
 
     def _facts(self, target: int) -> list[tuple[str, str]]:
         """Lines of the summary that are particular to the model."""
         return []
+
+    def _ratios(self, target: int) -> dict[str, Floats]:
+        """What a unit of each column multiplies the odds or the mean by, where the link is a log."""
+        if (name := measure_of(self.loss_).ratio) is None:
+            return {}
+        logs = np.append(np.atleast_2d(self.coef_)[target], np.atleast_1d(self.intercept_)[target])
+        return {name: np.exp(np.minimum(logs, 2 * LARGEST_EXPONENT))}
 
     def _inference(self, target: int) -> dict[str, Floats]:
         """More columns for the summary, such as standard errors, where they are valid."""
@@ -279,7 +344,7 @@ class LinearModel(Model):
         """Keep a fit of `row set`. The arrays have a dimension for targets."""
         moments, d = rowset.moments, coefs.shape[1]
         self.coef_, self.intercept_ = self._per_target(coefs), self._per_target(intercepts)
-        self.training_error_, self.n_rows_, self.spread_ = self._per_target(training_error), moments.rows, None
+        self.training_error_, self.n_rows_, self.spread_ = self._per_fit(training_error), moments.rows, None
         about_mean = moments.squares[:d] / moments.weight - (0 if rowset.intercept else moments.mean[:d] ** 2)
         self.x_mean_, self.x_std_ = moments.mean[:d].copy(), np.sqrt(np.maximum(about_mean, 0))
 

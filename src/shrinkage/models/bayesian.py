@@ -73,9 +73,9 @@ class BayesianRegression(LinearModel):
             self._refit(shape, lambda fresh: fresh._add(source, shape, earlier), several=False)
         return self
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
+    def predict(self, X: Any, return_std: bool = False, *, offset: Any = None) -> Any:
         """With `return_std`, also the spread of a new observation: noise, coefficients and intercept together."""
-        mean = super().predict(X)
+        mean = super().predict(X, offset=offset)
         return (
             (mean, apply_to_rows(self, X, lambda rows: self.spread_.deviations(rows)[:, 0], ())) if return_std else mean
         )

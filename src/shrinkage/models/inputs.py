@@ -17,17 +17,25 @@ from shrinkage.designs.design import describe_non_finite
 from shrinkage.designs.lazy_pairing import paired_arrays
 from shrinkage.designs.pairing import require_same_order
 from shrinkage.designs.source import Memory, Shape, Source, column_precision, unlabelled_block
+from shrinkage.display.sheet import counted
+from shrinkage.models.labels import numbered_classes
 
 
-def read_source(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> tuple[Source, bool]:
-    """The source, and whether y has a dimension for targets."""
+def read_source(
+    X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None, *, labelled: bool = False
+) -> tuple[Source, bool]:
+    """The source, and whether y has a dimension for targets. If `labelled`, y holds classes."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     target_names = _text_names(list(y.columns)) if hasattr(y, "columns") else None
-    lazy_names, (X, y, sample_weight, groups) = _paired(X, y=y, sample_weight=sample_weight, groups=groups)
+    kind = getattr(y, "dtype", None) if is_dask(y) else None
+    given = {"y": y, "sample_weight": sample_weight, "groups": groups, "offset": offset}
+    lazy_names, (X, y, sample_weight, groups, offset) = _paired(X, **given)
     X, names = read_matrix(X)
     n, lazy, names = X.shape[0], is_dask(X), names or lazy_names
-    y = _read_column(y, "y", n, lazy=lazy, dimensions=(1, 2))
+    y = _read_column(y, "y", n, lazy=lazy, dimensions=(1, 2), numeric=not labelled)
+    classes, y = numbered_classes(y, kind) if labelled else (None, y)
+    offset = read_offset(offset, n, lazy=lazy)
     if y.ndim == 2 and y.shape[1] == 0:
         raise ValueError("y has no columns.")
     if sample_weight is not None:
@@ -38,12 +46,42 @@ def read_source(X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -
         if not is_dask(groups):
             groups = _group_numbers(groups)
     if lazy:
-        cluster = cluster_source(X, y, sample_weight, groups, names)
-        cluster.shape = replace(cluster.shape, target_names=target_names)
+        cluster = cluster_source(X, y, sample_weight, groups, offset, names)
+        cluster.shape = replace(cluster.shape, target_names=target_names, classes=classes)
         return cluster, y.ndim == 2
-    block = checked_block(X, y, sample_weight, groups, 0, names)
+    block = checked_block(X, y, sample_weight, groups, 0, names, offset)
     shape = Shape(n, X.shape[1], block.Y.shape[1], sp.issparse(X), groups is not None, column_precision(X), names)
-    return Memory(block, replace(shape, target_names=target_names)), y.ndim == 2
+    return Memory(block, replace(shape, target_names=target_names, classes=classes)), y.ndim == 2
+
+
+def read_offset(offset: Any, n: int, *, lazy: bool) -> Any:
+    """None, or an array of n rows: one column, or one for each class."""
+    if offset is None:
+        return None
+    offset = _read_column(
+        np.full(n, offset) if np.isscalar(offset) else offset, "offset", n, lazy=lazy, dimensions=(1, 2)
+    )
+    return offset[:, None] if offset.ndim == 1 else offset
+
+
+def with_offset(X: Any, offset: Any, predict: Callable[[Any], Any], model: Any) -> Any:
+    """Linear predictors (rows, outputs) of new rows, plus their offset."""
+    if offset is None:
+        return predict(X)
+    names, (X, offset) = _paired(X, offset=offset)
+    if names is not None:
+        require_same_columns(model, len(names), names)
+    eta = predict(as_dask_array(X) if is_dask(X) else X)
+    offset = read_offset(offset, len(eta), lazy=is_dask(eta))
+    require_offset_width(offset.shape[1], eta.shape[1])
+    if not is_dask(offset) and not np.isfinite(offset).all():
+        raise ValueError(f"offset is not finite in row {np.argwhere(~np.isfinite(offset))[0, 0]} (counting from 0).")
+    return eta + offset
+
+
+def require_offset_width(width: int, outputs: int) -> None:
+    if width not in (1, outputs):
+        raise ValueError(f"offset has {width} columns, but the model has {counted(outputs, 'linear predictor')}.")
 
 
 def _paired(X: Any, **others: Any) -> tuple[tuple[str, ...] | None, list[Any]]:
@@ -65,10 +103,14 @@ def paired_rows(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, An
 
 
 def r_squared(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
+    return scored(r2_score, model, X, y, sample_weight)
+
+
+def scored(metric: Callable[..., float], model: Any, X: Any, y: Any, sample_weight: Any) -> float:
     X, y, sample_weight = paired_rows(model, X, y, sample_weight)
     values = y, model.predict(X), sample_weight
     y, predictions, sample_weight = (value.compute() if is_dask(value) else value for value in values)
-    return float(r2_score(y, predictions, sample_weight=sample_weight))
+    return float(metric(y, predictions, sample_weight=sample_weight))
 
 
 def _numeric_columns(frame: nw.DataFrame[Any] | nw.LazyFrame[Any]) -> tuple[str, ...] | None:
@@ -170,10 +212,15 @@ def apply_to_rows(model: Any, X: Any, function: Callable[[Matrix], Floats], trai
             raise ValueError(describe_non_finite(found, names))
         return result
 
+    return on_blocks(checked, X, trailing)
+
+
+def on_blocks(function: Callable[[Matrix], Any], X: Any, trailing: tuple[int, ...], dtype: Any = np.float64) -> Any:
+    """`function` of a matrix's rows, lazily for Dask."""
     if not is_dask(X):
-        return checked(X)
-    chunks, meta = (X.chunks[0], *((size,) for size in trailing)), np.empty((0, *trailing))
-    return X.map_blocks(checked, chunks=chunks, drop_axis=1, new_axis=list(range(1, 1 + len(trailing))), meta=meta)
+        return function(X)
+    chunks, meta = (X.chunks[0], *((size,) for size in trailing)), np.empty((0, *trailing), dtype)
+    return X.map_blocks(function, chunks=chunks, drop_axis=1, new_axis=list(range(1, 1 + len(trailing))), meta=meta)
 
 
 def require_same_columns(model: Any, count: int, names: tuple[str, ...] | None) -> None:

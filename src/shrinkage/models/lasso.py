@@ -37,6 +37,9 @@ class Lasso(PenalizedModel):
         lam: Any = None,
         budget: Any = None,
         relax: bool = False,
+        loss: str = "squared",
+        power: float = 1.5,
+        threshold: float | None = None,
         fit_intercept: bool = True,
         standardize: bool | str = "auto",
         penalty_weights: Any = None,
@@ -49,6 +52,7 @@ class Lasso(PenalizedModel):
         random_state: Any = 0,
     ) -> None:
         self.lam, self.budget, self.relax = lam, budget, relax
+        self.loss, self.power, self.threshold = loss, power, threshold
         self.fit_intercept, self.standardize = fit_intercept, standardize
         self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
         self.cv, self.rule, self.per_target, self.tol, self.random_state = cv, rule, per_target, tol, random_state
@@ -74,6 +78,9 @@ class ElasticNet(PenalizedModel):
         *,
         lam: Any = None,
         l1_ratio: Any = 0.5,
+        loss: str = "squared",
+        power: float = 1.5,
+        threshold: float | None = None,
         fit_intercept: bool = True,
         standardize: bool | str = "auto",
         penalty_weights: Any = None,
@@ -86,13 +93,15 @@ class ElasticNet(PenalizedModel):
         random_state: Any = 0,
     ) -> None:
         self.lam, self.l1_ratio = lam, l1_ratio
+        self.loss, self.power, self.threshold = loss, power, threshold
         self.fit_intercept, self.standardize = fit_intercept, standardize
         self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
         self.cv, self.rule, self.per_target, self.tol, self.random_state = cv, rule, per_target, tol, random_state
 
     def _penalties(self, shape: Shape) -> list[Penalty]:
-        ratios = sorted(set(options.candidates("l1_ratio", self.l1_ratio, 1).flat), reverse=True)  # Sparser wins ties.
-        return [self._penalty(shape, float(ratio), unit_free=True) for ratio in ratios]
+        ratios = options.l1_ratios(self.l1_ratio)
+        unit_free = self._loss(shape).link == "identity"  # Under a log link, y's units scale no coefficient.
+        return [self._penalty(shape, ratio, unit_free=unit_free) for ratio in ratios]
 
     def _tunes(self) -> bool:
         return super()._tunes() or options.candidates("l1_ratio", self.l1_ratio, 1).ndim > 0

@@ -32,6 +32,11 @@ def candidates(name: str, value: Any, most: float = np.inf) -> Floats:
     return array
 
 
+def l1_ratios(value: Any) -> list[float]:
+    """From the sparsest down, so that it wins ties."""
+    return sorted(set(candidates("l1_ratio", value, 1).ravel().tolist()), reverse=True)
+
+
 def per_column(name: str, value: Any, shape: Shape, default: float, *, finite: bool = False) -> Floats:
     """One number for each column, from one for all, a sequence, or a mapping from column names."""
     if hasattr(value, "to_dict") and shape.names and any(isinstance(key, str) for key in value.to_dict()):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 from shrinkage import scalars
@@ -14,9 +15,13 @@ from shrinkage.designs.rowset import RowSet, prepare
 from shrinkage.designs.source import Shape
 from shrinkage.display.sheet import number
 from shrinkage.inference.intervals import ResidualQuantiles
+from shrinkage.losses.base import Loss
+from shrinkage.losses.huber import Huber
+from shrinkage.losses.measures import describe_loss
+from shrinkage.losses.names import named_loss
+from shrinkage.losses.squared import SQUARED
 from shrinkage.models import options
 from shrinkage.models.base import FoldModels, LinearModel, of_target
-from shrinkage.models.inputs import read_source
 from shrinkage.models.results import CrossValidation, Path
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.penalties.scales import nonzero_inflation, uneven_inflation
@@ -24,17 +29,21 @@ from shrinkage.runtime.threads import interruptible, parallel_map
 from shrinkage.solvers import routing
 from shrinkage.solvers.base import PathSolver
 from shrinkage.solvers.fits import Fits, PathFits
+from shrinkage.solvers.newton.path import NewtonSolver
 from shrinkage.solvers.plan import Job
 from shrinkage.solvers.routing import solver_for
+from shrinkage.tuning.deviance import DevianceScorer, fittable
 from shrinkage.tuning.errors import training_errors
 from shrinkage.tuning.folds import Folds, no_folds
-from shrinkage.tuning.grids import Grid, automatic_grid
+from shrinkage.tuning.grids import Grid, automatic_grid, search_grid
 from shrinkage.tuning.matching import strength_for
 from shrinkage.tuning.scorers import FoldScorer, Scorer
 from shrinkage.tuning.search import Search, first_best, search
+from shrinkage.tuning.threshold import huber_threshold
 
 # Any greater strength gives the same fit, and its products would overflow.
 STRONGEST = 1e200
+LOSS_OPTIONS = {"loss": "squared", "power": 1.5, "threshold": None}
 
 
 class _Strengths(NamedTuple):
@@ -63,9 +72,9 @@ class PenalizedModel(LinearModel):
     standardize_: bool | str
     dual_coef_: Floats
 
-    def path(self, X: Any, y: Any, lams: Any = None, sample_weight: Any = None) -> Path:
+    def path(self, X: Any, y: Any, lams: Any = None, sample_weight: Any = None, offset: Any = None) -> Path:
         """The fits at `lams`: by default the model's own `lam` if that is a sequence, or else an automatic grid."""
-        source, several = read_source(X, y, sample_weight)
+        source, several = self._read(X, y, sample_weight, None, offset)
         penalty, *others = self._penalties(source.shape)
         if others:
             raise ValueError("A path needs one l1_ratio, not a sequence.")
@@ -73,14 +82,14 @@ class PenalizedModel(LinearModel):
         given = None if lams is None else np.atleast_1d(options.candidates("lams", lams))
 
         def follow() -> Path:
-            folds = no_folds(source).adapted(intercept=self.fit_intercept, shift=penalty.rest)
-            solver = solver_for(folds.rowsets, self._with_scales(penalty, folds.whole), self._job(given))
+            folds, job = self._posed(no_folds(source), penalty, given, tuned=False)
+            solver = solver_for(folds.rowsets, self._with_scales(penalty, folds.whole), job)
             falling, order = _falling(
                 automatic_grid(solver, per_target=self.per_target).lams if given is None else given
             )
             fits = solver.solve(falling)
             self._warn_unless_certified(fits)
-            path = Path.of(solver, falling, order, fits, several=several)
+            path = Path.of(solver, falling, order, fits, several=several or is_classifier(self))
             path.coefs  # noqa: B018  (they are what was asked for, so they are spread out now)
             return path
 
@@ -102,7 +111,13 @@ class PenalizedModel(LinearModel):
     def _scorer(self, solver: PathSolver, folds: Folds) -> Scorer:
         if not folds.trains:
             raise ValueError("Tuning needs at least one fold.")
-        return FoldScorer(folds)
+        return DevianceScorer(folds, solver) if isinstance(solver, NewtonSolver) else FoldScorer(folds)
+
+    def _loss(self, shape: Shape) -> Loss:
+        return self._named_loss()
+
+    def _named_loss(self) -> Loss:
+        return named_loss(*(getattr(self, name, default) for name, default in LOSS_OPTIONS.items()))
 
     def _relaxes(self) -> bool:
         return False
@@ -111,20 +126,32 @@ class PenalizedModel(LinearModel):
         """Each target's strength at which the budget is met."""
         rowset, penalty = solver.whole, solver.penalty
         scales, d = penalty.scales(rowset), rowset.source.shape.columns
-        if value < (least := float(penalty.size(scales, np.zeros(d)))) * (1 - 1e-12) and penalty.matrix is None:
+        outputs = self._loss(rowset.source.shape).outputs  # Classes share one budget.
+        if (
+            value < (least := outputs * float(penalty.size(scales, np.zeros(d)))) * (1 - 1e-12)
+            and penalty.matrix is None
+        ):
             raise ValueError(f"budget={value:g} cannot be met: the bounds alone use {least:g}.")
         start = float(automatic_grid(solver, per_target=self.per_target).lams[0])
 
         def strength(target: int) -> float:
             def size(lam: float) -> float:
-                return float(penalty.size(scales, solver.solve(np.array([lam]))[0].dense()[0, target]))
+                deltas = solver.solve(np.array([lam]))[0].dense()[0, target : target + outputs]
+                return float(penalty.size(scales, deltas).sum())
 
             lam = strength_for(size, max(value, least * (penalty.matrix is None)), start)
             if penalty.matrix is not None and (used := size(lam)) > value * (1 + 1e-6) + 1e-12 * least:
                 raise ValueError(f"budget={value:g} cannot be met: the bounds alone use {used:g}.")
             return lam
 
-        return np.array([strength(target) for target in range(rowset.source.shape.targets)])
+        return np.repeat([strength(target) for target in range(rowset.source.shape.targets)], outputs)
+
+    @property
+    def threshold_(self) -> float:
+        """Huber's, in the target's units."""
+        if not isinstance(self.loss_, Huber):
+            raise AttributeError('Only a model fitted with loss="huber" has a threshold_.')
+        return self.loss_.threshold
 
     def _describe(self, solver: PathSolver, lams: Floats, deltas: Floats) -> None:
         """Keep more about the final fit, given each target's strength and coefficients less their rest."""
@@ -150,19 +177,31 @@ class PenalizedModel(LinearModel):
     def _with_scales(self, penalty: Penalty, whole: RowSet) -> Penalty:
         return replace(penalty, inflation=nonzero_inflation(whole)) if self.standardize == "nonzero" else penalty
 
-    def _job(self, lams: Floats | None, *, leave_one_out: bool = False) -> Job:
-        return Job(lams, self.tol, self._relaxes(), leave_one_out)
+    def _posed(self, folds: Folds, penalty: Penalty, lams: Floats | None, *, tuned: bool) -> tuple[Folds, Job]:
+        """The folds as the solver takes them, after their first pass, and its job."""
+        loss, job = (
+            self._loss(folds.whole.source.shape),
+            Job(lams, self.tol, self._relaxes(), tuned and not folds.trains),
+        )
+        if loss == SQUARED:
+            folds = folds.adapted(intercept=self.fit_intercept, shift=penalty.rest)
+            prepare(folds.rowsets, cross=routing.plan(folds.rowsets, penalty, job).summaries)
+            return folds.usable(), job
+        if loss.outputs > 1 and penalty.toward is not None:
+            raise ValueError("shrink_toward would move every class alike, which changes no probability; leave it out.")
+        folds = fittable(folds.adapted(intercept=self.fit_intercept, shift=None).usable(), loss)
+        if isinstance(loss, Huber) and np.isnan(loss.threshold):
+            loss = Huber(huber_threshold(folds.whole, penalty, scalars.seed(self.random_state)))
+        return folds, replace(job, loss=loss)
 
     def _fit(self, folds: Folds) -> FoldModels:
         (name, value), penalties = self._strength_option(), self._penalties(folds.whole.source.shape)
         scalars.one_of("rule", self.rule, ("min", "1se"))
-        folds = folds.adapted(intercept=self.fit_intercept, shift=penalties[0].rest)
         given = np.atleast_1d(value) if name == "lam" and value is not None else None
-        job = self._job(given, leave_one_out=self._tunes() and not folds.trains)
-        prepare(folds.rowsets, cross=routing.plan(folds.rowsets, penalties[0], job).summaries)
-        folds = folds.usable()
+        folds, job = self._posed(folds, penalties[0], given, tuned=self._tunes())
+        self.loss_ = job.loss or SQUARED
         penalties = [self._with_scales(penalty, folds.whole) for penalty in penalties]
-        asked = self._strengths(folds.whole, penalties[0], name, value)
+        asked = self._strengths(folds.whole, penalties[0], job, name, value)
         if not (folds.trains or self._tunes()):
             assert asked.falling is not None
             assert asked.pinned is not None
@@ -182,19 +221,20 @@ class PenalizedModel(LinearModel):
             self._keep_search(found, scorer, chosen, asked.order, apart=asked.apart, leave_one_out=not folds.trains)
             pieces = [piece[0].relaxed(found.blend) for piece in found.pieces]
             self.path_ = Path.of(solver, found.lams, asked.order, pieces, several=bool(self.target_shape_))
-            self.spread_ = self.spread_ or ResidualQuantiles.of(*scorer.residuals(found.lams[chosen], fitted))
+            if self.spread_ is None and self.loss_.link == "identity":
+                self.spread_ = ResidualQuantiles.of(*scorer.residuals(found.lams[chosen], fitted))
         return FoldModels(fitted, solver.penalty.rest)
 
-    def _strengths(self, whole: RowSet, penalty: Penalty, name: str, value: Any) -> _Strengths:
+    def _strengths(self, whole: RowSet, penalty: Penalty, job: Job, name: str, value: Any) -> _Strengths:
         """What `lam`, `budget` or `df` asks for."""
         apart, targets = scalars.flag("per_target", self.per_target), whole.source.shape.targets
         if value is None:
             return _Strengths(None, slice(None), None, apart)
         if name == "budget" and value.ndim and targets > 1:
             raise ValueError("A sequence of budgets can be tuned for one target only; give lam instead.")
-        lams = np.repeat(value.reshape(-1, 1), targets, axis=1)  # (candidates, targets)
+        lams = np.repeat(value.reshape(-1, 1), targets * self.loss_.outputs, axis=1)  # (candidates, targets)
         if name != "lam":
-            matcher = solver_for([whole], penalty, self._job(None))
+            matcher = solver_for([whole], penalty, replace(job, lams=None, leave_one_out=False))
             lams = np.array([self._match(matcher, name, each) for each in value.flat])
         if value.ndim:
             return _Strengths(*_falling(lams[:, 0]), None, apart)
@@ -208,7 +248,7 @@ class PenalizedModel(LinearModel):
             tried = []
             for penalty in candidates:
                 solver = solver_for(folds.rowsets, penalty, job)
-                grid = automatic_grid(solver, per_target=asked.apart) if asked.falling is None else Grid(asked.falling)
+                grid = search_grid(solver, per_target=asked.apart) if asked.falling is None else Grid(asked.falling)
                 scorer = self._scorer(solver, folds)
                 tried.append((search(solver, scorer, grid, per_target=asked.apart, relax=job.refit), scorer, solver))
             return tried[first_best([each[0] for each in tried])]
@@ -223,8 +263,8 @@ class PenalizedModel(LinearModel):
     def _keep(self, solver: PathSolver, folds: Folds, lams: Floats, fits: Fits, *, apart: bool) -> None:
         """Keep the fit to all rows, at each target's strength."""
         whole, penalty = solver.whole, solver.penalty
-        self.lam_ = self._per_target(lams) if apart else float(lams[0])
-        self.gap_ = self._per_target(fits.gaps[0])
+        self.lam_ = self._per_fit(lams) if apart else float(lams[0])
+        self.gap_ = self._per_fit(fits.gaps[0])
         if folds.inner:
             self._record_inner(fits, penalty.rest)
             return
@@ -234,7 +274,8 @@ class PenalizedModel(LinearModel):
         self._record(whole, penalty.coefs(deltas), solution.intercepts, error)
         self.standardize_ = penalty.standardize if penalty.inflation is None else "nonzero"
         if hasattr(self, "budget"):
-            self.budget_ = self._per_target(penalty.size(penalty.scales(whole), deltas))
+            sizes = penalty.size(penalty.scales(whole), deltas)
+            self.budget_ = float(sizes.sum()) if is_classifier(self) else self._per_target(sizes)
         if solution.dual_coefs is not None:
             self.dual_coef_ = self._per_target(solution.dual_coefs)
         self._describe(solver, lams, deltas)
@@ -249,14 +290,14 @@ class PenalizedModel(LinearModel):
         apart: bool,
         leave_one_out: bool,
     ) -> None:
-        shown = slice(-1) if apart and self.target_shape_ else -1
+        shown = slice(-1) if apart and self.target_shape_ and not is_classifier(self) else -1
         error, standard_error = (part[order, shown] for part in found.scores)
         places = chosen if isinstance(order, slice) else np.argmax(order == chosen[:, None], axis=1)
-        index, baseline = places if error.ndim == 2 else int(places[0]), self._per_target(scorer.baseline())
+        index, baseline = places if error.ndim == 2 else int(places[0]), self._per_fit(scorer.baseline())
         self.cv_ = CrossValidation(
             "lam", found.lams[order], error, standard_error, index, baseline, scorer.count, leave_one_out
         )
-        self.held_out_error_ = self._per_target(found.scores.error[chosen, np.arange(len(chosen))])
+        self.held_out_error_ = self._per_fit(found.scores.error[chosen, np.arange(len(chosen))])
         if self._relaxes():
             self.blend_ = found.blend
 
@@ -268,6 +309,7 @@ class PenalizedModel(LinearModel):
     def _facts(self, target: int) -> list[tuple[str, str]]:
         tuned = hasattr(self, "cv_") and len(self.cv_.candidates) > 1
         facts = [("lam", number(of_target(self.lam_, target)) + f" (tuned, rule {self.rule})" * tuned)]
+        facts += [("loss", describe_loss(self.loss_))] * (self.loss_ != SQUARED)
         labels = {
             "l1_ratio_": "l1_ratio",
             "blend_": "lasso's share",
@@ -280,7 +322,8 @@ class PenalizedModel(LinearModel):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
+        tags.target_tags.multi_output = getattr(self, "loss", "squared") == "squared"
+        tags.target_tags.positive_only = getattr(self, "loss", None) in ("poisson", "tweedie", "gamma")
         return tags
 
 

@@ -9,6 +9,7 @@ from shrinkage import scalars
 from shrinkage.arrays import Floats
 from shrinkage.designs.rowset import RowSet
 from shrinkage.designs.source import Memory, Shape, Source, make_block
+from shrinkage.losses.squared import SQUARED
 from shrinkage.models import options
 from shrinkage.models.base import FoldModels
 from shrinkage.models.penalized import PenalizedModel
@@ -66,6 +67,9 @@ class Ridge(PenalizedModel):
         budget: Any = None,
         df: Any = None,
         penalty_matrix: Any = None,
+        loss: str = "squared",
+        power: float = 1.5,
+        threshold: float | None = None,
         fit_intercept: bool = True,
         standardize: bool | str = "auto",
         penalty_weights: Any = None,
@@ -78,6 +82,7 @@ class Ridge(PenalizedModel):
         random_state: Any = 0,
     ) -> None:
         self.lam, self.budget, self.df, self.penalty_matrix = lam, budget, df, penalty_matrix
+        self.loss, self.power, self.threshold = loss, power, threshold
         self.fit_intercept, self.standardize = fit_intercept, standardize
         self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
         self.cv, self.rule, self.per_target, self.tol, self.random_state = cv, rule, per_target, tol, random_state
@@ -102,7 +107,7 @@ class Ridge(PenalizedModel):
 
     def _folds(self, source: Source) -> Folds:
         (penalty,), shape = self._penalties(source.shape), source.shape
-        exact = offers_leave_one_out(source, penalty)
+        exact = self._loss(shape) == SQUARED and offers_leave_one_out(source, penalty)
         return no_folds(source) if self.cv is None and not shape.keyed and exact else super()._folds(source)
 
     def _fit(self, folds: Folds) -> FoldModels:
@@ -124,6 +129,7 @@ class Ridge(PenalizedModel):
             if name == "budget":
                 return super()._match(solver, name, value)
             cause = "bounds" if penalty.bounds is not None else "data too large to factor"
+            cause = cause if solver.plan.job.loss is None else "a loss other than squared error"
             raise ValueError(f"df cannot be set with {cause}; give lam or budget instead.")
         start, targets = float(np.median(ridge_grid(rowset, penalty).lams)), rowset.source.shape.targets
 

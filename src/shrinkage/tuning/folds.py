@@ -15,6 +15,7 @@ from shrinkage.designs.rowset import RowSet, rowsets_of, shifted
 from shrinkage.designs.source import Source, join_each
 from shrinkage.display.sheet import counted
 from shrinkage.runtime.compiler import kernel
+from shrinkage.tuning.stratified import stratified
 
 DEFAULT_FOLDS = 10
 # Folds that overlap cut the rows into ever more cells. Past this many, the next folds get a design of their own.
@@ -57,6 +58,10 @@ class Folds:
         if not pairs:
             raise ValueError("No fold has weight on both sides, so nothing can be tuned; give a fixed value instead.")
         return replace(self, trains=[pair[0] for pair in pairs], tests=[pair[1] for pair in pairs])
+
+    def only(self, kept: Iterable[int]) -> "Folds":
+        kept = list(kept)
+        return replace(self, trains=[self.trains[k] for k in kept], tests=[self.tests[k] for k in kept])
 
     def inside(self, fold: int) -> "Folds":
         """Folds of one fold's training rows, for nested tuning: the other folds, cut down to those rows."""
@@ -148,6 +153,9 @@ def _k_folds(source: Source, k: int | None, seed: int) -> Folds:
         labels = np.empty(count, np.intp)
         labels[np.argsort(-sizes, kind="stable")] = _deal(np.arange(count), k, seed)
         partition = ByKey(keys, labels)
+    elif source.shape.classes is not None:
+        partition = stratified(source, k, partition, lambda ranks: _deal(ranks, k, seed))
+        return of_cells(source, partition, 1 - np.eye(k, k + 1), np.eye(k, k + 1))
     return of_cells(source, partition, 1 - np.eye(k), np.eye(k))
 
 

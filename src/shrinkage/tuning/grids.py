@@ -9,6 +9,7 @@ from shrinkage.arrays import Floats
 from shrinkage.designs.rowset import RowSet
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.solvers.base import PathSolver
+from shrinkage.solvers.plan import Method
 
 POINTS = 100
 # An L1 grid falls from the strength at which the first column enters by this ratio. With very many columns the
@@ -24,6 +25,10 @@ BELOW_SMALLEST = 1e-2
 EXTENSION = 0.25
 LIMIT = 1e6
 
+# Under other losses: rows for each coefficient that make the whole grid worth solving at once; the stride through
+# ridge's smooth curve where conjugate gradients solve each strength; and the grid's `plateau`.
+ROWS_FOR_WHOLE_GRID, RIDGE_STRIDE, PLATEAU = 50, 3, 1e-5
+
 _STEPS = np.linspace(0, 1, POINTS)
 
 
@@ -32,12 +37,13 @@ class Grid:
     lams: Floats  # falling
     floor: float = np.inf  # extension stops here
     ceiling: float = 0.0
+    plateau: float = 0.0  # a last step that gains less than this share of the first error is no reason to go on
 
     def extension(self, edge: float, *, upward: bool) -> Floats:
         """More values beyond `edge` at the grid's own spacing, falling. Empty at the limit."""
         if edge >= self.ceiling if upward else edge <= self.floor:
             return np.empty(0)
-        steps = (self.lams[1] / self.lams[0]) ** np.arange(1, int(EXTENSION * POINTS) + 1)
+        steps = (self.lams[1] / self.lams[0]) ** np.arange(1, int(EXTENSION * len(self.lams)) + 1)
         more: Floats = (edge / steps)[::-1] if upward else edge * steps
         return more[more <= self.ceiling] if upward else more[more >= self.floor]
 
@@ -73,4 +79,17 @@ def l1_grid(solver: PathSolver, *, per_target: bool) -> Grid:
 
 def automatic_grid(solver: PathSolver, *, per_target: bool = False) -> Grid:
     penalty = solver.penalty
-    return ridge_grid(solver.whole, penalty) if penalty.is_ridge else l1_grid(solver, per_target=per_target)
+    if not penalty.is_ridge:
+        return l1_grid(solver, per_target=per_target)
+    grid, curvature = ridge_grid(solver.whole, penalty), solver.null_curvature()
+    return Grid(grid.lams * curvature, grid.floor * curvature, grid.ceiling * curvature)
+
+
+def search_grid(solver: PathSolver, *, per_target: bool) -> Grid:
+    """Where tuning starts. Newton's method pays for each strength, most of all for weak ones on few rows."""
+    grid, loss = automatic_grid(solver, per_target=per_target), solver.plan.job.loss
+    if loss is None:
+        return grid
+    lams = grid.lams[:: RIDGE_STRIDE if solver.plan.method is Method.NEWTON_KRYLOV else 1]
+    tall = solver.whole.moments.rows >= ROWS_FOR_WHOLE_GRID * loss.outputs * len(solver.whole.norms)
+    return replace(grid, lams=lams if tall else lams[: len(lams) // 2], plateau=PLATEAU)

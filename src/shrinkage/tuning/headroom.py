@@ -10,7 +10,6 @@ from scipy.linalg import lapack, solve_triangular
 from shrinkage.arrays import Floats
 from shrinkage.solvers.base import PathSolver
 from shrinkage.solvers.fits import Fits, PathFits
-from shrinkage.solvers.gradients import loss_gradients
 
 # A smaller share of the held-out error is not worth seeking.
 WORTH_SEEKING = 1e-3
@@ -41,11 +40,7 @@ class Headroom:
         """The sum of squares that the columns could still explain, and how many of them it takes."""
         rowset, v, usable = self._rowset, last.dense()[0], self._terms.movable & self._rowset.varies
         d, norms = len(usable), np.where(usable, rowset.norms, np.inf)
-        if rowset.design.has_cross:
-            cross = rowset.cross()[:d]
-            gradients = cross[:, d:].T - v @ cross[:, :d]
-        else:
-            gradients = loss_gradients([(rowset, k, np.arange(d), row[None]) for k, row in enumerate(v)])
+        gradients = self._solver.gradients(last)
         blocked = ((gradients > 0) & (v >= self._terms.upper)) | ((gradients < 0) & (v <= self._terms.lower))
         scaled = np.where(blocked, 0, gradients / norms)
         # One at a time: each column counts for what it has beyond the most that noise would give any of them.
@@ -53,7 +48,7 @@ class Headroom:
         inactive = np.count_nonzero(usable & (v == 0), axis=1) if not self._solver.penalty.is_ridge else usable.sum()
         if rowset.design.has_cross and not blocked.any() and usable.any():
             # All together, which also sees what only a difference of correlated columns explains.
-            factor, order, rank, _ = lapack.dpstrf(cross[:, :d] / norms / norms[:, None], DEPENDENT)
+            factor, order, rank, _ = lapack.dpstrf(rowset.cross()[:d, :d] / norms / norms[:, None], DEPENDENT)
             explained = solve_triangular(factor[:rank, :rank], scaled[:, order[:rank] - 1].T, trans="T")
             total, degrees = (explained**2).sum(axis=0), np.maximum(inactive - (usable.sum() - rank), 1)
         else:

@@ -6,7 +6,7 @@ import numpy as np
 
 from shrinkage.arrays import Indices
 from shrinkage.designs.block import Block, Partition
-from shrinkage.designs.rowset import RowSet, Selection, prepare, rowsets_of
+from shrinkage.designs.rowset import RowSet, prepare, reweighted, rowsets_of
 from shrinkage.designs.source import Source
 from shrinkage.solvers.routing import selects_from_summaries
 from shrinkage.tuning.folds import Folds, distinct_keys, make_folds, of_cells
@@ -58,13 +58,9 @@ def inner_folds(folds: Folds, fold: int, seed: int) -> Folds | None:
 
 def _dealt_afresh(outer: RowSet, most: int, seed: int) -> Folds | None:
     """For a hold-out or the first of time-ordered folds, whose training rows the other folds do not divide."""
-    source = outer.source.map(partial(_reweighted, outer.selection), outer.source.shape)
+    source = outer.source.map(partial(reweighted, outer.selection), outer.source.shape)
     if (units := count_units(source)) < 2:
         return None
     folds = make_folds(source, min(most, units), seed)
     prepare(folds.rowsets, cross=outer.design.has_cross)
     return folds.usable() if sum(test.weight > 0 for test in folds.tests) > 1 else None
-
-
-def _reweighted(selection: Selection, block: Block) -> Block:
-    return block.with_response(block.Y, selection.weights(block))

@@ -83,7 +83,8 @@ def search(solver: PathSolver, scorer: Scorer, grid: Grid, *, per_target: bool, 
         best = first_best(searches)
         picks, error = searches[best].chosen("min"), searches[best].scores.error[:, :-1]
         more, upward = grid.extension(lams[-1], upward=False), False
-        if len(more) and picks.max() < len(lams) - 1:
+        level = len(more) and (error[-2] - error[-1] < grid.plateau * error[0]).all()
+        if len(more) and (picks.max() < len(lams) - 1 or level):
             least = np.maximum(error.min(axis=0), PERFECT * error[0])
             more = more if Headroom(solver).remains(lams[-1], pieces[-1][0], least) else more[:0]
         if not len(more) and picks.min() == 0:

@@ -1,4 +1,4 @@
-"""Proximal Newton with a backtracking line search, for a batch of fits that share their passes.
+"""Proximal Newton with a backtracking line search, for many fits that share their passes.
 
 Each round minimizes the penalty plus a quadratic model of the loss, and one pass then evaluates all the trial points.
 Only the gradient decides the answer, so the model's Hessian may be stale or shared.
@@ -26,7 +26,7 @@ SETTLED = 1e-2
 
 
 @dataclass
-class Batch:
+class Iterates:
     """Fits in progress, one a row. Coefficients, gradients and terms are flat: output after output."""
 
     rows: Restricted
@@ -57,20 +57,20 @@ class Batch:
 
 
 class Stepper(Protocol):
-    def __call__(self, batch: Batch, some: Indices, gradients: Floats, errors: Floats, rounds_left: Floats) -> Floats:
+    def __call__(self, fits: Iterates, some: Indices, gradients: Floats, errors: Floats, rounds_left: Floats) -> Floats:
         """The minimizers of some fits' quadratic models, given how far each is from done and how slowly it closes."""
 
 
-def minimize(batch: Batch, step: Stepper, tol: float, certified: Mask) -> tuple[Floats, Floats]:
-    """The solutions and their gaps. The batch is left at the last points that were evaluated."""
-    count = len(batch.v)
-    solutions, gaps = batch.v.copy(), np.full(count, np.inf)
+def minimize(fits: Iterates, step: Stepper, tol: float, certified: Mask) -> tuple[Floats, Floats]:
+    """The solutions and their gaps. `fits` is left at the last points that were evaluated."""
+    count = len(fits.v)
+    solutions, gaps = fits.v.copy(), np.full(count, np.inf)
     going, lengths, idle, earlier = np.arange(count), np.ones(count), np.zeros(count), np.full(count, np.inf)
     for round_ in range(MOST_ROUNDS + 1):
-        v, lams, nulls, terms = batch.v[going], batch.lams[going], batch.nulls[going], batch.terms.at(going)
-        value, gradient = batch.smooth(going, v, batch.sums.value[going], batch.sums.gradient[going])
-        sums = value, gradient, batch.sums.conjugate[going]
-        gaps[going], violations = certify(v, sums, lams, (*terms,), batch.lengths, nulls)
+        v, lams, nulls, terms = fits.v[going], fits.lams[going], fits.nulls[going], fits.terms.at(going)
+        value, gradient = fits.smooth(going, v, fits.sums.value[going], fits.sums.gradient[going])
+        sums = value, gradient, fits.sums.conjugate[going]
+        gaps[going], violations = certify(v, sums, lams, (*terms,), fits.lengths, nulls)
         solutions[going], errors = v, np.maximum(gaps[going], violations)
         if round_ == MOST_ROUNDS or not (unsolved := (errors > tol) & (idle[going] < PATIENCE)).any():
             break
@@ -82,7 +82,7 @@ def minimize(batch: Batch, step: Stepper, tol: float, certified: Mask) -> tuple[
             )
             terms = terms.at(np.flatnonzero(unsolved))
 
-        aims, penalty = step(batch, going, gradient, errors, rounds_left), lams * terms.value(v)
+        aims, penalty = step(fits, going, gradient, errors, rounds_left), lams * terms.value(v)
         promise = np.maximum(np.vecdot(gradient, aims - v) + penalty - lams * terms.value(aims), 0)
         objective, slack = value + penalty, ROUNDING * nulls
         idle[going] += promise <= slack
@@ -93,11 +93,11 @@ def minimize(batch: Batch, step: Stepper, tol: float, certified: Mask) -> tuple[
             break
         going, length = going[trying], lengths[going[trying]]
         trial = np.where(length[:, None] < 1, v[trying] + length[:, None] * (aims - v)[trying], aims[trying])
-        found = batch.evaluate(going, trial)
+        found = fits.evaluate(going, trial)
         with np.errstate(invalid="ignore", over="ignore"):
-            reached = batch.smooth(going, trial, *found[:2])[0] + lams[trying] * terms.at(trying).value(trial)
+            reached = fits.smooth(going, trial, *found[:2])[0] + lams[trying] * terms.at(trying).value(trial)
         accepted = reached <= (objective + slack)[trying] - SUFFICIENT * length * promise[trying]
-        for ours, new in zip((batch.v, *batch.sums), (trial, *found), strict=True):
+        for ours, new in zip((fits.v, *fits.sums), (trial, *found), strict=True):
             ours[going[accepted]] = new[accepted]
         lengths[going] = np.where(accepted, np.minimum(length / BACKTRACK, 1), length * BACKTRACK)
     return solutions, gaps

@@ -4,29 +4,30 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.runtime.arithmetic import EPSILON
+from shrinkage.solvers.newton.iteration import Iterates
 
 MOST_STEPS = 1000
 # The residual must fall by a factor between these: the root of the fit's error, which keeps convergence superlinear.
 LOOSEST, TIGHTEST = 0.1, 0.01
 
 
-def krylov_step(batch: Batch, some: Indices, gradients: Floats, errors: Floats, rounds_left: Floats) -> Floats:
-    v, terms = batch.v[some], batch.terms.at(some)
-    product = batch.rows.hessian_products(batch.owners[some], batch.shaped(v))
-    ridge, going = batch.lams[some, None] * terms.l2, np.arange(len(some))
+def krylov_step(fits: Iterates, some: Indices, gradients: Floats, errors: Floats, rounds_left: Floats) -> Floats:
+    v, terms = fits.v[some], fits.terms.at(some)
+    product = fits.rows.hessian_products(fits.owners[some], fits.shaped(v))
+    ridge, going = fits.lams[some, None] * terms.l2, np.arange(len(some))
 
     # The diagonal, if the working weights were all alike. The first intercept's curvature is their sum.
-    unit, intercept = np.zeros(v.shape), len(batch.rows.columns)
-    unit[:, intercept] = 1 / batch.lengths[intercept] ** 2
-    curvatures = np.maximum(product(going, batch.shaped(unit))[:, :1, -1], EPSILON)
-    inverse = terms.movable / (curvatures * batch.lengths**2 + ridge)
+    unit, intercept = np.zeros(v.shape), len(fits.rows.columns)
+    unit[:, intercept] = 1 / fits.lengths[intercept] ** 2
+    curvatures = np.maximum(product(going, fits.shaped(unit))[:, :1, -1], EPSILON)
+    inverse = terms.movable / (curvatures * fits.lengths**2 + ridge)
 
     residual = gradients - ridge * v
     direction = inverse * residual
     size = np.vecdot(residual, direction)
     wanted, aims = size * np.clip(errors, TIGHTEST**2, LOOSEST**2), v.copy()
     for _ in range(MOST_STEPS):
-        image = product(going, batch.shaped(direction)).reshape(direction.shape) + ridge * direction
+        image = product(going, fits.shaped(direction)).reshape(direction.shape) + ridge * direction
         length = (size / np.maximum(np.vecdot(direction, image), EPSILON * size + 1e-300))[:, None]
         aims[going] += length * direction
         residual -= length * image

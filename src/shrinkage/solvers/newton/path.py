@@ -18,10 +18,10 @@ from shrinkage.display.progress import task
 from shrinkage.losses.base import Loss
 from shrinkage.penalties.elastic_net import Penalty, Terms
 from shrinkage.solvers.base import PathSolver, Solution
-from shrinkage.solvers.fits import Fits, PathFits
+from shrinkage.solvers.fits import Fits, joined
 from shrinkage.solvers.newton.descent_step import descent_step
 from shrinkage.solvers.newton.gram_step import GramStep
-from shrinkage.solvers.newton.iteration import Stepper, minimize
+from shrinkage.solvers.newton.iteration import Iterates, Stepper, minimize
 from shrinkage.solvers.newton.krylov_step import krylov_step
 from shrinkage.solvers.newton.likelihood import Likelihood, Panel, Restricted, Sums
 from shrinkage.solvers.newton.null_model import FLAT, null_start
@@ -88,7 +88,7 @@ class NewtonSolver(PathSolver):
         terms, noise = self.penalty.terms(self.whole), 1e-12 * self._lengths[:-1] * self._lengths[-1]
         return np.asarray(terms.dual_norms(self._first_gradient) * ~terms.free * (np.abs(self._first_gradient) > noise))
 
-    def solve(self, lams: Floats) -> Sequence[PathFits]:
+    def solve(self, lams: Floats) -> list[Fits]:
         parts: list[list[Fits]] = []
         with task("Following the path", len(lams)) as advance:
             for window in self._windows(lams):
@@ -135,14 +135,14 @@ class NewtonSolver(PathSolver):
         owners = np.repeat(self._everything, count)
         columns, v, sums, picked = np.arange(self._shape[2] - 1), self._v, self._sums, owners
         while True:
-            batch = self._batch(owners, np.tile(lams, len(allowed)), allowed, columns, v, sums, picked)
-            solutions, gaps = minimize(batch, self._stepper(batch), tol or self.plan.job.tol, owners == 0)
-            columns, picked = batch.rows.columns, np.arange(len(owners))
+            iterates = self._iterates(owners, np.tile(lams, len(allowed)), allowed, columns, v, sums, picked)
+            solutions, gaps = minimize(iterates, self._stepper(iterates), tol or self.plan.job.tol, owners == 0)
+            columns, picked = iterates.rows.columns, np.arange(len(owners))
             if not screened:
-                v, sums = batch.shaped(batch.v), batch.sums
+                v, sums = iterates.shaped(iterates.v), iterates.sums
                 break
-            v = batch.shaped(solutions)
-            sums = batch.rows.evaluate_all_columns(owners, v)
+            v = iterates.shaped(solutions)
+            sums = iterates.rows.evaluate_all_columns(owners, v)
             more, violated = self._promising(sums.gradient.reshape(-1, count, *self._shape[1:]), lams, allowed)
             if not violated:
                 break
@@ -157,7 +157,7 @@ class NewtonSolver(PathSolver):
     def _promising(self, gradients: Floats, lams: Floats, allowed: Mask) -> tuple[Mask, bool]:
         """The KKT check: the columns to admit, and whether any outside the working sets violates its penalty."""
         more, violated = np.zeros(self._shape, bool), False
-        for owner in self._everything:
+        for owner in range(self._shape[0]):
             terms = self._terms.at(owner)
             noise = 1e-13 * self._lengths * self._nulls[owner] ** 0.5
             scores = (terms.dual_norms(gradients[owner]) / np.maximum(lams, 1e-300)[:, None, None]).max(axis=0)
@@ -168,24 +168,24 @@ class NewtonSolver(PathSolver):
             more[owner].flat[candidates], violated = True, violated or bool((scores[candidates] > 1).any())
         return more, violated
 
-    def _batch(
+    def _iterates(
         self, owners: Indices, lams: Floats, allowed: Mask, known: Indices, v: Floats, sums: Sums, picked: Indices
-    ) -> Batch:
+    ) -> Iterates:
         """Fits that start from v[picked], which is for the `known` columns. `sums` has gradients for all columns."""
         columns = np.flatnonzero(allowed[..., :-1].any(axis=(0, 1)))
         places, count, outputs = np.append(columns, self._shape[2] - 1), len(owners), self._shape[1]
         kept = allowed[..., places].reshape(len(allowed), -1)
         terms = Terms(*(np.tile(part[:, places], outputs) for part in self._terms)).only(kept).at(owners)
-        start = np.zeros((len(v), outputs, self._shape[2]))
-        start[..., np.append(known, -1)] = v
-        start, gradient = (each[..., places][picked].reshape(count, -1) for each in (start, sums.gradient))
+        spread = np.zeros((len(v), outputs, self._shape[2]))
+        spread[..., np.append(known, -1)] = v
+        start, gradient = (each[..., places][picked].reshape(count, -1) for each in (spread, sums.gradient))
         quadratic = None
         if (matrix := self.penalty.matrix) is not None:
             overhang = np.zeros(matrix.shape[1]) if self.penalty.overhang is None else self.penalty.overhang
             quadratic = np.column_stack([matrix[:, columns], matrix @ overhang]), lams * self._weights[owners]
         known_sums = Sums(sums.value[picked], gradient, sums.conjugate[picked])
         fixed = terms, np.tile(self._lengths[places], outputs), self._nulls[owners], quadratic
-        return Batch(self._rows(columns, count), owners, lams, *fixed, start, known_sums)
+        return Iterates(self._rows(columns, count), owners, lams, *fixed, start, known_sums)
 
     def _rows(self, columns: Indices, fits: int = 1) -> Restricted:
         if self._restricted is None or not np.array_equal(self._restricted.columns, columns):
@@ -193,8 +193,8 @@ class NewtonSolver(PathSolver):
             self._restricted = Restricted(self._likelihood, self.whole.source, columns, fits)
         return self._restricted
 
-    def _stepper(self, batch: Batch) -> Stepper:
-        if np.count_nonzero(batch.terms.movable, axis=1).max() <= self.plan.descent_beyond:
+    def _stepper(self, iterates: Iterates) -> Stepper:
+        if np.count_nonzero(iterates.terms.movable, axis=1).max() <= self.plan.descent_beyond:
             return self._gram_step
         return krylov_step if self.plan.method is Method.NEWTON_KRYLOV else descent_step
 
@@ -210,8 +210,8 @@ class NewtonSolver(PathSolver):
             value, gradient, conjugate = rows.evaluate(self._everything, v)
             flat = terms.only(used[:, k].reshape(len(v), -1)), np.tile(self._lengths[places], self._shape[1])
             sums = Sums(value, gradient.reshape(len(v), -1), conjugate)
-            batch = Batch(rows, self._everything, zeros, *flat, self._nulls, None, v.reshape(len(v), -1), sums)
-            refits[:, k] = batch.shaped(minimize(batch, step, self.plan.job.tol, self._everything == 0)[0])
+            iterates = Iterates(rows, self._everything, zeros, *flat, self._nulls, None, v.reshape(len(v), -1), sums)
+            refits[:, k] = iterates.shaped(minimize(iterates, step, self.plan.job.tol, self._everything == 0)[0])
         return refits
 
     def _as_fits(self, columns: Indices, values: Floats, gaps: Floats) -> list[Fits]:
