@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse as sp
 from problems import regression
@@ -18,7 +19,7 @@ from sklearn.model_selection import GroupKFold, KFold, PredefinedSplit, Repeated
 
 import shrinkage as sh
 from shrinkage.features.images import Noise
-from shrinkage.saving import save
+from shrinkage.saving import VERSION, save
 from shrinkage.saving.kinds import KINDS
 
 
@@ -123,17 +124,28 @@ def test_files_of_every_version_still_open(file):
     rows = pd.DataFrame(expected["rows"])
     np.testing.assert_allclose(model.predict(rows), expected["predictions"], rtol=1e-12)
     np.testing.assert_allclose(model.predict_interval(rows, 0.8), expected["intervals"], rtol=1e-12)
-    assert "(intercept)" in model.summary()
+    np.testing.assert_allclose(model.explain(rows), expected["explanations"], rtol=1e-12)
+    assert repr(model.summary()) == expected["summary"]
+
+
+@pytest.mark.parametrize("file", sorted(FIXTURES.glob("version-*/*.json")), ids=lambda f: f"{f.parent.name}/{f.stem}")
+def test_a_file_saved_again_keeps_every_part_in_the_newest_version(file, path):
+    save(sh.load(file), path)
+    assert json.loads(path.read_text())["version"] == VERSION
+    assert_same(sh.load(path), sh.load(file))
 
 
 def test_the_manual_names_every_key():
     manual = (Path(__file__).parents[2] / "docs" / "model-file.md").read_text()
 
+    def by_name(key, value):
+        return list(value.values()) if key == "spellings" else value  # Its keys are the table's columns.
+
     def keys(part):
         if isinstance(part, dict):
             for key, value in part.items():
                 yield key
-                yield from () if key in ("parameters", "left_out") else keys(value)
+                yield from () if key in ("parameters", "left_out") else keys(by_name(key, value))
         for value in part if isinstance(part, list) else ():
             yield from keys(value)
 
@@ -186,7 +198,23 @@ def test_the_file_does_not_grow_with_the_rows(kind, path):
     assert sizes[1] < 1.3 * sizes[0] < 150_000
 
 
-@pytest.mark.parametrize("cv", [[(np.arange(20), np.arange(20, 30))], PredefinedSplit(np.arange(30) % 3)])
+FOLD_NUMBERS = np.arange(30) % 3
+
+
+@pytest.mark.parametrize(
+    "cv",
+    [
+        [(np.arange(20), np.arange(20, 30))],
+        PredefinedSplit(FOLD_NUMBERS),
+        FOLD_NUMBERS,
+        FOLD_NUMBERS.tolist(),
+        pd.Series(FOLD_NUMBERS),
+        pd.Series(FOLD_NUMBERS).map("fold {}".format),
+        pl.Series(FOLD_NUMBERS),
+        range(30),
+    ],
+    ids=lambda cv: type(cv).__name__,
+)
 def test_folds_by_row_number_are_not_silently_replaced(cv, path):
     X, y = numbers()
     loaded = reloaded(reloaded(sh.Lasso(cv=cv).fit(X, y), path), path)

@@ -1,6 +1,7 @@
 """The model file: versioned JSON that holds numbers and names, never code. docs/model-file.md gives its schema.
 
-Each part of the schema is a `Codec` that both writes and checks it, and `kinds` lists the parts of each model.
+The schema is msgspec structs, one for each model in `kinds`. Each version so far only adds optional keys, so the same
+structs read them all.
 """
 
 import hashlib
@@ -12,8 +13,8 @@ import msgspec
 from sklearn.utils.validation import check_is_fitted
 
 from shrinkage.files import FilePath, write_atomically
-from shrinkage.saving.codecs import Mismatch, Place
-from shrinkage.saving.kinds import KINDS, MODEL
+from shrinkage.saving.kinds import AnyModel
+from shrinkage.saving.schema import PARTS, Mismatch, Place, described, store
 
 FORMAT, VERSION = "shrinkage model", 2
 
@@ -32,14 +33,15 @@ class _Document(_Header, forbid_unknown_fields=True):
 
 def save(model: Any, path: FilePath) -> None:
     """Write a fitted model. If some part cannot be saved, a ValueError names it and nothing is written."""
-    if any(type(model) is kind.build for kind in KINDS.values()):
-        check_is_fitted(model)
+    place = Place("model")
     try:
-        parts = MODEL.write(model, Place("model"))
-        content = msgspec.json.encode(_Document(FORMAT, VERSION, parts, _checksum(parts)))
-        MODEL.read(msgspec.json.decode(content)["model"], Place("model"))  # Never write what cannot be read.
+        place.require(type(model) in PARTS, f"is {described(model)}, not one of shrinkage's models")
+        check_is_fitted(model)
+        parts = msgspec.json.decode(msgspec.json.encode(store(model, place), enc_hook=lambda array: array.tolist()))
+        _restore(parts)  # Never write what cannot be read.
     except Mismatch as problem:
         raise ValueError(f"This {type(model).__name__} cannot be saved: {problem}.") from None
+    content = msgspec.json.encode(_Document(FORMAT, VERSION, parts, _checksum(parts)))
     write_atomically(path, msgspec.json.format(content, indent=1).decode() + "\n")
 
 
@@ -60,12 +62,17 @@ def load(path: FilePath) -> Any:
         )
     try:
         document = msgspec.json.decode(text, type=_Document)
-        model = MODEL.read(document.model, Place("model"))
+        model = _restore(document.model)
         if document.checksum not in (None, _checksum(document.model)):
             raise Mismatch("its checksum shows that it has changed since it was saved")
     except (Mismatch, msgspec.DecodeError, RecursionError) as problem:
         raise ValueError(f"The model file {name} is damaged: {problem}.") from None
     return model
+
+
+def _restore(parts: Any) -> Any:
+    place = Place("model")
+    return place.convert(parts, AnyModel).restore(place)
 
 
 def _checksum(parts: Any) -> str:

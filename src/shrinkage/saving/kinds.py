@@ -1,46 +1,255 @@
-"""Every kind of model that a file can hold. A new model is one row at the end."""
+"""One struct for each kind of model that a file can hold. Its `kind` in the file is its name after "Saved"."""
 
-from typing import Any
+from dataclasses import replace
+from functools import reduce
+from operator import or_
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from msgspec import UNSET, Meta, UnsetType, field
 
 from shrinkage.ensembles.augmented import Augmented
 from shrinkage.ensembles.estimators import Average, SelectBest, Stack
+from shrinkage.inference.intervals import GaussianSpread
 from shrinkage.models.bayesian import BayesianRegression
 from shrinkage.models.lasso import ElasticNet, Lasso
 from shrinkage.models.least_squares import LeastSquares
 from shrinkage.models.mean import Mean
 from shrinkage.models.ridge import Ridge
 from shrinkage.models.subsets import BestSubset, ForwardStepwise, OrthogonalMatchingPursuit
-from shrinkage.saving import linear
-from shrinkage.saving.codecs import Each, Field, OrNone, Place, Plain
-from shrinkage.saving.linear import BUDGET, COLUMNS, LINEAR, PENALIZED, SUBSET, check_linear, check_one_target
-from shrinkage.saving.model import KINDS, MODEL, Kind, register
-from shrinkage.saving.numbers import Numbers, Positions, sizes
-from shrinkage.saving.table import TABLE, finish_table
+from shrinkage.saving.arrays import Array, Count
+from shrinkage.saving.encoding import check_encoding
+from shrinkage.saving.parameters import build, read_value, write_parameters, write_value
+from shrinkage.saving.paths import SavedPath, SavedSubsetPath
+from shrinkage.saving.results import SavedComparison, SavedCondensed, SavedGaussian, SavedQuantiles, SavedTuning
+from shrinkage.saving.schema import PARTS, Numbers, Part, Place, indices, magnitudes, optional
+from shrinkage.tables import Encoding, ReadOptions
 from shrinkage.tabular.model import TableModel
 
-__all__ = ["KINDS", "MODEL"]
+Positive = Annotated[int, Meta(ge=1)]
 
 
-def _check_subset(model: Any, place: Place) -> None:
-    check_one_target(model, place)
-    place.at("parameters").at("size").typed(model.size, int | None)
-    place.at("parameters").at("criterion").typed(model.criterion, str)
+class SavedModel(Part, tag_field="kind", tag=lambda name: name.removeprefix("Saved")):
+    """A model's parameters. Subclasses add its fitted attributes."""
+
+    omitted: ClassVar[tuple[str, ...]] = ()  # attributes that are left out on purpose
+    parameters: dict[str, Any]
+
+    @classmethod
+    def of(cls, model: Any, place: Place, /, **given: Any) -> Self:
+        return super().of(model, place, parameters=write_parameters(model, place.at("parameters")), **given)
+
+    def restore(self, place: Place) -> Any:
+        place = Place(place.path, {"class": self.holds, "outer class": place.known.get("class")})
+        attributes = self.attributes(place)
+        model = build(self.holds, attributes.pop("parameters"), place.at("parameters"))
+        vars(model).update(attributes)
+        self.finish(model, place)
+        return model
+
+    def finish(self, model: Any, place: Place) -> None:
+        """Check what types and shapes do not settle, and restore what follows from the fields."""
 
 
-def _check_ensemble(model: Any, place: Place) -> None:
-    linear.check_perhaps_linear(model, place)
-    place.at("members").require(model.models_, "is empty")
-    for k, member in enumerate(model.models_):
-        _require_columns(member, model, place.at("members").at(k))
+class SavedArrayModel(SavedModel, kw_only=True):
+    n_features_in_: Positive = field(name="columns")
+    feature_names_in_: tuple[str, ...] | UnsetType = optional("column_names")
+
+    def attributes(self, place: Place) -> dict[str, Any]:
+        d, names = self.n_features_in_, self.feature_names_in_
+        place.known.update(d=d, names=names or None)
+        if names is UNSET:
+            return super().attributes(place)
+        place.at("column_names").require(len(names) == d, f"has {len(names)} entries for {d} columns")
+        return super().attributes(place) | {"feature_names_in_": np.array(names, dtype=object)}
 
 
-def _finish_selection(model: Any, place: Place) -> None:
-    _check_ensemble(model, place)
-    model.best_model_ = model.models_[model.best_index_]
+class SavedLinear(SavedArrayModel, kw_only=True):
+    """Only an ensemble may lack the linear fit: one of `TableModel`s is not linear in X."""
+
+    several_targets: ClassVar[bool] = False
+    target_shape_: Positive | None = field(name="targets")  # null where y had one dimension
+    target_names_: tuple[str, ...] | UnsetType = optional()
+    n_rows_: Count = optional("rows")
+    intercept_: Annotated[Array, Numbers("T", listed=True)] = optional()
+    coef_: Annotated[Array, Numbers("T d", listed=True)] = optional("coefficients")
+    x_mean_: Annotated[Array, Numbers("d")] = optional("column_means")
+    x_std_: Annotated[Array, magnitudes("d")] = optional("column_deviations")
+    training_error_: Annotated[Array, magnitudes("T")] = optional()
+    held_out_error_: Annotated[Array, magnitudes("T")] = optional()
+    spread_: SavedQuantiles | SavedGaussian | None = optional("intervals")
+    cv_: SavedTuning = optional("tuning")
+
+    @classmethod
+    def of(cls, model: Any, place: Place, /, **given: Any) -> Self:
+        return super().of(model, place, target_shape_=next(iter(model.target_shape_), None), **given)
+
+    def attributes(self, place: Place) -> dict[str, Any]:
+        count, t = self.target_shape_, self.target_shape_ or 1
+        place.at("targets").require(t == 1 or self.several_targets, "must be null or 1")
+        named = self.target_names_ is UNSET or len(self.target_names_) == count
+        place.at("target_names").require(named, "must have one name for each target")
+        place.known.update({"t": t, "d+t": self.n_features_in_ + t}, **({"T": t} if count else {}))
+        fit = "n_rows_", "intercept_", "coef_", "x_mean_", "x_std_", "training_error_", "spread_"
+        self.require_together(place, *fit)
+        self.require_together(place, "cv_", "held_out_error_")
+        attributes = super().attributes(place)
+        place.at("coefficients").require("coef_" in attributes or isinstance(self, SavedAverage), "is missing")
+        return attributes | {"target_shape_": (t,) if count else ()}
 
 
-def _check_augmented(model: Any, place: Place) -> None:
-    _require_columns(model.model_, model, place.at("fitted"))
+class SavedMean(SavedLinear):
+    holds = Mean
+
+
+class SavedPenalized(SavedLinear, kw_only=True):
+    several_targets = True
+    lam_: Annotated[Array, magnitudes("| T")]
+    gap_: Annotated[Array, Numbers("T", finite=False)]
+    path_: SavedPath = optional()
+    standardize_: bool | Literal["nonzero"] = optional()
+
+
+class SavedRidge(SavedPenalized, kw_only=True):
+    holds, omitted = Ridge, ("dual_coef_",)
+    budget_: Annotated[Array, magnitudes("T")]
+    df_: Annotated[Array | None, Numbers("| T")]
+
+
+class SavedLasso(SavedPenalized, kw_only=True):
+    holds = Lasso
+    budget_: Annotated[Array, magnitudes("T")]
+    blend_: Annotated[Array, magnitudes()] = optional()
+
+
+class SavedElasticNet(SavedPenalized, kw_only=True):
+    holds = ElasticNet
+    l1_ratio_: Annotated[Array, magnitudes()]
+
+
+class SavedLeastSquares(SavedPenalized, kw_only=True):
+    holds, omitted = LeastSquares, ("dual_coef_",)
+    rank_: Count | None
+    standard_errors_: Annotated[Array, magnitudes("T d")] = optional()
+    intercept_standard_error_: Annotated[Array, magnitudes("T")] = optional()
+    p_values_: Annotated[Array, magnitudes("T d")] = optional()
+
+    def finish(self, model: Any, place: Place) -> None:
+        self.require_together(place, "standard_errors_", "intercept_standard_error_", "p_values_")
+        student = isinstance(model.spread_, GaussianSpread) and model.spread_.degrees
+        place.at("intervals").require(student or not hasattr(model, "p_values_"), "must go with the standard errors")
+
+
+class SavedBayesianRegression(SavedLinear, kw_only=True):
+    holds = BayesianRegression
+    lam_: Annotated[Array, magnitudes()]
+    df_: Annotated[Array, Numbers()]
+    prior_variance_: Any  # in any form that the parameter takes
+    noise_variance_: Annotated[Array, magnitudes()]
+    log_evidence_: Annotated[Array, Numbers(finite=False)]
+    coef_std_: Annotated[Array, magnitudes("d")] = field(name="coefficient_deviations")
+    seen_: SavedCondensed
+
+    @classmethod
+    def of(cls, model: Any, place: Place, /, **given: Any) -> Self:
+        return super().of(model, place, prior_variance_=write_value(model.prior_variance_, place.at("prior_variance")))
+
+    def finish(self, model: Any, place: Place) -> None:
+        gaussian = isinstance(model.spread_, GaussianSpread)  # Augmented takes its intervals from held-out rows.
+        place.at("intervals").require(gaussian or place.known["outer class"] is Augmented, "must be gaussian")
+        model.prior_variance_ = read_value(self.prior_variance_, place.at("prior_variance"))
+        chosen = isinstance(model.prior_variance_, float) and model.prior_variance_ >= 0
+        place.at("prior_variance").require(chosen or model.prior_variance is not None, "must be a variance")
+
+
+class SavedSubset(SavedLinear, kw_only=True):
+    size_: Count
+    selected_: Annotated[Array, indices("selected", within="d")]
+    path_: SavedSubsetPath
+
+    def finish(self, model: Any, place: Place) -> None:
+        place.at("parameters").at("size").convert(model.size, int | None)
+        place.at("parameters").at("criterion").convert(model.criterion, str)
+
+
+class SavedForwardStepwise(SavedSubset, kw_only=True):
+    holds: ClassVar[Any] = ForwardStepwise
+    order_: Annotated[Array, indices("selected", within="d")]
+
+
+class SavedOrthogonalMatchingPursuit(SavedForwardStepwise):
+    holds = OrthogonalMatchingPursuit
+
+
+class SavedBestSubset(SavedSubset, kw_only=True):
+    holds = BestSubset
+    proven_: bool
+    lower_bound_: Annotated[Array, magnitudes()]
+
+
+class SavedAverage(SavedLinear, kw_only=True):
+    holds: ClassVar[Any] = Average
+    weights_: Annotated[Array, Numbers("members")]
+    offset_: Annotated[Array, Numbers()]
+    models_: "list[AnyModel]" = field(name="members")
+
+    def finish(self, model: Any, place: Place) -> None:
+        place.at("members").require(0 < len(model.models_) == len(model.weights_), "must have one for each weight")
+        for k, member in enumerate(model.models_):
+            _require_columns(member, model, place.at("members").at(k))
+
+
+class SavedStack(SavedAverage, kw_only=True):
+    holds = Stack
+    combiner_: "AnyModel"
+
+
+class SavedSelectBest(SavedAverage, kw_only=True):
+    holds = SelectBest
+    best_index_: Annotated[Array, indices("", within="members")] = field(name="best")
+    errors_: Annotated[Array, magnitudes("members")]
+    error_spreads_: Annotated[Array, magnitudes("members")] = field(name="standard_errors")
+
+    def finish(self, model: Any, place: Place) -> None:
+        super().finish(model, place)
+        model.best_model_ = model.models_[model.best_index_]
+
+
+class SavedAugmented(SavedArrayModel, kw_only=True):
+    holds = Augmented
+    model_: "AnyModel" = field(name="fitted")
+
+    def finish(self, model: Any, place: Place) -> None:
+        _require_columns(model.model_, model, place.at("fitted"))
+
+
+class SavedTableModel(SavedModel, kw_only=True):
+    holds, omitted = TableModel, ("_fold_lines",)
+    target_: str
+    weights_: str | None
+    groups_: str | None
+    time_: str | None
+    n_rows_: Count = field(name="rows")
+    n_dropped_: Count = field(name="dropped_rows")
+    logged_: tuple[str, ...]
+    cv_rmse_: Annotated[Array | None, magnitudes()]
+    baseline_rmse_: Annotated[Array | None, magnitudes()]
+    cv_method_: str
+    notes_: tuple[str, ...] = optional()
+    cautions_: tuple[str, ...] = optional()
+    encoding_: Encoding
+    model_: "AnyModel" = field(name="fitted")
+    comparison_: SavedComparison | None
+
+    def finish(self, model: Any, place: Place) -> None:
+        place.at("parameters").at("log_target").convert(model.log_target, bool)
+        reads = model.read_options is None or type(model.read_options) is ReadOptions
+        place.at("parameters").at("read_options").require(reads, "must be a ReadOptions")
+        place.at("fitted").require(getattr(model.model_, "target_shape_", None) == (), "must be a model of one target")
+        check_encoding(model.encoding_, model.model_, place.at("encoding"))
+        if (table := model.comparison_) is not None:
+            rows = (replace(row, model=model.model_) if row.name == table.recommended else row for row in table)
+            model.comparison_ = replace(table, rows=tuple(rows))
 
 
 def _require_columns(part: Any, whole: Any, place: Place) -> None:
@@ -49,37 +258,5 @@ def _require_columns(part: Any, whole: Any, place: Place) -> None:
     place.require(agrees, f"must be a model of the same {d} columns")
 
 
-_BY_ROW = ("dual_coef_",)
-_RIDGE = (*PENALIZED, BUDGET, Field("df", "df_", OrNone(Numbers("| T"))))
-_LASSO = (*PENALIZED, BUDGET, Field("blend", "blend_", sizes(), optional=True))
-_GREEDY = (*SUBSET, Field("order", "order_", Positions("selected", "d")))
-_EXACT = (*SUBSET, Field("proven", "proven_", Plain(bool)), Field("lower_bound", "lower_bound_", sizes()))
-_ENSEMBLE = (
-    *linear.PERHAPS_LINEAR,
-    Field("weights", "weights_", Numbers("members")),
-    Field("offset", "offset_", Numbers()),
-    Field("members", "models_", Each(MODEL, "members")),
-)
-_SELECTION = (
-    *_ENSEMBLE,
-    Field("best", "best_index_", Positions("", "members")),
-    Field("errors", "errors_", sizes("members")),
-    Field("standard_errors", "error_spreads_", sizes("members")),
-)
-
-register(
-    LeastSquares=Kind(LeastSquares, (*PENALIZED, *linear.LEAST_SQUARES), linear.check_least_squares, _BY_ROW),
-    Ridge=Kind(Ridge, _RIDGE, check_linear, _BY_ROW),
-    Lasso=Kind(Lasso, _LASSO, check_linear),
-    ElasticNet=Kind(ElasticNet, (*PENALIZED, Field("l1_ratio", "l1_ratio_", sizes())), check_linear),
-    BayesianRegression=Kind(BayesianRegression, (*LINEAR, *linear.BAYESIAN), linear.check_bayesian),
-    Mean=Kind(Mean, LINEAR, check_one_target),
-    ForwardStepwise=Kind(ForwardStepwise, _GREEDY, _check_subset),
-    OrthogonalMatchingPursuit=Kind(OrthogonalMatchingPursuit, _GREEDY, _check_subset),
-    BestSubset=Kind(BestSubset, _EXACT, _check_subset),
-    Average=Kind(Average, _ENSEMBLE, _check_ensemble),
-    Stack=Kind(Stack, (*_ENSEMBLE, Field("combiner", "combiner_", MODEL)), _check_ensemble),
-    SelectBest=Kind(SelectBest, _SELECTION, _finish_selection),
-    Augmented=Kind(Augmented, (*COLUMNS, Field("fitted", "model_", MODEL)), _check_augmented),
-    TableModel=Kind(TableModel, TABLE, finish_table, ("_fold_lines",)),
-)
+KINDS = {model.__name__: struct for model, struct in PARTS.items() if issubclass(struct, SavedModel)}
+AnyModel: Any = reduce(or_, KINDS.values())

@@ -1,18 +1,16 @@
-"""The schema of coefficient paths, over strengths and over sizes."""
+"""The structs of coefficient paths, over strengths and over sizes."""
 
-from dataclasses import dataclass, replace
-from types import SimpleNamespace
-from typing import Any
+from typing import Annotated, Any, Self
 
 import numpy as np
+from msgspec import field
 
-from shrinkage.arrays import Floats, Indices
 from shrinkage.models.results import Path
 from shrinkage.models.subset_path import SubsetPath
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.runtime.threads import one_blas_thread
-from shrinkage.saving.codecs import Each, Field, OrNone, Place, Plain, Record
-from shrinkage.saving.numbers import Count, Numbers, Positions, sizes
+from shrinkage.saving.arrays import Array, Count
+from shrinkage.saving.schema import Numbers, Part, Place, indices, magnitudes
 from shrinkage.solvers.fits import Fits, PathFits, joined
 from shrinkage.solvers.many_targets import FactoredFits
 
@@ -22,143 +20,114 @@ MOST_UNFACTORED = 100_000
 FACTOR_PRECISION = 1e-10
 
 
-@dataclass(frozen=True)
-class Stretch:
-    columns: Indices
-    values: Floats
-    gaps: Floats
-    basis: Floats | None = None
-    filters: Floats | None = None
+class SavedStretch(Part):
+    """Fits without their intercepts, which the path has."""
 
-    def fits(self, d: int) -> PathFits:
-        """Without intercepts, which a loaded path has already."""
-        centre, levels = np.zeros((2, d)), np.zeros((2, *self.gaps.shape))
-        if self.basis is None or self.filters is None:
-            return Fits(self.columns, self.values, self.gaps, centre, levels)
-        return FactoredFits(self.columns, self.values[0], self.filters, self.basis, self.gaps, centre, levels[:, 0])
+    columns: Annotated[Array, indices("used", within="d")]
+    gaps: Annotated[Array, Numbers("strengths t", finite=False)]
+    values: Annotated[Array, Numbers("height t width")]
+    basis: Annotated[Array | None, Numbers("used rank")] = field(name="directions")
+    filters: Annotated[Array | None, Numbers("strengths rank")] = field(name="factors")
 
-
-def _check_stretch(stretch: Stretch, place: Place) -> None:
-    known, factored = place.known, stretch.basis is not None
-    expected = (1, known["t"], known["rank"]) if factored else (known["strengths"], known["t"], known["used"])
-    place.require(factored == (stretch.filters is not None), "needs both directions and factors, or neither")
-    place.at("values").require(stretch.values.shape == expected, f"must have the shape {expected}")
+    def restore(self, place: Place) -> PathFits:
+        columns, gaps, values, basis, filters = self.attributes(place).values()
+        place.require((basis is None) == (filters is None), "needs both directions and factors, or neither")
+        expected = (*gaps.shape, len(columns)) if basis is None else (1, gaps.shape[1], basis.shape[1])
+        place.at("values").require(values.shape == expected, f"must have the shape {expected}")
+        centre, levels = np.zeros((2, place.known["d"])), np.zeros((2, *gaps.shape))
+        if basis is None:
+            return Fits(columns, values, gaps, centre, levels)
+        return FactoredFits(columns, values[0], filters, basis, gaps, centre, np.zeros((2, gaps.shape[1])))
 
 
-STRETCH = Record(
-    Stretch,
-    (
-        Field("columns", "columns", Positions("used", "d")),
-        Field("gaps", "gaps", Numbers("strengths t", finite=False)),
-        Field("values", "values", Numbers("height t width")),
-        Field("directions", "basis", OrNone(Numbers("used rank"))),
-        Field("factors", "filters", OrNone(Numbers("strengths rank"))),
-    ),
-    _check_stretch,
-)
-_PENALTY = Record(
-    Penalty,
-    (
-        Field("l1_ratio", "l1_ratio", Numbers(signed=False)),
-        Field("standardize", "standardize", Plain(bool)),
-        Field("penalty_weights", "weights", OrNone(sizes("d"))),
-        Field("shrink_toward", "toward", OrNone(Numbers("d"))),
-        Field("bounds", "bounds", OrNone(Each(Numbers("d", finite=False), "2", tuple))),
-        Field("penalty_matrix", "matrix", OrNone(Numbers("terms d"))),
-    ),
-)
+class SavedPenalty(Part):
+    holds = Penalty
+    l1_ratio: Annotated[Array, Numbers(signed=False)]
+    standardize: bool
+    weights: Annotated[Array | None, magnitudes("d")] = field(name="penalty_weights")
+    toward: Annotated[Array | None, Numbers("d")] = field(name="shrink_toward")
+    bounds: Annotated[tuple[Array, Array] | None, Numbers("d", finite=False)]
+    matrix: Annotated[Array | None, Numbers("terms d")] = field(name="penalty_matrix")
 
 
-class PathCodec:
-    """Only the columns that move are stored, and a long dense stretch is stored as factors."""
+class SavedPath(Part):
+    holds = Path
+    lams: Annotated[Array, magnitudes("lams")]
+    dfs: Annotated[Array | None, Numbers("lams")]
+    _penalty: SavedPenalty
+    _scales: Annotated[Array, Numbers("d", signed=False)]
+    intercepts: Annotated[Array, Numbers("lams T")]
+    _pieces: list[SavedStretch] = field(name="stretches")
+    _order: list[Count]
 
-    _record = Record(
-        SimpleNamespace,
-        (
-            Field("lams", "lams", sizes("lams")),
-            Field("dfs", "dfs", OrNone(Numbers("lams"))),
-            Field("penalty", "penalty", _PENALTY),
-            Field("scales", "scales", Numbers("d", signed=False)),
-            Field("intercepts", "intercepts", Numbers("lams T")),
-            Field("stretches", "stretches", Each(STRETCH)),
-            Field("order", "order", Plain(list[Count])),
-        ),
-    )
+    @classmethod
+    def of(cls, path: Any, place: Place, /, **given: Any) -> Self:
+        stretches = [SavedStretch.of(piece, place, **_compact(piece)) for piece in path._pieces]
+        order = np.arange(sum(len(piece.gaps) for piece in path._pieces))[path._order]
+        return super().of(path, place, _pieces=stretches, _order=order.tolist())
 
-    def write(self, path: Path, place: Place) -> Any:
-        stored = SimpleNamespace(
-            lams=path.lams,
-            dfs=path.dfs,
-            penalty=path._penalty,
-            scales=path._scales,
-            intercepts=path.intercepts,
-            stretches=[_compact(piece) for piece in path._pieces],
-            order=np.arange(sum(len(piece.gaps) for piece in path._pieces))[path._order].tolist(),
-        )
-        return self._record.write(stored, place)
-
-    def read(self, data: Any, place: Place) -> Path:
-        part, known = self._record.read(data, place), place.known
-        count = sum(len(stretch.gaps) for stretch in part.stretches)
-        fitting = 0 < len(part.order) == len(part.lams) and max(part.order) < count
+    def restore(self, place: Place) -> Path:
+        parts, order = self.attributes(place), np.array(self._order, np.intp)
+        count = sum(len(piece.gaps) for piece in parts["_pieces"])
+        fitting = 0 < len(order) == len(parts["lams"]) and order.max() < count
         place.at("order").require(fitting, "must give a stored fit for each of the lams")
-        pieces = [stretch.fits(known["d"]) for stretch in part.stretches]
-        context = part.scales, part.penalty, slice(None) if "T" in known else 0
-        return Path(
-            part.lams, part.dfs, known.get("names"), part.intercepts, pieces, np.array(part.order, np.intp), *context
-        )
+        parts.update(_order=order, names=place.known["names"], _targets=slice(None) if "T" in place.known else 0)
+        return Path(**parts)
 
 
-def _compact(fits: PathFits) -> Stretch:
-    """Ridge's coefficients are so smooth in lam that a few directions hold the whole path."""
+class SavedSubsetPath(Part):
+    holds = SubsetPath
+    sizes: list[Count]
+    training_error: Annotated[Array, magnitudes("sizes")]
+    subsets: list[list[Count]]
+    aic: Annotated[Array, Numbers("sizes", finite=False)]
+    bic: Annotated[Array, Numbers("sizes", finite=False)]
+    held_out_error: Annotated[Array | None, magnitudes("sizes")]
+    lower_bound: Annotated[Array | None, Numbers("sizes", finite=False)]
+    _scales: Annotated[Array, magnitudes("d")]
+    intercepts: Annotated[Array, Numbers("sizes")]
+    _fits: SavedStretch
+
+    @classmethod
+    def of(cls, path: Any, place: Place, /, **given: Any) -> Self:
+        return super().of(path, place, _fits=SavedStretch.of(path._fits, place, basis=None, filters=None))
+
+    def restore(self, place: Place) -> SubsetPath:
+        parts = self.attributes(place)
+        agree = len(self.sizes) == len(self.subsets) == len(parts["aic"]) == len(parts["_fits"].gaps)
+        place.require(agree and self._fits.basis is None, "must hold one fit for each of its sizes")
+        subsets = [np.array(subset, np.intp) for subset in self.subsets]
+        place.at("subsets").require(all((each < place.known["d"]).all() for each in subsets), "names an absent column")
+        parts.update(sizes=np.array(self.sizes, np.intp), subsets=subsets, names=place.known["names"])
+        return SubsetPath(**parts)
+
+
+def _compact(fits: PathFits) -> dict[str, Any]:
+    """A stretch's fields: only the columns that move, and a truncated SVD of a long dense stretch.
+
+    Ridge's coefficients are so smooth in lam that a few directions hold the whole path.
+    """
     if isinstance(fits, FactoredFits):
-        return Stretch(fits.columns, fits.loadings[None], fits.gaps, fits.basis, fits.filters)
+        return {"values": fits.loadings[None]}
     whole = joined([each for _, each in fits.pieces()], axis=1)
-    piece = Stretch(whole.columns, whole.values, whole.gaps)
-    if not (moved := piece.values.any(axis=(0, 1))).all():
-        piece = Stretch(piece.columns[moved], piece.values[:, :, moved], piece.gaps)
-    strengths, targets, used = piece.values.shape
-    if piece.values.size <= MOST_UNFACTORED or not piece.values.all():  # Zeros must stay exact.
-        return piece
-    flat = piece.values.reshape(strengths, targets * used)
+    columns, values = whole.columns, whole.values
+    if not (moved := values.any(axis=(0, 1))).all():
+        columns, values = columns[moved], values[:, :, moved]
+    plain = {"columns": columns, "values": values, "basis": None, "filters": None}
+    strengths, targets, used = values.shape
+    if values.size <= MOST_UNFACTORED or not values.all():  # Zeros must stay exact.
+        return plain
+    flat = values.reshape(strengths, targets * used)
     units = np.abs(flat).max(axis=0)  # Neither a column's units nor a strong penalty may hide an error.
     heights = np.abs(flat / units).max(axis=1, keepdims=True)
     with one_blas_thread():  # Threads only slow the factoring of so flat a matrix.
         left, lengths, right = np.linalg.svd(flat / units / heights, full_matrices=False)
     rank = np.count_nonzero(lengths * np.abs(right).max(axis=1) > FACTOR_PRECISION)
     if rank * targets >= strengths:
-        return piece
-    directions = (right[:rank] * units).reshape(rank * targets, used).T  # Each target has its own.
-    factors = np.repeat(left[:, :rank] * lengths[:rank] * heights, targets, axis=1)
-    return Stretch(piece.columns, np.tile(np.eye(targets), rank)[None], piece.gaps, directions, factors)
-
-
-class SubsetPathCodec:
-    _record = Record(
-        dict,
-        (
-            Field("sizes", "sizes", Plain(list[Count])),
-            Field("training_error", "training_error", sizes("sizes")),
-            Field("subsets", "subsets", Each(Plain(list[Count]), "sizes")),
-            Field("aic", "aic", Numbers("sizes", finite=False)),
-            Field("bic", "bic", Numbers("sizes", finite=False)),
-            Field("held_out_error", "held_out_error", OrNone(sizes("sizes"))),
-            Field("lower_bound", "lower_bound", OrNone(Numbers("sizes", finite=False))),
-            Field("scales", "_scales", sizes("d")),
-            Field("intercepts", "intercepts", Numbers("sizes")),
-            Field("fits", "_fits", STRETCH),
-        ),
-    )
-
-    def write(self, path: SubsetPath, place: Place) -> Any:
-        fits: Any = Stretch(path._fits.columns, path._fits.values, path._fits.gaps)
-        return self._record.write(replace(path, _fits=fits), place)
-
-    def read(self, data: Any, place: Place) -> SubsetPath:
-        parts = self._record.read(data, place)
-        agree = len(parts["sizes"]) == len(parts["subsets"]) == len(parts["_fits"].gaps)
-        place.require(agree and parts["_fits"].basis is None, "must hold one fit for each of its sizes")
-        subsets = [np.array(subset, np.intp) for subset in parts["subsets"]]
-        place.at("subsets").require(all((each < place.known["d"]).all() for each in subsets), "names an absent column")
-        parts.update(sizes=np.array(parts["sizes"], np.intp), subsets=subsets, names=place.known.get("names"))
-        return SubsetPath(**parts | {"_fits": parts["_fits"].fits(place.known["d"])})
+        return plain
+    return {
+        "columns": columns,
+        "values": np.tile(np.eye(targets), rank)[None],
+        "basis": (right[:rank] * units).reshape(rank * targets, used).T,  # Each target has its own directions.
+        "filters": np.repeat(left[:, :rank] * lengths[:rank] * heights, targets, axis=1),
+    }

@@ -1,80 +1,99 @@
-"""The schema of what a fit leaves behind: intervals, the tuning curve and the Bayesian summary."""
+"""The structs of what a fit leaves behind: intervals, the tuning curve, the Bayesian summary and a comparison."""
 
-from dataclasses import replace
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from msgspec import field
 
 from shrinkage.designs.condensed import Condensed
+from shrinkage.ensembles.comparison import Comparison, Entry
 from shrinkage.inference.intervals import GaussianSpread, ResidualQuantiles
 from shrinkage.models.results import CrossValidation
-from shrinkage.saving.codecs import Field, OneOf, OrNone, Place, Plain, Record
-from shrinkage.saving.numbers import Count, Numbers, Positions, sizes
+from shrinkage.saving.arrays import Array, Count
+from shrinkage.saving.parameters import LeftOut
+from shrinkage.saving.schema import Numbers, Part, Place, indices, magnitudes
 
 
-def _check_quantiles(table: ResidualQuantiles, place: Place) -> None:
-    place.at("levels").require(len(table.levels) and (np.diff(table.levels) >= 0).all(), "must rise")
+class SavedQuantiles(Part, tag_field="kind", tag="held-out residuals"):
+    holds = ResidualQuantiles
+    levels: Annotated[Array, Numbers("levels", signed=False)]
+    sizes: Annotated[Array, magnitudes("levels t")] = field(name="half_widths")
+
+    def restore(self, place: Place) -> Any:
+        table = super().restore(place)
+        place.at("levels").require(len(table.levels) and (np.diff(table.levels) >= 0).all(), "must rise")
+        return table
 
 
-QUANTILES = Record(
-    ResidualQuantiles,
-    (
-        Field("levels", "levels", Numbers("levels", signed=False)),
-        Field("half_widths", "sizes", sizes("levels t")),
-    ),
-    _check_quantiles,
-)
-GAUSSIAN = Record(
-    GaussianSpread,
-    (
-        Field("centre", "centre", Numbers("2 d")),
-        Field("directions", "basis", Numbers("d rank")),
-        Field("direction_variances", "variances", Numbers("rank")),
-        Field("column_variances", "prior", Numbers("d", signed=False)),
-        Field("variance_at_centre", "level", Numbers(signed=False)),
-        Field("noise_variances", "noise", Numbers("t", signed=False)),
-        Field("degrees_of_freedom", "degrees", OrNone(Numbers(signed=False))),
-    ),
-)
-INTERVALS = OneOf({"held-out residuals": QUANTILES, "gaussian": GAUSSIAN}, "a kind of interval")
+class SavedGaussian(Part, tag_field="kind", tag="gaussian"):
+    holds = GaussianSpread
+    centre: Annotated[Array, Numbers("2 d")]
+    basis: Annotated[Array, Numbers("d rank")] = field(name="directions")
+    variances: Annotated[Array, Numbers("rank")] = field(name="direction_variances")
+    prior: Annotated[Array, Numbers("d", signed=False)] = field(name="column_variances")
+    level: Annotated[Array, Numbers(signed=False)] = field(name="variance_at_centre")
+    noise: Annotated[Array, Numbers("t", signed=False)] = field(name="noise_variances")
+    degrees: Annotated[Array | None, Numbers(signed=False)] = field(name="degrees_of_freedom")
 
 
-def _check_tuning(curve: CrossValidation, place: Place) -> None:
-    agree = curve.error.shape == curve.standard_error.shape and np.ndim(curve.chosen) == curve.error.ndim - 1
-    place.require(agree, "has curves for each target in some parts only")
+class SavedTuning(Part):
+    holds = CrossValidation
+    parameter: Literal["lam", "size"]
+    candidates: Annotated[Array, magnitudes("candidates")]
+    error: Annotated[Array, magnitudes("candidates | candidates T")]
+    standard_error: Annotated[Array, magnitudes("candidates | candidates T")]
+    chosen: Annotated[Array, indices("| T", within="candidates")]
+    baseline_error: Annotated[Array, magnitudes("T")]
+    folds: Count
+    leave_one_out: bool
+
+    def restore(self, place: Place) -> Any:
+        curve = super().restore(place)
+        agree = curve.error.shape == curve.standard_error.shape and np.ndim(curve.chosen) == curve.error.ndim - 1
+        place.require(agree, "has curves for each target in some parts only")
+        return curve
 
 
-TUNING = Record(
-    CrossValidation,
-    (
-        Field("parameter", "parameter", Plain(Literal["lam", "size"])),
-        Field("candidates", "candidates", sizes("candidates")),
-        Field("error", "error", sizes("candidates | candidates T")),
-        Field("standard_error", "standard_error", sizes("candidates | candidates T")),
-        Field("chosen", "chosen", Positions("| T", "candidates")),
-        Field("baseline_error", "baseline_error", sizes("T")),
-        Field("folds", "folds", Plain(Count)),
-        Field("leave_one_out", "leave_one_out", Plain(bool)),
-    ),
-    _check_tuning,
-)
-
-
-class SeenCodec:
+class SavedCondensed(Part):
     """What `partial_fit` needs. The factor is made triangular, which leaves the cross-products and no single row."""
 
-    _record = Record(
-        Condensed,
-        (
-            Field("weight", "weight", Numbers(signed=False)),
-            Field("rows", "rows", Plain(Count)),
-            Field("means", "centre", Numbers("2 d+t")),
-            Field("factor", "factor", Numbers("height d+t")),
-        ),
-    )
+    holds = Condensed
+    weight: Annotated[Array, Numbers(signed=False)]
+    rows: Count
+    centre: Annotated[Array, Numbers("2 d+t")] = field(name="means")
+    factor: Annotated[Array, Numbers("height d+t")]
 
-    def write(self, seen: Condensed, place: Place) -> Any:
-        return self._record.write(replace(seen, factor=np.asarray(np.linalg.qr(seen.factor, mode="r"))), place)
+    @classmethod
+    def of(cls, seen: Any, place: Place, /, **given: Any) -> Self:
+        return super().of(seen, place, factor=np.linalg.qr(seen.factor, mode="r"))
 
-    def read(self, data: Any, place: Place) -> Any:
-        return self._record.read(data, place)
+
+class SavedEntry(Part):
+    """Without its model and its folds' coefficients, which would multiply the file's size."""
+
+    holds = Entry
+    name: str
+    error: Annotated[Array, magnitudes()]
+    standard_error: Annotated[Array, magnitudes()]
+    paired_standard_error: Annotated[Array, magnitudes()]
+    skill: Annotated[Array, Numbers(finite=False)]
+    size: Count
+    seconds: Annotated[Array, magnitudes()]
+    fold_errors: Annotated[Array, magnitudes("folds")]
+
+    def restore(self, place: Place) -> Any:
+        absent: Any = LeftOut("a model that was not kept")
+        return Entry(**self.attributes(place), model=absent, fold_coefs=np.empty(0), fold_intercepts=np.empty(0))
+
+
+class SavedComparison(Part):
+    holds = Comparison
+    rows: tuple[SavedEntry, ...]
+    best: str
+    recommended: str
+    left_out: dict[str, str]
+
+    def restore(self, place: Place) -> Any:
+        names = {row.name for row in self.rows}
+        place.require({self.best, self.recommended} <= names, "names a model that it has no row for")
+        return super().restore(place)

@@ -16,7 +16,7 @@ from shrinkage.designs.source import Source
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.ensembles.comparison import Comparison
 from shrinkage.ensembles.members import is_native
-from shrinkage.models.base import LISTED
+from shrinkage.models.base import LISTED, Model
 from shrinkage.models.ridge import Ridge
 from shrinkage.runtime.threads import interruptible
 from shrinkage.tables import Batch, Encoding, ReadOptions, encoding_from
@@ -264,9 +264,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
 
     def save(self, path: Any) -> None:
         """Write the model file, which `shrinkage.load` reads."""
-        from shrinkage.saving import save
-
-        save(self, path)
+        Model.save(self, path)
 
     @classmethod
     def around(cls, model: Any, columns: Sequence[str]) -> "TableModel":
