@@ -1,4 +1,7 @@
-"""One small fitted model of every kind. Run this file to write fixtures for a new version of the model file."""
+"""One small fitted model of every kind. Run this file to write fixtures for a new version of the model file.
+
+Each fixture is a model file, and beside it what the release that wrote it answered for some new rows.
+"""
 
 import json
 from functools import cache
@@ -37,6 +40,10 @@ MODELS = {
         sh.Ridge(lam=LAMS), expand=EXPAND, log_target=True, read_options=ReadOptions(decimal=".")
     ),
     "TableModel-compared": sh.TableModel(drop=["age", "sold", "floor", "garden"], cv=3),
+    "LeastSquares-targets": sh.LeastSquares(),
+    "Lasso-budget": sh.Lasso(budget=1.0, standardize=False, cv=3),
+    "Ridge-smooth": sh.Ridge(lam=LAMS, penalty_matrix=np.diff(np.eye(4), axis=0)),
+    "TableModel-typed": sh.TableModel(sh.BayesianRegression(), roles={"grade": "category"}),
 }
 
 
@@ -63,12 +70,26 @@ def houses(n=40, seed=0):
     return pd.DataFrame(columns)
 
 
+def typed_houses(n=40, seed=0):
+    """As a European spreadsheet shows them."""
+    frame = houses(n, seed).drop(columns=["age", "country"])
+    frame["area"] = [f"{area:.2f}".replace(".", ",") for area in frame["area"]]
+    frame["sold"] = pd.to_datetime(frame["sold"]).dt.strftime("%d/%m/%Y")
+    frame["town"] = [town.upper() if k % 4 == 1 else town for k, town in enumerate(frame["town"])]
+    frame["grade"] = np.resize(["01", "A", "2.0", "NA", "1", "none"], n)
+    frame["viewed"] = np.resize(["09:30", "14:00", "17:15"], n)
+    return frame
+
+
 @cache
 def fitted(name):
     """The model, and new rows for it. Do not change either."""
     if name.startswith("TableModel"):
-        return MODELS[name].fit(houses(), "price"), houses(3, seed=1)
+        table, count = (typed_houses, 8) if name.endswith("typed") else (houses, 3)
+        return MODELS[name].fit(table(), "price"), table(count, seed=1)
     X, y = numbers()
+    if name.endswith("targets"):
+        return MODELS[name].fit(X, pd.DataFrame({"u": y, "v": X["c"] - y})), numbers(3, seed=1)[0]
     return MODELS[name].fit(X, np.column_stack([y, X["c"] - y]) if name == "Ridge" else y), numbers(3, seed=1)[0]
 
 
@@ -82,5 +103,7 @@ if __name__ == "__main__":
             "rows": json.loads(rows.to_json(orient="records")),
             "predictions": model.predict(rows).tolist(),
             "intervals": model.predict_interval(rows, 0.8).tolist(),
+            "explanations": model.explain(rows).tolist(),
+            "summary": repr(model.summary()),
         }
         (folder / f"{name}.expected").write_text(json.dumps(expected) + "\n")

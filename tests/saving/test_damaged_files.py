@@ -109,6 +109,7 @@ def test_changed_bytes_never_change_a_prediction(path, file, where, cut, new):
         (lambda d: d["model"]["coefficients"].pop(), r"coefficients has the shape \(3,\), where \(4,\)"),
         (lambda d: d["model"].update(intercept="nan"), "intercept holds NaN"),
         (lambda d: d["model"].update(intercept=1.5), "checksum"),
+        (lambda d: d["model"].update(target_names=["u", "v"]), "target_names must have one name for each target"),
         (lambda d: d["model"].update(predict=1), "unknown part 'predict'"),
         (lambda d: d["model"]["parameters"].update(alpha=1), "'alpha', which is no parameter of Lasso"),
         (lambda d: d["model"]["parameters"].update(cv={"Popen": {}}), "cv is a 'Popen'"),

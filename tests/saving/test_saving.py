@@ -130,9 +130,15 @@ def test_files_of_every_version_still_open(file):
 
 @pytest.mark.parametrize("file", sorted(FIXTURES.glob("version-*/*.json")), ids=lambda f: f"{f.parent.name}/{f.stem}")
 def test_a_file_saved_again_keeps_every_part_in_the_newest_version(file, path):
+    def keeps(new, old):
+        if isinstance(old, dict):
+            return all(keeps(new[key], old[key]) for key in old)
+        return len(new) == len(old) and all(map(keeps, new, old)) if isinstance(old, list) else new == old
+
     save(sh.load(file), path)
-    assert json.loads(path.read_text())["version"] == VERSION
-    assert_same(sh.load(path), sh.load(file))
+    new, old = (json.loads(each.read_text()) for each in (path, file))
+    assert new["version"] == VERSION
+    assert keeps(new["model"], old["model"])
 
 
 def test_the_manual_names_every_key():
