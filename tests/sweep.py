@@ -128,8 +128,8 @@ def check_subset(rng, widths):
         require_no_better(chosen, (list(c) for c in combinations(range(d), size) if set(forced) <= set(c)), fit)
     elif size > len(forced):  # One step, which may be the decision to stop.
         step = int(rng.integers(len(forced), min(len(chosen) + 1, size)))
-        before, pulls = chosen[:step], np.abs(residual(chosen[:step]) @ A)
-        merit = fit if make is sh.ForwardStepwise else lambda columns: pulls[columns[step:]].sum()
+        before, gradients = chosen[:step], np.abs(residual(chosen[:step]) @ A)
+        merit = fit if make is sh.ForwardStepwise else lambda columns: gradients[columns[step:]].sum()
         require_no_better(chosen[: step + 1], ([*before, j] for j in range(d) if j not in before), merit)
 
 

@@ -53,11 +53,11 @@ class Objective:
         assert ((self.lower <= coef) & (coef <= self.upper)).all()
         assert (coef == np.clip(self.c, self.lower, self.upper))[self.fixed].all()
         apart = coef - self.c
-        pull = self.centred.T @ (self.shares * (self.target - self.centred @ coef))
-        pull -= lam * self.p * self.quadratic * self.s**2 * apart
+        gradient = self.centred.T @ (self.shares * (self.target - self.centred @ coef))
+        gradient -= lam * self.p * self.quadratic * self.s**2 * apart
         l1 = lam * self.p * self.l1_ratio * self.s
-        up = np.where(coef < self.upper, pull - np.where(apart >= 0, l1, -l1), 0)
-        down = np.where(coef > self.lower, -pull - np.where(apart <= 0, l1, -l1), 0)
+        up = np.where(coef < self.upper, gradient - np.where(apart >= 0, l1, -l1), 0)
+        down = np.where(coef > self.lower, -gradient - np.where(apart <= 0, l1, -l1), 0)
         scale = np.sqrt(2 * self.null) + (np.abs(coef) + np.abs(self.c)) @ self.spread or 1.0
         curvature = np.sqrt(self.spread**2 + lam * self.p * self.quadratic * self.s**2)
         worst = (np.maximum(up, down)[~self.fixed] / curvature[~self.fixed]).max(initial=0) / scale

@@ -144,8 +144,8 @@ def test_rough_products_stay_within_what_screening_allows(order):
     """The worst case: columns far from zero, and a residual whose running sum grows large before it cancels."""
     rng, n = np.random.default_rng(0), 200_000
     X, y = np.asarray(95 + rng.normal(size=(n, 40)), order=order), np.sort(rng.normal(size=n))
-    sample = no_folds(read_source(X, y)[0]).whole
-    screen = Screen(Problem(sample, 0, Penalty(1.0, True).terms(sample), Goal(1.0, 1e-6)))
+    rowset = no_folds(read_source(X, y)[0]).whole
+    screen = Screen(Problem(rowset, 0, Penalty(1.0, True).terms(rowset), Goal(1.0, 1e-6)))
     residuals = np.outer(rng.uniform(0.5, 1, 8), y - y.mean())
-    misses = sample.source.block.correlate(residuals, None, rough=True) - residuals @ X
-    assert 1e-9 < (np.abs(misses) / sample.norms).max() < screen._uncertainty(rough=True)
+    misses = rowset.source.block.correlate(residuals, None, rough=True) - residuals @ X
+    assert 1e-9 < (np.abs(misses) / rowset.norms).max() < screen._uncertainty(rough=True)

@@ -18,7 +18,7 @@ def indicators(n, levels, rng):
 @pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("apart", [1e-3, 1e-7, 1e-11])
-def test_faint_directions_keep_their_lengths(store, intercept, apart):
+def test_nearly_null_directions_keep_their_lengths(store, intercept, apart):
     rng = np.random.default_rng(0)
     X, weights = indicators(3000, 20, rng), rng.integers(0, 4, 3000)
     X = np.column_stack([X, X[:, 3] + apart * rng.normal(size=3000), np.zeros(3000)])

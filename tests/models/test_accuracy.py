@@ -121,6 +121,6 @@ def test_lasso_on_a_polynomial_of_order_fifteen(lam):
     with mpmath.workdps(80):
         A, target = mpmath.matrix(X[:, coef != 0].tolist()), mpmath.matrix(y.tolist())
         exact = mpmath.lu_solve(A.T * A, A.T * target - mpmath.matrix((40 * lam * np.sign(coef[coef != 0])).tolist()))
-        pulls = as_floats(mpmath.matrix(X.T.tolist()) * (target - A * exact))
+        gradients = as_floats(mpmath.matrix(X.T.tolist()) * (target - A * exact))
     assert_allclose(coef[coef != 0], as_floats(exact), rtol=1e-5)
-    assert np.abs(pulls).max() <= 40 * lam * (1 + 1e-9)
+    assert np.abs(gradients).max() <= 40 * lam * (1 + 1e-9)

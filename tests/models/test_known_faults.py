@@ -195,11 +195,11 @@ def test_slack_bounds_change_no_ridge_however_large_the_columns(seed, large):
     assert_allclose(bounded * X.std(axis=0), expected * X.std(axis=0), atol=1e-6)
 
 
-def test_a_faint_non_negative_ridge_is_near_its_limit():
+def test_a_tiny_non_negative_ridge_is_near_its_limit():
     X, y = regression(15, 50)
-    faint, limit = sh.Ridge(standardize=False, bounds=(0, None)).path(X * 1e6, y, [1, 0]).coefs * 1e6
-    assert_allclose(faint, sh.Ridge(lam=1e-7, standardize=False, bounds=(0, None)).fit(X, y).coef_, atol=1e-5)
-    assert_allclose(faint, limit, atol=1e-9)
+    tiny, limit = sh.Ridge(standardize=False, bounds=(0, None)).path(X * 1e6, y, [1, 0]).coefs * 1e6
+    assert_allclose(tiny, sh.Ridge(lam=1e-7, standardize=False, bounds=(0, None)).fit(X, y).coef_, atol=1e-5)
+    assert_allclose(tiny, limit, atol=1e-9)
 
 
 @pytest.mark.parametrize("seed", range(4, 8))

@@ -30,7 +30,7 @@ def test_a_path_whose_gram_route_runs_away_is_mended_quietly():
     sweep.check_path(10147)
 
 
-def test_a_faint_ridge_does_not_crowd_out_free_columns_that_fit_exactly():
+def test_a_tiny_ridge_does_not_displace_free_columns_that_fit_exactly():
     sweep.check_penalized(1625, [320, 700])
 
 

@@ -197,7 +197,7 @@ def test_the_step_that_saturates_the_fit_takes_the_stablest_column():
 
 
 @pytest.mark.parametrize("model", GREEDY)
-def test_sparse_storage_keeps_the_faint_directions_of_wide_data(model):
+def test_sparse_storage_keeps_the_nearly_null_directions_of_wide_data(model):
     rng = np.random.default_rng(0)
     X = KINDS["rounded low rank"](rng, 150, 1500)
     y = X[:, 0] + rng.normal(size=150)

@@ -1,7 +1,7 @@
 """A root of the cross-products that keeps the digits of QR at a fraction of its cost, where few columns are dependent.
 
-Pivoted Cholesky takes the columns that stand well apart. What the others have beyond them is lost in the rounding of
-cross-products, so only that is computed from the rows. A full set of indicators is the common case.
+Pivoted Cholesky takes the well-conditioned columns. The others' residuals on them are lost in the rounding of
+cross-products, so only those are computed from the rows. A full set of indicators is the common case.
 """
 
 import numpy as np
@@ -41,7 +41,7 @@ def root_of(cross: Floats, centre: Floats, rows: tuple[Block, Floats] | None) ->
 def _regress(
     block: Block, weights: Floats, centre: Floats, units: Matrix, sound: Floats, shares: Floats
 ) -> tuple[Floats, Floats]:
-    """Better `shares` of the sound columns in the others, and a root of what remains. `units` orders and scales."""
+    """Better `shares` of the pivot columns in the others, and a root of the residuals. `units` orders and scales."""
     rows, d, roots = np.arange(block.n_rows), block.n_columns, np.sqrt(weights)[:, None]
     Y = block.targets(slice(None), centre)
 

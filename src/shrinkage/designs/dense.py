@@ -21,7 +21,7 @@ from shrinkage.runtime.threads import checkpoint, parallel_map, spans, stop_flag
 
 # Moving one number through memory takes about as long as this many multiply-adds in BLAS.
 MOVE = 20
-# For this many rough products at once, X is copied to float32, if it has at most so many entries.
+# For this many single-precision products at once, X is copied to float32, if it has at most so many entries.
 WORTH_COPYING = 8
 MOST_COPIED = 1e8
 # Past this many residuals, BLAS's copy of X pays for itself.

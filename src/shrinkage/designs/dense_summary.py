@@ -97,7 +97,7 @@ def _accumulate(
                     squares[ours, j] += moments[cell, 2, j] + bridge[j] ** 2
                 if not height:
                     continue
-                for j in range(count * LANES):  # The bridge joins the strips as one more row.
+                for j in range(count * LANES):  # The correction of Chan's update is one more row of the strips.
                     strips[(j // LANES * room + spare) * LANES + j % LANES] = bridge[j] if j < width else 0.0
                 add_products(strips, room, run.starts[cell], spare + 1, ZERO, cross[ours], stop)
 
@@ -184,7 +184,7 @@ def _centre(values: Floats, run: _Run, cell: int, moments: Floats, strip: int) -
     """Leave a cell's rows centred and root-weighted, and fill in their mean, its remainder and their squares.
 
     The mean is taken of differences from the heaviest row, which makes a constant column's exact and leaves the
-    remainder of a large one known. Each sum is kept as two that take turns, so that no addition waits for the last.
+    remainder of a large one known. Each sum has two accumulators, which hides the latency of addition.
     """
     start, end = np.uint64(run.starts[cell]), np.uint64(run.starts[cell] + run.sizes[cell])
     if start == end:

@@ -18,8 +18,8 @@ from shrinkage.runtime.arithmetic import EPSILON
 # for what factorizing adds. Repeated values round alike, so one-hot columns lose up to 150.
 STORED_ROUNDING = 1.5
 COMPUTED_ROUNDING = 1000
-# A direction with this share of its column's length is kept even if a short float type could have rounded it into
-# being, as with years in float16. It is too long to blow a coefficient up.
+# A direction with this share of its column's length is kept even if a short float type could have made it by
+# rounding, as with years in float16. It is too long to inflate a coefficient.
 LONGEST_ROUNDING = 0.02
 # With every mean within this many standard deviations of zero, products may skip centring.
 TAME_OFFSET = 100
@@ -31,7 +31,7 @@ SHARED_QR = 35
 
 @dataclass(frozen=True)
 class Selection:
-    """A row set in a form that can travel to the blocks."""
+    """A row set in a form that can be sent to the blocks."""
 
     partition: Partition
     counts: Floats
@@ -103,7 +103,7 @@ class RowSet:
 
     @cached_property
     def centre_for_products(self) -> Floats | None:
-        """What `Block.correlate` must take from X. Residuals sum to zero, so small offsets drop out unaided."""
+        """What `Block.correlate` must take from X. Residuals sum to zero, so small offsets cancel."""
         return self.moments.centre if self.largest_offset > TAME_OFFSET else None
 
     @cached_property

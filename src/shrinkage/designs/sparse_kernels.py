@@ -177,7 +177,7 @@ def centred_products(upper: Floats, places: Indices, sums: Floats, offsets: Floa
 @helper
 def _weighted_rows(table: Matrix, rows: Indices, weights: Floats, first: int, end: int, out: Matrix) -> None:
     """out ← Σ weights[k]·table[rows[k]] over k in first..end, for a table whose rows are one cache line each."""
-    total = other = zeros_for(table)  # Two sums take turns, so that neither waits.
+    total = other = zeros_for(table)  # Two accumulators hide the latency of addition.
     width, last = table.shape[1], np.uint64(len(rows) - 1)
     for k in range(np.uint64(first), np.uint64(end)):
         if len(table) > NEAR_ROWS:
@@ -232,7 +232,7 @@ def project(
 def column_products(starts: Indices, rows: Indices, values: Floats, lanes: Floats, out: Floats) -> None:
     """Products of the first len(out) columns with themselves and the later ones, as the upper triangle.
 
-    A line's worth of them is spread out in `lanes`, which has a cache line of scratch for each row. Long columns
+    A cache line's worth of them is spread out in `lanes`, which has a cache line of scratch for each row. Long columns
     should come first, since later ones are read more often.
     """
     sums = np.empty(LANES)

@@ -14,7 +14,7 @@ from shrinkage.runtime.arithmetic import two_sum
 from shrinkage.runtime.compiler import helper, kernel
 from shrinkage.runtime.lanes import LANES, gathered_square, store_vector
 
-# Up to this many targets ride along in the symmetric product; with more, Y's own cross-products are skipped.
+# Up to this many targets are included in the symmetric product; with more, Y's own cross-products are skipped.
 FEW_TARGETS = 8
 
 

@@ -42,12 +42,21 @@ class Augmented(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
 
     Parameters
     ----------
-    model : any regressor. Its `cv` (or that of a pipeline's steps) refers to the original rows. Leave-one-out would
-        leave a row's copies in, so `cv=None` means 10 folds.
-    transforms : functions from an array X to an altered X of the same shape. A copy has its original's targets,
-        weight and group.
+    model : regressor
+        Its `cv` (or that of a pipeline's steps) refers to the original rows. Leave-one-out would leave a row's copies
+        in, so `cv=None` means 10 folds.
+    transforms : callable or sequence of callables
+        Functions from an array X to an altered X of the same shape. A copy has its original's targets, weight and
+        group.
 
-    The fitted model is `model_`. Its attributes and methods, such as `coef_` and `predict_interval`, are found here.
+    Attributes
+    ----------
+    model_ : regressor
+        The fitted model. Its attributes and methods, such as `coef_` and `predict_interval`, are found here too.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
     """
 
     def __init__(self, model: Any, transforms: Transform | Sequence[Transform]) -> None:

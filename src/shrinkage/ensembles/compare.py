@@ -38,11 +38,31 @@ SHARED = ("fit_intercept", "standardize", "penalty_weights", "shrink_toward", "b
 def compare(
     X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, cv: Any = None, **shared: Any
 ) -> Comparison:
-    """Fit the mean, least squares, ridge, the lasso, the relaxed lasso, the elastic net, forward stepwise, Bayesian
-    regression, and an average and a stack of the last six. Score all on the same folds, tuning inside each.
+    """Compare ten models on the same folds, by nested cross-validation.
 
-    `shared` options go to every model: `fit_intercept`, `standardize`, `penalty_weights`, `shrink_toward`, `bounds`,
-    `rule`, `tol` and `random_state`. A model that cannot honour one is left out.
+    They are the mean, least squares, ridge, the lasso, the relaxed lasso, the elastic net, forward stepwise, Bayesian
+    regression, and an average and a stack of the last six.
+
+    Parameters
+    ----------
+    X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        The predictors.
+    y : array-like of shape (n_samples,)
+        The target.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Row weights.
+    groups : array-like of shape (n_samples,), default=None
+        Rows that share a value are kept together.
+    cv : int, splitter, (train, test) pairs or fold numbers, default=None
+        The outer folds; 10 by default.
+    **shared
+        Options for every model: `fit_intercept`, `standardize`, `penalty_weights`, `shrink_toward`, `bounds`, `rule`,
+        `tol` and `random_state`. A model that cannot honour one is left out.
+
+    Returns
+    -------
+    Comparison
+        The table of errors, with each model fitted to all rows.
     """
     source = Mean(cv=cv)._read(X, y, sample_weight, groups)[0]
     return compare_folds(make_folds(source, cv, scalars.seed(shared.get("random_state"))), **shared)

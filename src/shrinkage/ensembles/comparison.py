@@ -10,7 +10,27 @@ from shrinkage.models.base import LinearModel
 
 @dataclass(frozen=True)
 class Entry:
-    """One row of a comparison. Errors are mean squared, on rows that played no part in fitting or tuning."""
+    """One row of a comparison. Errors are mean squared, on rows that played no part in fitting or tuning.
+
+    Attributes
+    ----------
+    name : str
+        The model's name in the table.
+    error, standard_error : float
+        The held-out error, and its standard error.
+    paired_standard_error : float
+        Of the difference from the best row's error.
+    skill : float
+        The share of the mean's error that the model removes.
+    size : int
+        The number of columns that `model` uses.
+    seconds : float
+        For all its fits; an ensemble's include its members'.
+    model : regressor
+        Fitted to all rows.
+    fold_errors, fold_coefs, fold_intercepts : ndarray
+        One entry for each fold, tuned and fitted on its training rows.
+    """
 
     name: str
     error: float
@@ -27,7 +47,21 @@ class Entry:
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
-    """It prints as a table, and gives its rows by name: `comparison["lasso"].error`."""
+    """It prints as a table, and gives its rows by name: `comparison["lasso"].error`.
+
+    Attributes
+    ----------
+    rows : tuple of Entry
+        One for each model.
+    best : str
+        The name of the row of least error.
+    recommended : str
+        That of the simplest within one paired standard error of it.
+    model : regressor
+        The recommended model, fitted to all rows.
+    left_out : dict
+        The models that could not take part, with the reason.
+    """
 
     rows: tuple[Entry, ...]
     best: str  # the row of least error

@@ -167,7 +167,19 @@ class Ensemble(LinearModel):
 
 @dataclass(frozen=True)
 class Risk:
-    """Mean squared errors on some rows. Exactly, `risk` is `member_risk` minus `disagreement`."""
+    """Mean squared errors on some rows. Exactly, `risk` is `member_risk` minus `disagreement`.
+
+    Attributes
+    ----------
+    risk : float
+        Of the average.
+    member_risk : float
+        The mean of `member_risks`.
+    disagreement : float
+        The members' mean squared distance from the average.
+    member_risks : ndarray of shape (n_models,)
+        Of each member.
+    """
 
     risk: float  # of the average
     member_risk: float  # the mean of `member_risks`
@@ -180,9 +192,27 @@ class Average(Ensemble):
 
     Parameters
     ----------
-    models : this library's models, any scikit-learn regressors, or `FrozenEstimator`s fitted on other rows.
-    cv : the folds that all of this library's members tune on. By default the first member's that has a `cv`, or 10.
-    random_state : the seed of the default folds.
+    models : list of regressors or of (name, regressor) pairs
+        This library's models, any scikit-learn regressors, or `FrozenEstimator`s fitted on other rows.
+    cv : int, splitter, (train, test) pairs or fold numbers, default=None
+        The folds that all of this library's members tune on. By default the first member's that has a `cv`, or 10.
+    random_state : int, default=0
+        The seed of the default folds.
+
+    Attributes
+    ----------
+    models_ : list
+        The fitted members.
+    weights_ : ndarray of shape (n_models,)
+        Their weights in the prediction.
+    offset_ : float
+        The constant added to their weighted sum.
+    coef_, intercept_ : ndarray of shape (n_features,), float
+        The ensemble as one linear model, if the members that it uses are linear.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
     """
 
     def risk(self, X: Any, y: Any, sample_weight: Any = None) -> Risk:
@@ -210,11 +240,37 @@ class Average(Ensemble):
 
 
 class Stack(Ensemble):
-    """A linear model of the members' predictions, fitted to predictions for rows that they had not seen.
+    """Stacking: a linear model of the members' predictions, fitted to their out-of-fold predictions.
 
-    `combiner` is any of this library's linear models; by default least squares with an intercept and non-negative
-    weights. Of members whose predictions agree to six digits, the first takes the weight. The other parameters
-    are `Average`'s.
+    Of members whose predictions agree to six digits, the first takes the weight.
+
+    Parameters
+    ----------
+    models : list of regressors or of (name, regressor) pairs
+        This library's models, any scikit-learn regressors, or `FrozenEstimator`s fitted on other rows.
+    combiner : one of this library's linear models, default=None
+        By default least squares with an intercept and non-negative weights.
+    cv : int, splitter, (train, test) pairs or fold numbers, default=None
+        The folds that all of this library's members tune on. By default the first member's that has a `cv`, or 10.
+    random_state : int, default=0
+        The seed of the default folds.
+
+    Attributes
+    ----------
+    models_ : list
+        The fitted members.
+    weights_ : ndarray of shape (n_models,)
+        Their weights in the prediction.
+    offset_ : float
+        The constant added to their weighted sum.
+    coef_, intercept_ : ndarray of shape (n_features,), float
+        The ensemble as one linear model, if the members that it uses are linear.
+    combiner_ : regressor
+        The fitted combiner.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
     """
 
     def __init__(self, models: Any, *, combiner: Any = None, cv: Any = None, random_state: Any = 0) -> None:
@@ -238,8 +294,39 @@ def default_combiner() -> LeastSquares:
 class SelectBest(Ensemble):
     """The member with the least held-out error, refitted to all rows. The first wins a tie.
 
-    A member that tunes itself does so inside each fold, so it gains no edge from having more to choose among. `cv` may
-    also be a share of the rows (or groups), such as 0.25, to hold out once. The other parameters are `Average`'s.
+    A member that tunes itself does so inside each fold (nested cross-validation), so having more candidates is no
+    advantage.
+
+    Parameters
+    ----------
+    models : list of regressors or of (name, regressor) pairs
+        This library's models, any scikit-learn regressors, or `FrozenEstimator`s fitted on other rows.
+    cv : int, float, splitter, (train, test) pairs or fold numbers, default=None
+        The folds that all of this library's members tune on. By default the first member's that has a `cv`, or 10. A
+        share of the rows (or groups), such as 0.25, is held out once.
+    random_state : int, default=0
+        The seed of the default folds.
+
+    Attributes
+    ----------
+    best_model_ : regressor
+        The chosen member, fitted.
+    best_index_ : int
+        Its place in `models`.
+    errors_, error_spreads_ : ndarray of shape (n_models,)
+        Each member's held-out mean squared error, and its standard error.
+    models_ : list
+        The fitted members.
+    weights_ : ndarray of shape (n_models,)
+        Their weights in the prediction.
+    offset_ : float
+        The constant added to their weighted sum.
+    coef_, intercept_ : ndarray of shape (n_features,), float
+        The ensemble as one linear model, if the members that it uses are linear.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
     """
 
     best_index_: int

@@ -37,7 +37,25 @@ PATH_STRIDE = 2
 
 @dataclass(frozen=True, repr=False)
 class Stability:
-    """It prints as a table of the columns that are selected or stable."""
+    """It prints as a table of the columns that are selected or stable.
+
+    Attributes
+    ----------
+    frequencies : ndarray of shape (n_features,)
+        For each column, the share of half-samples that chose it.
+    selected : ndarray of int
+        The columns that the model chooses from all rows.
+    stable : ndarray of int
+        The columns whose frequency reaches `threshold`, the most frequent first.
+    mean_size : float
+        Of the half-samples' selections.
+    false_selection_bound : float
+        On the expected number of stable columns that are noise.
+    stand_ins : dict
+        For each selected or stable column, (column, correlation) pairs of those correlated with it.
+    threshold, half_samples, names : float, int, tuple of str or None
+        The settings, and the columns' names.
+    """
 
     frequencies: Floats  # for each column, the share of half-samples that chose it
     selected: Indices  # what the model chooses from all rows
@@ -98,12 +116,37 @@ def selection_stability(
     correlation: float = 0.8,
     random_state: Any = 0,
 ) -> Stability:
-    """Fit a copy of `model` to all rows, then refit it at that strength or size to random halves of them.
+    """Stability selection: fit a copy of `model` to all rows, then at that strength or size to random halves of them.
 
     For the lasso and the elastic net, a half chooses a column if it uses it at that strength or a greater one.
-    A column is stable if at least `threshold` of the halves choose it. With q chosen on average out of d, the expected
-    number of stable noise columns is at most q² / ((2·threshold − 1)·d), if noise columns are exchangeable
-    (Meinshausen and Bühlmann, 2010). Stand-ins are the columns with at least `correlation` to a chosen one.
+    With q chosen on average out of d, the expected number of stable noise columns is at most
+    q² / ((2·threshold − 1)·d), if noise columns are exchangeable (Meinshausen and Bühlmann, 2010).
+
+    Parameters
+    ----------
+    model : regressor
+        One that selects columns, such as `Lasso()`.
+    X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        The predictors.
+    y : array-like of shape (n_samples,)
+        The target.
+    sample_weight : array-like of shape (n_samples,), default=None
+        Row weights.
+    groups : array-like of shape (n_samples,), default=None
+        Rows that share a value are kept together.
+    half_samples : int, default=100
+        The number of halves.
+    threshold : float, default=0.6
+        A column is stable if at least this share of the halves choose it. Above 0.5.
+    correlation : float, default=0.8
+        Columns with at least this correlation to a chosen one are reported as its stand-ins.
+    random_state : int, default=0
+        The seed of the halves.
+
+    Returns
+    -------
+    Stability
+        How often each column was chosen.
     """
     source = read_source(X, y, sample_weight, groups)[0]
     return stability_of_source(

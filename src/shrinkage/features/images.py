@@ -18,7 +18,15 @@ from shrinkage.arrays import Floats, Matrix
 
 @dataclass(frozen=True, kw_only=True)
 class Shift:
-    """Move every image by a number of pixels. Negative numbers go left or up, and fractions interpolate."""
+    """Move every image by a number of pixels. Negative numbers go left or up, and fractions interpolate.
+
+    Parameters
+    ----------
+    right, down : float, default=0
+        The move, in pixels.
+    shape : tuple of int, default=None
+        (height, width) or (height, width, channels). By default the images are square.
+    """
 
     right: float = 0
     down: float = 0
@@ -33,7 +41,15 @@ class Shift:
 
 @dataclass(frozen=True)
 class Rotate:
-    """Turn every image counterclockwise about its centre, interpolating bilinearly."""
+    """Turn every image counterclockwise about its centre, interpolating bilinearly.
+
+    Parameters
+    ----------
+    degrees : float
+        The angle.
+    shape : tuple of int, default=None
+        (height, width) or (height, width, channels). By default the images are square.
+    """
 
     degrees: float
     _: KW_ONLY
@@ -48,7 +64,15 @@ class Rotate:
 
 @dataclass(frozen=True)
 class Noise:
-    """Add normal noise of standard deviation `scale` to every value. Each seed gives its own copy."""
+    """Add normal noise to every value.
+
+    Parameters
+    ----------
+    scale : float
+        The noise's standard deviation.
+    random_state : int, default=0
+        Each seed gives its own copy.
+    """
 
     scale: float
     _: KW_ONLY

@@ -1,4 +1,4 @@
-"""Ridge as made-up data: d extra rows that each ask one coefficient to stay where it is shrunk toward."""
+"""Ridge as least squares on augmented data, with one pseudo-observation for each coefficient."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,22 @@ def ridge_rows(X: Matrix, y: ArrayLike, lam: float, *, shrink_toward: ArrayLike 
 
     Least squares without an intercept on the result is `Ridge(lam, fit_intercept=False, standardize=False)`
     on the original. For the slopes of ridge with an intercept, centre X and y first. Sparse X stays sparse.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_samples, n_features)
+        The predictors.
+    y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        The targets.
+    lam : float
+        The strength of the penalty.
+    shrink_toward : float or array-like of shape (n_features,), default=0.0
+        The centre of the penalty.
+
+    Returns
+    -------
+    X, y
+        Each with n_features more rows.
     """
     require_same_order(X, y=y)
     X, targets = check_X_y(X, y, accept_sparse="csr", dtype=np.float64, multi_output=True, y_numeric=True)

@@ -59,9 +59,21 @@ class _Basis(TransformerMixin, BaseEstimator):
 
 
 class Trigonometric(_Basis):
-    """sin x, cos x, …, sin kx, cos kx of each column, for k = `degree` and x in radians.
+    """sin x, cos x, …, sin kx, cos kx of each column, for x in radians.
 
-    `orders_` holds each output column's frequency: 1, 1, 2, 2, …
+    Parameters
+    ----------
+    degree : int, default=3
+        The highest frequency, k.
+
+    Attributes
+    ----------
+    orders_ : ndarray of int
+        Each output column's frequency: 1, 1, 2, 2, …
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
     """
 
     def __init__(self, degree: int = 3) -> None:
@@ -86,9 +98,25 @@ class Trigonometric(_Basis):
 class Legendre(_Basis):
     """The Legendre polynomials P₁ … P_degree of each column.
 
-    `domain` is the (low, high) that is mapped to [−1, 1], or one such pair per column. By default it is each
-    column's range in `fit`. It is kept as `domain_`, one row per column. `constant=True` puts a single column
-    of ones first, for a model that penalizes its constant too. `orders_` holds each output column's degree.
+    Parameters
+    ----------
+    degree : int, default=3
+        The highest degree.
+    constant : bool, default=False
+        Put a single column of ones first, for a model that penalizes its constant too.
+    domain : (low, high) or one such pair per column, default=None
+        The interval that is mapped to [−1, 1]. By default each column's range in `fit`.
+
+    Attributes
+    ----------
+    domain_ : ndarray of shape (n_features, 2)
+        Each column's interval.
+    orders_ : ndarray of int
+        Each output column's degree.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
     """
 
     def __init__(self, degree: int = 3, *, constant: bool = False, domain: ArrayLike | None = None) -> None:
@@ -120,10 +148,25 @@ class Legendre(_Basis):
 class Bins(_Basis):
     """Indicators of the right-closed intervals between neighbouring `edges`, for each column.
 
-    `edges` is an increasing sequence, one such sequence per column, or a number of equally wide bins over
-    each column's range. They are kept as `edges_`, one array per column. Values at or beyond the outer edges
-    count in the first or last bin. The output is sparse above 100 bins per column, unless `sparse_output`
-    says otherwise. `orders_` holds each bin's position, from 0.
+    Values at or beyond the outer edges count in the first or last bin.
+
+    Parameters
+    ----------
+    edges : int or array-like, default=10
+        An increasing sequence, one such sequence per column, or a number of equally wide bins over each column's range.
+    sparse_output : bool, default=None
+        By default the output is sparse above 100 bins per column.
+
+    Attributes
+    ----------
+    edges_ : list of ndarray
+        Each column's edges.
+    orders_ : ndarray of int
+        Each bin's position, from 0.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
     """
 
     edges_: list[Floats]
@@ -135,7 +178,7 @@ class Bins(_Basis):
     def smoothness_penalty(self, order: int = 1) -> Floats:
         """The matrix Γ for `Ridge(penalty_matrix=Γ)`: Γw holds the differences between neighbouring bins.
 
-        Order 1 pulls neighbouring bins together, and order 2 pulls them toward a line through bin positions.
+        Order 1 shrinks neighbouring bins toward each other, and order 2 toward a line through bin positions.
         Bins of different columns are not tied.
         """
         check_is_fitted(self, "orders_")

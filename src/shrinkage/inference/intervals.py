@@ -66,7 +66,7 @@ class GaussianSpread:
         return np.asarray((self.basis * self.variances) @ self.basis.T + np.diag(self.prior))
 
     def draw(self, size: int, generator: np.random.Generator) -> Floats:
-        """Departures from the coefficients for unit noise: (size, d)."""
+        """Draws of the coefficients less their mean, for unit noise: (size, d)."""
         draws = generator.standard_normal((size, len(self.prior))) * np.sqrt(self.prior)
         if (self.variances >= 0).all():
             return draws + self._draw_seen(self.variances, size, generator)

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 NODES = 256
 # Noiseless rows behind the best approximation, and test rows where x is drawn by the caller's function.
 MANY_ROWS = 2000
-# Training rows are drawn and expanded in batches of about this many, which spreads the cost of the calls.
+# Training rows are drawn and expanded in batches of about this many, which variance_terms the cost of the calls.
 BATCH_ROWS = 10_000
 # Up to this many rows and columns, a fit costs little more than the call itself.
 SIDE_BY_SIDE = 48
@@ -49,7 +49,23 @@ FITS_KEPT = 40
 
 @dataclass(frozen=True, repr=False)
 class BiasVariance:
-    """Mean squared quantities, with `error` = `bias` + `variance` + `noise`. Each `_se` is a standard error."""
+    """The bias–variance decomposition of the expected squared error.
+
+    Attributes
+    ----------
+    bias, variance, noise, error : float
+        Mean squared quantities, with `error` = `bias` + `variance` + `noise`.
+    bias_se, variance_se, error_se : float
+        Their Monte Carlo standard errors.
+    deterministic_noise : float
+        The mean squared distance from `best` to the target.
+    X : ndarray
+        The test rows.
+    truth, mean, deviation, best : ndarray
+        At each test row: the target, the fits' mean and standard deviation, and the model's best approximation.
+    fits : ndarray
+        The first few fits, one a row.
+    """
 
     bias: float
     variance: float
@@ -93,7 +109,7 @@ class BiasVariance:
         ax.plot(x, best, color="C1", label="best approximation")
         hatched: dict[str, Any] = {"facecolor": "none", "edgecolor": "C1", "hatch": "|||", "linewidth": 0}
         ax.fill_between(x, best, truth, alpha=0.5, label="deterministic noise", **hatched)
-        # Single fits can be wild, so the target sets the frame.
+        # Single fits can be extreme, so the target sets the axis limits.
         room = 0.75 * np.ptp(truth) or 2 * float(np.median(deviation)) or 1
         ax.set(xlabel="x", ylabel="y", xlim=(x[0], x[-1]), ylim=(truth.min() - room, truth.max() + room))
         ax.set_title(f"bias {number(self.bias, 3)}, variance {number(self.variance, 3)}")
@@ -116,10 +132,25 @@ def bias_variance(
 
     Parameters
     ----------
-    model : any regressor, such as a pipeline of a basis and `Ridge`.
-    target : a function from X, of shape (rows, columns), to one value for each row.
-    noise : the noise's standard deviation. The result's `noise` is its square.
-    domain : the interval on which the one column is uniform, or a function (generator, rows) that draws X.
+    model : regressor
+        Any, such as a pipeline of a basis and `Ridge`.
+    target : callable
+        From X, of shape (rows, columns), to one value for each row.
+    samples : int, default=30
+        The rows of each data set.
+    noise : float, default=0.0
+        The noise's standard deviation. The result's `noise` is its square.
+    domain : (low, high) or callable, default=(-1, 1)
+        The interval on which the one column is uniform, or a function (generator, rows) that draws X.
+    repeats : int, default=1000
+        The number of data sets.
+    random_state : int, default=0
+        The seed of the simulation.
+
+    Returns
+    -------
+    BiasVariance
+        The decomposition of the expected squared error.
     """
     _check(model, target, samples, noise, repeats)
     generator = np.random.default_rng(scalars.seed(random_state))
@@ -168,7 +199,7 @@ def _fit_and_predict(model: Any, X: Matrix, y: Floats, test: Matrix) -> Floats:
     ):
         path = model.path(X, y, model.lam)  # It skips the statistics that `fit` keeps, which take half the time.
         return np.asarray(test @ path.coefs[0] + path.intercepts[0])
-    fresh = model if isinstance(model, Model) else clone(model)  # Ours forget their last fit.
+    fresh = model if isinstance(model, Model) else clone(model)  # This library's models refit from scratch.
     fresh.fit(X, y)
     return np.ravel(fresh.predict(test))
 
@@ -178,13 +209,13 @@ def _decompose(
 ) -> BiasVariance:
     repeats, mean = len(fits), fits.mean(axis=0)
     apart, offset = fits - mean, mean - truth
-    spreads, pulls = apart**2 @ weights, 2 * apart @ (weights * offset)  # each fit's part in variance and in bias
+    variance_terms, bias_terms = apart**2 @ weights, 2 * apart @ (weights * offset)  # one for each fit
     variances = (apart**2).sum(axis=0) / (repeats - 1)
-    excess = float(spreads.mean() + offset**2 @ weights)
-    # The mean of finitely many fits still varies, which would pass for bias.
+    excess = float(variance_terms.mean() + offset**2 @ weights)
+    # The mean of finitely many fits still varies, which would inflate the estimate of bias.
     bias = max(0.0, excess - float(variances @ weights))
-    squares = np.array([pulls, spreads, pulls + spreads]).var(axis=1, ddof=1) / repeats
-    # The bias is quadratic in the fits. That adds this term to its uncertainty, which `pulls` count twice.
+    squares = np.array([bias_terms, variance_terms, bias_terms + variance_terms]).var(axis=1, ddof=1) / repeats
+    # The bias is quadratic in the fits. That adds this term to its uncertainty, which `bias_terms` count twice.
     curvature = 2 * np.mean(((apart[1:] * apart[:-1]) @ weights) ** 2) / repeats**2
     squares[0] = max(squares[0] - curvature, curvature)
     if sampled:  # The test rows are random too.

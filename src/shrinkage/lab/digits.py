@@ -1,7 +1,7 @@
-"""Augmentation is a preference too: it helps when the copies keep their labels, and harms when they do not.
+"""Data augmentation regularizes too: it helps when the copies keep their labels, and harms when they do not.
 
 Ridge has a target for each digit, and random cosine features of the pixels: a model that is linear in the pixels
-themselves is too stiff to gain from the copies.
+themselves is too inflexible to gain from the copies.
 """
 
 import numpy as np

@@ -45,7 +45,7 @@ def panels(title: str, rows: int, columns: int, *, widen: float = 1, **sharing: 
 
 
 def draw_target(ax: Axes, grid: Floats, truth: Floats, *, room: float) -> None:
-    """The target, with `room` above and below it: wild fits leave the frame and do not flatten the picture."""
+    """The target, with `room` above and below it: extreme fits leave the frame and do not flatten the picture."""
     ax.plot(grid, truth, color="black", linestyle="--", linewidth=1.2, label="target")
     ax.set(xlabel="x", ylabel="y", xlim=(grid[0], grid[-1]), ylim=(truth.min() - room, truth.max() + room))
 

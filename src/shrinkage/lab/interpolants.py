@@ -1,4 +1,4 @@
-"""With more waves than points, many curves pass through the data, and a preference picks one."""
+"""With more basis functions than points, many curves pass through the data, and the penalty picks one."""
 
 from functools import partial
 

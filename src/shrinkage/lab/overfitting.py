@@ -1,4 +1,4 @@
-"""A little weight decay tames a polynomial that chases the noise, and too much flattens it."""
+"""A little weight decay stops a polynomial from overfitting the noise, and too much underfits."""
 
 import numpy as np
 from sklearn.preprocessing import PolynomialFeatures
@@ -31,7 +31,7 @@ def run(*, samples: int, noise: float, order: int, strength: float, seed: int) -
     curves = coefs @ test.T
     true = np.mean((curves - target(GRID)) ** 2, axis=2) + noise**2
     typical = np.median(true, axis=0)
-    # The data set whose errors are nearest to the medians is drawn, so that the picture is no lucky draw.
+    # The data set whose errors are nearest to the medians is drawn, so that the picture is typical.
     ranks = true.argsort(axis=0).argsort(axis=0)
     shown = np.abs(ranks - REPEATS / 2).max(axis=1).argmin()
     x, y = xs[shown], ys[shown]

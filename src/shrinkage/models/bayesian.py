@@ -35,12 +35,50 @@ class BayesianRegression(LinearModel):
 
     Parameters
     ----------
-    prior_mean : a number or one for each column, in the columns' own units.
-    prior_variance : a number, one for each column, or a covariance matrix, in the columns' own units. None chooses,
-        by maximizing the evidence, one variance for all the standardized coefficients.
-    noise_variance : None chooses it by maximizing the evidence.
-    standardize : whether a chosen prior is isotropic in standardized coefficients, or in the columns' own units.
-    cv : folds on which to measure held-out error. They play no part in the fit.
+    prior_mean : float or array-like of shape (n_features,), default=0.0
+        In the columns' own units.
+    prior_variance : float or array-like, default=None
+        A number, one for each column, or a covariance matrix, in the columns' own units. None chooses, by maximizing
+        the evidence, one variance for all the standardized coefficients.
+    noise_variance : float, default=None
+        None chooses it by maximizing the evidence.
+    fit_intercept : bool, default=True
+        Whether to fit an intercept, which is never penalized.
+    standardize : bool, default=True
+        Whether a chosen prior is isotropic in standardized coefficients, or in the columns' own units.
+    cv : int, splitter, (train, test) pairs or fold numbers, default=None
+        Folds on which to measure held-out error. They play no part in the fit.
+    random_state : int, default=0
+        The seed of the default folds.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        The posterior mean, in the columns' own units.
+    intercept_ : float
+        The intercept.
+    coef_std_ : ndarray of shape (n_features,)
+        The posterior standard deviations.
+    coef_covariance_ : ndarray of shape (n_features, n_features)
+        The posterior covariance, built when asked for.
+    prior_variance_, noise_variance_ : float or array-like
+        As given, or as chosen.
+    lam_ : float
+        The strength of the equivalent ridge penalty.
+    df_ : float
+        The effective degrees of freedom.
+    log_evidence_ : float
+        The log marginal likelihood.
+    training_error_ : float
+        The mean squared error on the training rows.
+    held_out_error_ : float
+        The cross-validated mean squared error, where rows were held out.
+    cv_ : CrossValidation
+        The held-out error of each candidate, where rows were held out.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
     """
 
     spread_: GaussianSpread

@@ -1,4 +1,4 @@
-"""Least squares, as ridge with no strength, and its inference."""
+"""Least squares, as ridge at lam = 0, and its inference."""
 
 from typing import Any
 
@@ -19,9 +19,51 @@ IN_ROW_SPACE = 1e-6
 
 
 class LeastSquares(PenalizedModel):
-    """Ordinary least squares. Among many solutions it returns the one of least Σ pⱼuⱼ², and it keeps its `rank_`.
+    """Ordinary least squares. Among many solutions it returns the one of least Σ pⱼuⱼ², where uⱼ = sⱼ(wⱼ − cⱼ).
 
-    With `cv` it also measures its held-out error. The other parameters are `Lasso`'s.
+    Parameters
+    ----------
+    fit_intercept : bool, default=True
+        Whether to fit an intercept, which is never penalized.
+    standardize : bool, default=True
+        sⱼ is the column's standard deviation; otherwise 1.
+    penalty_weights : array-like or mapping, default=None
+        pⱼ. `inf` fixes a coefficient at cⱼ.
+    shrink_toward : float, array-like or mapping, default=0.0
+        cⱼ, in the columns' own units.
+    bounds : (lower, upper), default=None
+        Each is a number or one for each column. (0, inf) gives non-negative least squares.
+    cv : int, splitter, (train, test) pairs or fold numbers, default=None
+        Folds on which to measure held-out error. They play no part in the fit.
+    tol : float, default=1e-6
+        The largest duality gap, relative to the null loss, that passes without a warning.
+    random_state : int, default=0
+        The seed of the default folds.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+        The coefficients, in the columns' own units. With a 2-D y, other attributes have a dimension for targets too.
+    intercept_ : float
+        The intercept.
+    rank_ : int or None
+        The rank of the columns that are not fixed; None where the data is too large to factor.
+    standard_errors_, p_values_ : ndarray of the shape of `coef_`
+        For an unbounded fit with residual degrees of freedom. NaN where a coefficient is not identifiable.
+    intercept_standard_error_ : float
+        Present with `standard_errors_`.
+    gap_ : float
+        The duality gap, relative to the null loss.
+    training_error_ : float
+        The mean squared error on the training rows.
+    held_out_error_ : float
+        The cross-validated mean squared error, where rows were held out.
+    cv_ : CrossValidation
+        The held-out error of each candidate, where rows were held out.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
     """
 
     lam, rule, per_target = 0.0, "min", False
@@ -96,7 +138,7 @@ class LeastSquares(PenalizedModel):
 
 
 def _determined(rowset: RowSet, penalty: Penalty, columns: Indices, basis: Floats) -> Mask:
-    """Which coefficients the data decides, the intercept last. The others have no standard error."""
+    """Which coefficients are identifiable, the intercept last. The others have no standard error."""
     d, rank = basis.shape
     determined = np.isin(np.arange(d), columns)
     if rank < len(columns):

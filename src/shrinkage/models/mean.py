@@ -9,7 +9,34 @@ from shrinkage.tuning.folds import Folds
 
 
 class Mean(LinearModel):
-    """Predicts the mean of y, or zero without an intercept: the model to beat."""
+    """Predicts the mean of y, or zero without an intercept: the null model.
+
+    Parameters
+    ----------
+    fit_intercept : bool, default=True
+        Whether to fit an intercept, which is never penalized.
+    cv : int, splitter, (train, test) pairs or fold numbers, default=None
+        Folds on which to measure held-out error.
+    random_state : int, default=0
+        The seed of the default folds.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        Zeros.
+    intercept_ : float
+        The weighted mean of y.
+    training_error_ : float
+        The mean squared error on the training rows.
+    held_out_error_ : float
+        The cross-validated mean squared error, where rows were held out.
+    cv_ : CrossValidation
+        The held-out error of each candidate, where rows were held out.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+    """
 
     def __init__(self, *, fit_intercept: bool = True, cv: Any = None, random_state: Any = 0) -> None:
         self.fit_intercept, self.cv, self.random_state = fit_intercept, cv, random_state

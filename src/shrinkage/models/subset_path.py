@@ -20,7 +20,27 @@ LISTED_IN_FULL = 6
 
 @dataclass(frozen=True, repr=False)
 class SubsetPath:
-    """One entry for each of `sizes`. It prints as a table. Errors are mean squared."""
+    """One entry for each of `sizes`. It prints as a table. Errors are mean squared.
+
+    Attributes
+    ----------
+    sizes : ndarray of int
+        The numbers of columns.
+    subsets : sequence of ndarray
+        Each size's columns, in rising order.
+    coefs : ndarray of shape (n_sizes, n_features)
+        The least-squares coefficients.
+    intercepts, training_error, aic, bic : ndarray of shape (n_sizes,)
+        Of each size's fit.
+    held_out_error : ndarray or None
+        Where rows were held out.
+    lower_bound : ndarray or None
+        Of an exact search: no subset of that size has a lower training error.
+    proven : ndarray of bool
+        Where the subset is proven to be the best of its size.
+    names : tuple of str or None
+        The columns' names.
+    """
 
     sizes: Indices
     subsets: Sequence[Indices]  # each in rising order

@@ -179,21 +179,99 @@ class ForwardStepwise(GreedyModel):
 
     Parameters
     ----------
-    size : how many columns to use, the forced ones included. None chooses by `criterion`.
-    criterion : "cv" repeats the selection inside each fold; "aic" and "bic" need no folds.
-    max_size : try every size up to this. By default the search widens until the best size is well inside it.
-    forced : columns, by index or name, that every subset holds.
-    fit_intercept : the intercept does not count toward the size.
-    cv : a number of folds (10 by default), a scikit-learn splitter, or (train, test) pairs.
-    rule : "min" takes the least held-out error, and "1se" the smallest size within a standard error of it.
-    random_state : the seed of the default folds.
+    size : int, default=None
+        How many columns to use, the forced ones included. None chooses by `criterion`.
+    criterion : {"cv", "aic", "bic"}, default="cv"
+        "cv" repeats the selection inside each fold; "aic" and "bic" need no folds.
+    max_size : int, default=None
+        Try every size up to this. By default the search widens until the best size is well inside it.
+    forced : sequence of int or str, default=None
+        Columns, by index or name, that every subset holds.
+    fit_intercept : bool, default=True
+        The intercept does not count toward the size.
+    cv : int, splitter, (train, test) pairs or fold numbers, default=None
+        The folds; 10 where the size is tuned.
+    rule : {"min", "1se"}, default="min"
+        "min" takes the least held-out error, and "1se" the smallest size within a standard error of it.
+    random_state : int, default=0
+        The seed of the default folds.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        The coefficients, in the columns' own units.
+    intercept_ : float
+        The intercept.
+    selected_ : ndarray of int
+        The columns used, in rising order.
+    size_ : int
+        Their number.
+    path_ : SubsetPath
+        The best model found of each size.
+    order_ : ndarray of int
+        The selected columns in the order in which they entered.
+    training_error_ : float
+        The mean squared error on the training rows.
+    held_out_error_ : float
+        The cross-validated mean squared error, where rows were held out.
+    cv_ : CrossValidation
+        The held-out error of each candidate, where rows were held out.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
     """
 
     _pursuit = False
 
 
 class OrthogonalMatchingPursuit(GreedyModel):
-    """Adds the column most correlated with the residual, then refits. The parameters are `ForwardStepwise`'s."""
+    """Adds, one at a time, the column most correlated with the residual, and refits all coefficients.
+
+    Parameters
+    ----------
+    size : int, default=None
+        How many columns to use, the forced ones included. None chooses by `criterion`.
+    criterion : {"cv", "aic", "bic"}, default="cv"
+        "cv" repeats the selection inside each fold; "aic" and "bic" need no folds.
+    max_size : int, default=None
+        Try every size up to this. By default the search widens until the best size is well inside it.
+    forced : sequence of int or str, default=None
+        Columns, by index or name, that every subset holds.
+    fit_intercept : bool, default=True
+        The intercept does not count toward the size.
+    cv : int, splitter, (train, test) pairs or fold numbers, default=None
+        The folds; 10 where the size is tuned.
+    rule : {"min", "1se"}, default="min"
+        "min" takes the least held-out error, and "1se" the smallest size within a standard error of it.
+    random_state : int, default=0
+        The seed of the default folds.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        The coefficients, in the columns' own units.
+    intercept_ : float
+        The intercept.
+    selected_ : ndarray of int
+        The columns used, in rising order.
+    size_ : int
+        Their number.
+    path_ : SubsetPath
+        The best model found of each size.
+    order_ : ndarray of int
+        The selected columns in the order in which they entered.
+    training_error_ : float
+        The mean squared error on the training rows.
+    held_out_error_ : float
+        The cross-validated mean squared error, where rows were held out.
+    cv_ : CrossValidation
+        The held-out error of each candidate, where rows were held out.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+    """
 
     _pursuit = True
 
@@ -201,9 +279,53 @@ class OrthogonalMatchingPursuit(GreedyModel):
 class BestSubset(SubsetModel):
     """The subset of each size with the least training error, by branch and bound.
 
-    `time_limit` is in seconds for the whole fit, folds included; None sets no limit. When it runs out the model is the
-    best found, `proven_` is false, and no subset of its size has a training error below `lower_bound_`. The other
-    parameters are `ForwardStepwise`'s.
+    Parameters
+    ----------
+    size : int, default=None
+        How many columns to use, the forced ones included. None chooses by `criterion`.
+    criterion : {"cv", "aic", "bic"}, default="cv"
+        "cv" repeats the selection inside each fold; "aic" and "bic" need no folds.
+    max_size : int, default=None
+        Try every size up to this. By default the search widens until the best size is well inside it.
+    forced : sequence of int or str, default=None
+        Columns, by index or name, that every subset holds.
+    time_limit : float or None, default=30.0
+        Seconds for the whole fit, folds included; None sets no limit. When it runs out the model is the best found.
+    fit_intercept : bool, default=True
+        The intercept does not count toward the size.
+    cv : int, splitter, (train, test) pairs or fold numbers, default=None
+        The folds; 10 where the size is tuned.
+    rule : {"min", "1se"}, default="min"
+        "min" takes the least held-out error, and "1se" the smallest size within a standard error of it.
+    random_state : int, default=0
+        The seed of the default folds.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        The coefficients, in the columns' own units.
+    intercept_ : float
+        The intercept.
+    selected_ : ndarray of int
+        The columns used, in rising order.
+    size_ : int
+        Their number.
+    path_ : SubsetPath
+        The best model found of each size.
+    proven_ : bool
+        Whether the subset is proven to be the best of its size.
+    lower_bound_ : float
+        No subset of its size has a lower training error.
+    training_error_ : float
+        The mean squared error on the training rows.
+    held_out_error_ : float
+        The cross-validated mean squared error, where rows were held out.
+    cv_ : CrossValidation
+        The held-out error of each candidate, where rows were held out.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
     """
 
     proven_: bool

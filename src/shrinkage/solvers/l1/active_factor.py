@@ -1,4 +1,4 @@
-"""The triangular factor R of the active columns (RᵀR is their Gram matrix), kept up to date as they come and go.
+"""Cholesky and QR updates: the triangular factor R of the active columns, where RᵀR is their Gram matrix.
 
 R is row-major upper triangular, which BLAS reads as its transpose. It is grown from the Gram matrix (Cholesky)
 or, where that would lose digits, from the columns themselves (Gram–Schmidt, with the orthonormal rows in Q).
@@ -30,7 +30,7 @@ class Factor(NamedTuple):
     R: Floats
     Q: Floats
     active: Indices  # the columns, in R's order
-    leader: Floats  # of the first of the last violators: R⁻ᵀ times its products with the active columns
+    leader: Floats  # for the first violator last appended: R⁻ᵀ times its products with the active columns
     panel: Floats  # scratch, for BATCH numbers in each of BATCH more rows than R has
     entered: Indices  # scratch
 
@@ -77,7 +77,7 @@ def _four_dots(a: Floats, b: Floats, c: Floats, d: Floats, x: Floats) -> tuple[f
 
 @helper
 def project_out(Q: Floats, size: int, vector: Floats, weights: Floats) -> None:
-    """Remove from `vector` its part in the span of Q's rows, whose weights are returned. Twice is enough."""
+    """Gram–Schmidt, twice: remove from `vector` its part in the span of Q's rows, whose weights are returned."""
     length = len(vector)
     for i in range(size):
         weights[i] = 0.0
@@ -134,7 +134,7 @@ def _append_products(factor: Factor, size: int, violators: Indices, gram: Floats
     _substitute(R, size, panel, width)
     solved = panel, ZERO, width
     add_product((panel, ZERO, ONE, width), solved, (panel, size * width, width), solved, (count, width, size))
-    for e, j in enumerate(violators):  # Cholesky's steps on what the active columns leave of them, which is negated.
+    for e, j in enumerate(violators):  # Cholesky steps on the violators' Schur complement, which is negated.
         row = panel[(size + e) * width :]
         if -row[e] > GRAM_DEPENDENT * (gram[j, j] + ridge[j]):
             R[grown, grown], active[grown], entered[grown - size] = np.sqrt(-row[e]), j, e

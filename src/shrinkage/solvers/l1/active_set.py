@@ -36,7 +36,7 @@ from shrinkage.solvers.l1.certificate import FORGIVEN
 # A gradient must beat its penalty by this share of it, and by this many roundings, or ties would cycle.
 TIE = 1e-12
 ROUNDINGS = 4.0
-# Each time a column leads the violators again at the same strength, it must beat that margin by this much more.
+# Each time a column is the worst violator again at the same strength, it must beat that margin by this much more.
 MARGIN_GROWTH = 4.0
 # A coordinate sweep costs about as much as so many columns' entering or leaving the factor.
 WORTH_A_SWEEP, MOST_SWEEPS = 5, 100
@@ -171,7 +171,7 @@ def _margin(l1: float, norm: float, scale: float) -> float:
 
 @small
 def _record(D: _Data, l2: Floats, unit_l1: Floats, v: Floats, out: Floats) -> None:
-    """A coefficient that moves its gradient by less than the certificate forgives is a zero missed by rounding."""
+    """A coefficient that moves its gradient by less than the certificate's slack is zero but for rounding."""
     for j in range(len(v)):
         negligible = abs(v[j]) * (D.norms[j] ** 2 + l2[j]) < FORGIVEN * EPSILON * D.norms[j] * D.target_norm
         out[j] = 0.0 if negligible & (unit_l1[j] > 0) else v[j]
@@ -202,14 +202,14 @@ def _coordinate_descent(gram: Floats, P: _Point) -> None:
 
 @inlined
 def _factor_afresh(D: _Data, F: Factor, P: _Point, S: _Scratch, unit_l1: Floats, unit_l2: Floats) -> int:
-    """Make active the columns that stand between breakpoints. Like the other helpers, it returns how many are."""
+    """Make active the columns that lie between breakpoints. Like the other helpers, it returns how many are."""
     size, count = ZERO, 0
     for j in range(len(P.v)):
         negligible = unit_l1[j] * unit_l2[j] > 0 and P.l1[j] < LEAST_RIDGE * D.norms[j] * D.target_norm
         P.side[j], P.ridge[j] = 0.0, max(P.l2[j], negligible * LEAST_RIDGE * D.norms[j] ** 2)
     for j in range(len(P.v)):
         if P.v[j] != 0 and P.lower[j] < P.v[j] < P.upper[j]:
-            # Free columns go first, or penalized ones could crowd them out as dependent. Small coefficients go last,
+            # Free columns go first, so none is rejected as dependent on penalized ones. Small coefficients go last,
             # where they cost least to drop.
             place, S.standing[j] = count, abs(P.v[j]) * D.norms[j] if P.l1[j] > 0 else np.inf
             while place and S.standing[S.used[place - 1]] < S.standing[j]:
@@ -275,7 +275,7 @@ def _swap(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int) -> int:
 
 @inlined
 def _minimize_active(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int, new: bool) -> tuple[int, bool]:
-    """Descend until no proximal term is left, or say that the factor is too old. The active gradients are kept true."""
+    """Descend until no proximal term is left, or say that the factor is too old. Active gradients stay exact."""
     last, rate = np.inf, 0.5 if new else EPSILON ** (COLUMNS_FOR_A_STEP / (size + 1))
     while True:
         for j in F.active[:size]:
@@ -360,7 +360,7 @@ def _gradient_by_gram(D: _Data, P: _Point, S: _Scratch, size: int) -> float:
 
 @helper
 def _gradient_by_qr(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int, dual: Floats) -> float:
-    """The same from the dual point: the exact minimizer's residual, in which large coefficients do not cancel."""
+    """The same from the dual point: the exact solution's residual, in which large coefficients do not cancel."""
     for j in range(len(P.v)):
         S.standing[j] = 0.0 if P.side[j] else P.v[j]
     subtract_rows(D.columns, S.standing, D.z, dual, S.used)

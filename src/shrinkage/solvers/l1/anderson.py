@@ -1,4 +1,4 @@
-"""Anderson extrapolation: the mixture of recent iterates whose steps most nearly cancel."""
+"""Anderson extrapolation: the affine combination of recent iterates whose combined step has the least norm."""
 
 from shrinkage.arrays import Floats
 from shrinkage.runtime.compiler import helper, vectorized

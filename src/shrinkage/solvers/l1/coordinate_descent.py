@@ -1,4 +1,4 @@
-"""Sparse problems with thousands of non-zeros, whose Gram matrix would be too costly to factor.
+"""Coordinate descent with soft thresholding, for sparse problems whose Gram matrix would be too costly to factor.
 
 Cyclic coordinate descent on the columns, started from the line through the last two solutions, sped up by
 Anderson extrapolation, and stopped on the duality gap. In counts of words and the like, a few columns hold most
@@ -6,6 +6,8 @@ entries while the many short ones overlap and converge slowly, so the short ones
 
 Centring stays implicit: with root weights q and offsets m, the centred column is aⱼ − q·mⱼ. The kernel tracks
 ρ = z − A v and the level m·v, and the centred residual is ρ + q·level.
+
+A duality gap of `tol` asks far more than an objective within `tol`, so it takes more rounds than glmnet's rule would.
 """
 
 from typing import Any, NamedTuple
@@ -22,7 +24,7 @@ from shrinkage.solvers.l1.anderson import MEMORY, extrapolate
 from shrinkage.solvers.l1.certificate import gap_at
 from shrinkage.solvers.l1.exact import Goal, Solutions
 
-# Rounds at one strength before the exact solver is the better bet.
+# Rounds at one strength before falling back on the active-set method.
 MOST_ROUNDS = 3000
 # Visiting a column costs about as much as this many of its entries.
 OVERHEAD = 12
@@ -93,7 +95,7 @@ def _sweep(
 ) -> tuple[float, float]:
     """The new level, and the largest violation met: over the column's penalty, or over `unit` times its norm.
 
-    Short columns barely move the intercept, so it stands still for them, and none has to wait for the last one's step.
+    Short columns barely move the intercept, so it is held fixed for them, which removes a dependency between steps.
     """
     worst, first_level = 0.0, level
     for place in order:
@@ -107,7 +109,7 @@ def _sweep(
 
 
 @helper
-def _jump(
+def _try_extrapolation(
     A: _Columns, terms: Terms, lam: float, aim: Floats, v: Floats, residual: Floats, level: float, trial: Floats
 ) -> float:
     """Go to `aim`, short of any breakpoint, if that lowers the objective. Returns the level."""
@@ -130,7 +132,7 @@ def _jump(
 
 @helper
 def _arrange(A: _Columns, in_play: Mask, order: Indices) -> tuple[int, int, int]:
-    """List the columns in play, long ones first. Returns both counts and the sweeps that balance their cost."""
+    """List the columns that are swept, long ones first. Returns both counts and the sweeps that balance their cost."""
     count, entries = ZERO, 0
     for j in range(len(in_play)):
         count += in_play[j]
@@ -171,13 +173,13 @@ def _descend(
     gap_ratio = 1.0
     for index, lam in enumerate(lams):
         last = lams[index - 1] if index else lam
-        for j in range(d):  # The strong rule.
+        for j in range(d):  # The sequential strong rule.
             in_play[j] = v[j] != 0 or abs(gradient[j]) >= (2 * lam - last) * terms.l1[j]
         long, count, sweeps = _arrange(A, in_play, order)
         if index > 1 and last != lams[index - 2]:
             for j in range(d):
                 aim[j] = v[j] + (lam - last) / (last - lams[index - 2]) * (v[j] - solutions[index - 2, j])
-            level = _jump(A, terms, lam, aim, v, residual, level, trial)
+            level = _try_extrapolation(A, terms, lam, aim, v, residual, level, trial)
         remembered, gap_ratio = 0, 2 * gap_ratio
 
         for round_ in range(MOST_ROUNDS):
@@ -215,7 +217,7 @@ def _descend(
                 if extrapolate(history, system, aim):
                     for j in range(d):
                         aim[j] /= A.norms[j]
-                    level = _jump(A, terms, lam, aim, v, residual, level, trial)
+                    level = _try_extrapolation(A, terms, lam, aim, v, residual, level, trial)
                 remembered = 0
         for j in range(d):
             solutions[index, j] = v[j]

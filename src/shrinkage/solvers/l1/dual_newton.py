@@ -1,4 +1,4 @@
-"""The elastic net with more active columns than rows: Newton's method on the n-dimensional dual.
+"""Semismooth Newton's method on the n-dimensional dual, for an elastic net with more active columns than rows.
 
 With a quadratic term on every column, the coefficients are a function of the residual θ: vⱼ minimizes
 hⱼ(v) − v·aⱼᵀθ. What remains is the piecewise linear equation θ = z − A v(θ), whose Jacobian is I + Σ aⱼaⱼᵀ/(lam·l2ⱼ)

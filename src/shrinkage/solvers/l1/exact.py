@@ -1,4 +1,8 @@
-"""Certified active-set solutions: from the Gram matrix first, and by QR wherever that one's certificate is weak."""
+"""The active-set method with a duality-gap check: from the Gram matrix first, and by QR where that gap is too large.
+
+An exact answer needs the active columns' Gram matrix and its factor. At one strength with hundreds of uncorrelated
+active columns, coordinate descent to a loose tolerance needs neither, and is faster.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple

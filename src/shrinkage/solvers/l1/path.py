@@ -1,4 +1,4 @@
-"""Paths of the lasso, the elastic net and bounds: on each row set's Gram matrix, or on working sets."""
+"""Warm-started paths of the lasso, the elastic net and bounds: on each row set's Gram matrix, or on working sets."""
 
 from collections.abc import Sequence
 from functools import partial

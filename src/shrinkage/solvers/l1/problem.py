@@ -1,4 +1,4 @@
-"""One row set and one target under frozen L1 terms or bounds, and where its path has got to."""
+"""One row set and one target under frozen L1 terms or bounds, with its warm start."""
 
 import copy
 from dataclasses import replace
@@ -27,7 +27,7 @@ class Problem:
         self.lam = np.inf  # its strength
         self.gradient = np.empty(0)  # its gradient, where that is known
         self._pins: tuple[Indices, Floats] = _NO_PINS
-        self._left: Floats | None = None  # what the pinned columns leave of the centred target
+        self._left: Floats | None = None  # the centred target less the pinned columns' fit
 
     def centred_target(self, block: Block) -> Floats:
         if self._left is not None:
@@ -35,7 +35,7 @@ class Problem:
         return block.targets(slice(None), self.rowset.moments.centre)[:, self.target]
 
     def pinned(self, block: Block, columns: Indices, values: Floats) -> "Problem":
-        """What is left to the other columns once these have `values`."""
+        """The problem in the other columns, with these fixed at `values`."""
         if not len(columns):
             return self
         fitted = block.project(np.arange(block.n_rows), columns, self.rowset.moments.centre, values[:, None])[:, 0]

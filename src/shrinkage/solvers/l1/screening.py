@@ -1,6 +1,8 @@
 """Screening: the KKT check of the columns outside a working set, which is the one step that reads all of X.
 
 The same gradients, extrapolated as in the sequential strong rule, rank the candidates for the next working set.
+
+On wide dense data these passes, over X or its float32 copy, are limited by memory bandwidth.
 """
 
 from collections.abc import Sequence
@@ -23,7 +25,7 @@ ROUGH_SHARE = 0.01
 SINGLE_RANGE = 1e15
 # Uncentred, a column this many standard deviations from zero may double the rounding, if the rows are sorted by y.
 DOUBLING = 25
-# A score above this marks a column that violates its condition at the first unfinished strength.
+# A score above this marks a column that violates its KKT condition at the first unfinished strength.
 VIOLATOR = 1e3
 # Columns that are checked at all strengths while their limits are in the nearest cache.
 TOGETHER = 512
@@ -83,7 +85,7 @@ class Screen:
 
 @helper
 def _limit(l1: float, norm: float, uncertainty: float, scale: float) -> float:
-    """The dual norm above which a column outside the working set has to be looked at."""
+    """The dual norm above which a column outside the working set may violate the KKT conditions."""
     return max(l1 - uncertainty * norm, FORGIVEN * EPSILON * norm * scale, 1e-300)
 
 

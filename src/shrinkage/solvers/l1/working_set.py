@@ -1,4 +1,4 @@
-"""Working sets, for L1 paths with too many columns for a Gram matrix: solve on a few, then check all the others.
+"""A working-set method, for L1 paths too wide for a Gram matrix: solve on a few columns, then KKT-check the others.
 
 Every problem (a fold and a target) advances in step. A round solves a batch of strengths on each one's working
 set; one pass over X then gives the gradient of every column at every strength for every problem. Strengths up to
@@ -39,7 +39,7 @@ LEAST_ADMITTED = 150
 WORTH_PINNING = 150
 # An inactive column costs coordinate descent little, and a missed one costs it the whole batch.
 PROMISING_FOR_DESCENT = 0.7
-# A batch goes on for this many strengths past the one at which a column that found no room should enter.
+# A batch goes on for this many strengths past the one at which a column left out for lack of room should enter.
 BEYOND_PREDICTED = 3
 # The Gram matrices of all problems may always hold this many numbers between rounds.
 KEPT_PRODUCTS = 3e7
@@ -48,7 +48,7 @@ _CrossQuery: TypeAlias = tuple[Selection, Floats, Indices, int]
 
 
 def solve_on_working_sets(problems: Sequence[Problem], lams: Floats, lead: int, plan: Plan) -> list[Fits]:
-    """Each problem's fits at lams[lead:], which the others only lead to. On wide data they must lie close together."""
+    """Each problem's fits at lams[lead:], after warm starts at the others. Wide data needs a fine grid."""
     if cold := [problem for problem in problems if not len(problem.gradient)]:
         nothing = [(np.empty(0, np.intp), np.empty((1, 0)))] * len(cold)
         for problem, gradient in zip(cold, gradients(cold, nothing, rough=False), strict=True):
@@ -101,7 +101,7 @@ class _Path:
         self._rising, self._movable = (-lams).tolist(), problem.terms.movable
         self._unpenalized = self._movable & (problem.terms.l1 == 0)
         if self._unpenalized.sum() > problem.rowset.moments.rows and not (lams[-1] and problem.terms.l2.any()):
-            self._unpenalized[:] = False  # A few of them already fit all that they can, so they wait their turn too.
+            self._unpenalized[:] = False  # A few of them already fit all that they can, so they are screened too.
         self.parts: list[Fits] = []
         self.lead, self.stride, self.progressed, self.plan = lead, STRIDE, True, plan
         self.done, self.end = 0, self._stride_from(0, STRIDE)
@@ -154,7 +154,7 @@ class _Path:
                 predicted = float(self.score[candidates].min()) * self._rising[self.end - 1]
                 self.end = min(self.end, max(bisect_right(self._rising, predicted), self.done) + BEYOND_PREDICTED)
         self.keep[candidates] = True
-        if len(self.columns) < 2 * LEAST_ADMITTED:  # Too few to be worth letting go and fetching again.
+        if len(self.columns) < 2 * LEAST_ADMITTED:  # Too few to be worth dropping and fetching again.
             self.keep[self.columns] = True
         if self.keep[self._movable].all():  # Nothing can be missed, so only a strength of zero ends the batch early.
             self.end = max(self.end, self._stride_from(self.done, ENDLESS_STRIDE))
@@ -228,7 +228,7 @@ class _Path:
         self.stride = max(self.stride**LENGTHENING, LONGEST_STRIDE) if passed == len(lams) else STRIDE
         # The next batch ends a stride past this one, but at most two past what is final.
         self.end = self._stride_from(min(self.end, self._stride_from(self.done, self.stride)), self.stride)
-        if passed:  # Without progress nothing is let go, so the working set grows and the rounds must end.
+        if passed:  # Without progress no column is dropped, so the working set grows and the rounds must end.
             self._keep_used(columns, solved.values[passed - 1 :])
         seen = slice(min(passed, len(lams) - 1), passed + self.end - self.done)
         self._rank(gradients[seen], lams[seen], scales[seen][0], rough=rough)

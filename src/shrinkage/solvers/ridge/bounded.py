@@ -19,9 +19,9 @@ from shrinkage.solvers.ridge.spectrum import Spectrum
 from shrinkage.solvers.ridge.svd import from_factor
 
 # A ridge whose penalty is this share of the null loss finds the bounds that hold in the limit. Stronger ones
-# lead to it.
+# warm-start it.
 TIE_BREAKER, APPROACH = 1e-10, (1e9, 1e7, 1e5, 1.0)
-# A gradient of this share of the greatest possible is neither rounding nor a negligible penalty's.
+# A gradient above this share of ‖xⱼ‖‖y‖ is due neither to rounding nor to a negligible penalty.
 BINDING = 1e-7
 # Two fits are equally good if their fitted values agree to this share of the target's length.
 SAME_FIT = 1e-10

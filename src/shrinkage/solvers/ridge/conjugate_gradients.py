@@ -1,4 +1,4 @@
-"""Conjugate gradients for symmetric systems that are known only by their products."""
+"""Conjugate gradients and multi-shift Lanczos, for symmetric systems that are known only by their products."""
 
 from collections.abc import Callable
 from typing import TypeAlias

@@ -12,7 +12,7 @@ from shrinkage.solvers.ridge.spectrum import Spectrum
 def dual_coefficients(
     rowset: RowSet, terms: Terms, spectrum: Spectrum | None, lams: Floats, fits: Fits
 ) -> Floats | None:
-    """(targets, rows): the weighted residuals over lam or, where rounding would swamp that, their part that counts."""
+    """(targets, rows): the weighted residuals over lam or, where rounding would dominate, their part in X's range."""
     if (block := rowset.source.block) is None or (spectrum is None and not lams.all()):
         return None
     deltas = fits.dense()[0]

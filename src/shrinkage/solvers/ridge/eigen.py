@@ -1,4 +1,4 @@
-"""The fast routes to a `Spectrum`: eigenvectors of AᵀA on tall data, and of AAᵀ on wide data.
+"""A `Spectrum` by eigendecomposition or Cholesky factorization: of AᵀA on tall data, and of AAᵀ on wide data.
 
 Both square the condition number, so each records its extreme eigenvalues, or gives up by returning None.
 """
@@ -132,8 +132,8 @@ def from_gram(
     return Spectrum(columns, eigenvalues, loadings, rss, basis, extremes=resolvent.extremes, only=degrees)
 
 
-def _set_apart(products: Floats, fixed: Floats, value: float) -> None:
-    """Take the intercept's and the free columns' directions out, and give them this eigenvalue."""
+def _deflate(products: Floats, fixed: Floats, value: float) -> None:
+    """Deflate the intercept's and the free columns' directions, and give them this eigenvalue."""
     overlap = products @ fixed
     half = fixed @ (fixed.T @ overlap + value * np.eye(fixed.shape[1])) / 2 - overlap
     add_low_rank(products, np.ascontiguousarray(np.hstack([half, fixed])), np.hstack([fixed, half]).T.copy())
@@ -172,10 +172,10 @@ def from_row_products(
 
     resolvent = None
     if only is not None:
-        _set_apart(products, fixed, typical)
+        _deflate(products, fixed, typical)
         resolvent = _resolvent(products if only else products.copy(), diagonal, rounding, only)
     if resolvent is None and not only:
-        _set_apart(products, fixed, -typical)
+        _deflate(products, fixed, -typical)
         resolvent = _resolvent(products, diagonal, rounding, None, fixed.shape[1])
         if resolvent is not None and only == 0:
             resolvent = _without_zeros(resolvent, sizes, rounding)

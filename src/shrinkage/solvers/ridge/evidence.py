@@ -1,4 +1,4 @@
-"""The evidence of a Gaussian linear model, and the variances that maximize it.
+"""Empirical Bayes: the evidence (marginal likelihood) of a Gaussian linear model, and the variances that maximize it.
 
 With the intercept integrated out, n − 1 observations remain. In a spectrum's directions they are independent: loading k
 has variance noise / (1 − filterₖ), and the others have variance noise, where lam = noise / (prior · total weight).

@@ -14,7 +14,7 @@ from shrinkage.solvers.ridge.evidence import maximize_evidence
 from shrinkage.solvers.ridge.spectrum import TRUSTED_CONDITION, Spectrum
 from shrinkage.solvers.ridge.svd import from_factor
 
-# Unseen directions are listed one by one unless they outnumber those seen by more than this.
+# A basis of X's null space is stored unless its dimension exceeds the rank by more than this.
 FEW_UNSEEN = 100
 
 
@@ -67,8 +67,8 @@ class Posterior:
     def covariance(self, rowset: RowSet, prior: Prior) -> tuple[Floats, Floats, Floats]:
         """B, v and p such that the covariance over the noise variance is B·diag(v)·Bᵀ + diag(p).
 
-        Directions that the data has not seen keep their prior. They are listed where they are few; on wide data
-        they are all of the prior less its part in the directions seen.
+        Directions in X's null space keep their prior. They are listed where they are few; on wide data
+        they are all of the prior less its part in the row space.
         """
         spectrum, d, total = self.spectrum, len(rowset.norms), self.lam * rowset.moments.weight
         basis, variances = np.zeros((d, len(spectrum.eigenvalues))), spectrum.filters(self.lam)

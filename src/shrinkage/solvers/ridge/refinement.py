@@ -1,4 +1,4 @@
-"""Iterative refinement of a ridge or least-squares fit, with residuals and gradients in doubled precision.
+"""Iterative refinement of a ridge or least-squares fit, with residuals and gradients in double-double arithmetic.
 
 The spectrum only has to give the direction of each correction, so the result is limited by the data's own rounding
 and not by the condition number.
@@ -20,7 +20,7 @@ from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.ridge.spectrum import TRUSTED_CONDITION, Spectrum
 
 # Below this condition number the first answer has twelve digits, and large data is not read again for more.
-# Sparse rows are refined as dense ones, and each target costs a pass, so both wait for greater need.
+# Sparse rows are refined as dense ones, and each target costs a pass, so both are refined only when worse conditioned.
 WELL_CONDITIONED = 1e4
 # Up to this many cells, refining costs too little to skip.
 SMALL = 20_000
@@ -65,7 +65,7 @@ def refine(
 
 
 def _add(first: Floats, second: Floats) -> Floats:
-    """The sum of two arrays of doubled numbers: [0] holds the values and [1] their remainders."""
+    """The sum of two arrays of double-double numbers: [0] holds the values and [1] their remainders."""
     total = first[0] + second[0]
     part = total - first[0]
     return np.stack([total, first[1] + second[1] + ((first[0] - (total - part)) + (second[0] - part))])

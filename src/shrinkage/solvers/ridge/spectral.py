@@ -2,6 +2,9 @@
 
 The spectrum comes from cross-products (`eigen.py`) while those are accurate at the strengths asked for, and otherwise
 from the singular vectors of the rows (`svd.py`).
+
+Least squares on small sparse data is factored too: an iteration would be faster, but cannot resolve the small
+singular values that decide the rank.
 """
 
 from collections.abc import Sequence
@@ -28,7 +31,7 @@ from shrinkage.solvers.ridge.svd import from_factor
 
 class SpectralSolver(PathSolver):
     def __init__(self, rowsets: Sequence[RowSet], penalty: Penalty, plan: Plan, kept: Mask | None = None) -> None:
-        """Columns outside `kept` are fixed. Of the bounds, only those that fix a column are heeded."""
+        """Columns outside `kept` are fixed. Of the bounds, only those that fix a column are applied."""
         super().__init__(rowsets, penalty, plan)
         self._kept, self._wide = kept, not plan.summaries
         self._spectra: dict[int, Spectrum] = {}

@@ -1,4 +1,4 @@
-"""The accurate route to a `Spectrum`: singular vectors of the rows, or of their QR factor.
+"""A `Spectrum` by singular value decomposition of the rows or their QR factor, where cross-products lose digits.
 
 Rank is decided with each column divided by its own rounding noise, so it does not depend on units: a small column
 is a real direction, and what only rounding separates is not. The penalty's scaling comes afterwards.

@@ -1,6 +1,6 @@
-"""The subset of columns with the least residual sum of squares, for every size, with a proof.
+"""Best-subset selection by branch and bound: the least residual sum of squares for every size, with a proof.
 
-Forward selection gives a first record for each size. Two exact searches then share the records: branch and
+Forward selection gives a first incumbent (`Records`) for each size. Two exact searches then share them: branch and
 bound, which is quick when leaving out a column shows in the fit, and a scan of all subsets of one size, whose
 cost is known in advance. The tree runs first, and a size is scanned once the tree has spent about that cost.
 The schedule counts arithmetic steps, so only the time limit makes a result depend on the clock.
@@ -21,7 +21,7 @@ from shrinkage.solvers.subsets.records import Records, record
 from shrinkage.solvers.subsets.scan import scan, scan_work
 from shrinkage.solvers.subsets.tree import Tree
 
-SLICE = 30_000_000  # arithmetic steps between looks at the clock: some tens of milliseconds
+SLICE = 30_000_000  # arithmetic steps between checks of the time limit: some tens of milliseconds
 MOST_TREE_ENTRIES = 2**24  # 128 MB of factors, and at most as much of inverses
 MOST_TREE_COLUMNS = 1200  # the root's QR cannot be interrupted, and takes about 0.1 s here
 
@@ -138,7 +138,7 @@ class _Search:
                 yield
 
     def lower_bounds(self) -> Floats:
-        """Per size, a bound on every subset that may still beat the bar."""
+        """Per size, a bound on every subset that may still beat the incumbent."""
         vectors = self.records.vectors
         out_of_reach = vectors[-1, ~vectors[:-1].any(axis=0)]  # of a triangular factor, the full fit's residual
         bounds = np.full(len(self.records.bar), out_of_reach @ out_of_reach)

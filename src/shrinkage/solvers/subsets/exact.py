@@ -1,4 +1,4 @@
-"""The exact search on several row sets under one time limit, with the least-squares fit of each subset found."""
+"""Best-subset selection on several row sets under one time limit, with the least-squares fit of each subset found."""
 
 import math
 import time

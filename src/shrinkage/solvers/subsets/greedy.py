@@ -1,8 +1,10 @@
-"""Forward selection and orthogonal matching pursuit, by growing one triangular factor a row at a time.
+"""Forward stepwise selection and orthogonal matching pursuit, by updating a Cholesky factor a row at a time.
 
 `forward_step.py` chooses each column. A step needs only the chosen column's row of the
 Gram matrix: from the summaries on tall data, and otherwise from a pass, which all row sets share and which also
 brings the rows of the runners-up. A row set whose cross-products lose too many digits is done again on a root factor.
+
+With only a few hundred rows the runners-up change at every step, so each column that is added costs a pass.
 """
 
 from collections.abc import Sequence
@@ -39,7 +41,7 @@ LARGEST_SPARSE_FACTOR = 2e5
 SPARSE_GROWTH = 4
 # A pass takes little longer for this many rows than for one. Those of so many passes are kept.
 ROWS_PER_PASS, KEPT_PASSES = 16, 4
-# With fewer rows of data, each step upsets the order of the runners-up.
+# With fewer rows of data, each step changes the order of the runners-up.
 STEADY_ROWS = 400
 # Every size is tried among up to this many columns. Among more, a search starts with few sizes.
 ALL_SIZES = 100
@@ -98,12 +100,12 @@ class GramSteps:
         return self._break_tie(step)
 
     def _break_tie(self, step: Step) -> int:
-        """Cross-products are too rough to overrule the first column, but they can call for a second look."""
+        """Cross-products are too inexact to break a tie, so they keep the first column and may ask for a QR check."""
         self._doubtful |= step.best != step.first
         return step.first
 
     def worth_fetching(self, column: int, count: int) -> list[int]:
-        """`column`, and others that are likely to follow it, `count` at most. Unlikely ones' rows are let go."""
+        """`column`, and others that are likely to follow it, `count` at most. Unlikely ones' rows are dropped."""
         likely = [int(j) for j in self._waiting[:count]]
         if count > 1 and not likely and (size := min(KEPT_PASSES * count, len(self._gains))):
             best = np.argpartition(self._gains, -size)[-size:]

@@ -1,4 +1,4 @@
-"""Columns projected out of a root factor one at a time, which never squares the condition number."""
+"""Modified Gram–Schmidt on a root factor, a column at a time, which never squares the condition number."""
 
 import numpy as np
 

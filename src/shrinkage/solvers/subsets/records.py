@@ -1,4 +1,4 @@
-"""The best subset found so far of each size, which every search shares, and the greedy ways to improve it."""
+"""The incumbents: the best subset so far of each size, which every search shares. Greedy swaps improve them."""
 
 import math
 from collections.abc import Iterator
@@ -80,7 +80,7 @@ def offer(subset: Indices, size: int, vectors: Floats, noise: Floats, best: Indi
     """Refit subset[:size] by modified Gram–Schmidt, and record it if it beats the bar. Returns the work done.
 
     Every record passes here or through the greedy start, so a search's own rounding never reaches the result.
-    A subset is turned down if its columns have a combination that is no larger than the noise of one term.
+    A subset is rejected if its columns have a combination that is no larger than the noise of one term.
     """
     m = vectors.shape[1]
     work: int = (m + size) * (size + 2) ** 2

@@ -1,4 +1,4 @@
-"""Every subset of one small size, at a few arithmetic steps each. Wide data allows no useful bound.
+"""Exhaustive search of one small size: every subset, at a few arithmetic steps each. Wide data allows no useful bound.
 
 All but the last three columns are projected out of the data. The last three are screened from blocks of
 inner products, with a margin for the digits that those lose, and one that may beat the record is refitted.

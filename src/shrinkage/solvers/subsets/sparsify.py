@@ -1,4 +1,4 @@
-"""A sparse approximation of any vector, with an error that does not depend on its length."""
+"""Hard thresholding: a sparse approximation of any vector, with an error that does not depend on its length."""
 
 import math
 from fractions import Fraction
@@ -15,6 +15,18 @@ def sparsify(w: Any, eps: float) -> Floats:
 
     With k entries kept, each dropped one is at most ‖w‖₁/k, so their squares sum to at most ‖w‖₁²/k.
     Among equal entries the earlier ones are kept.
+
+    Parameters
+    ----------
+    w : array-like of shape (n,)
+        Finite real numbers.
+    eps : float
+        The error allowed, as a share of ‖w‖₁.
+
+    Returns
+    -------
+    ndarray of shape (n,)
+        The sparse copy.
     """
     scalars.positive("eps", eps)
     given = np.asarray(w)

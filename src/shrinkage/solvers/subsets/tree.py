@@ -4,7 +4,7 @@ A node has some fixed columns and n candidates, and stands for all subsets in be
 run of its candidates with each one further candidate. Child j fixes the first j candidates, drops the next,
 and is left with the subsets that add two or more of the rest.
 
-Each node puts first the candidates whose loss costs most, so that the largest subtrees lack the most useful
+Each node puts first the candidates whose removal costs most, so that the largest subtrees lack the most useful
 columns. A child is skipped when, at every size, its bound is no lower than the record.
 """
 
