@@ -135,3 +135,11 @@ def test_a_reformatted_file_is_the_same_model(path):
     path.write_text(text, encoding="utf-8-sig", newline="\r\n")
     save(sh.load(path), path)
     assert np.array_equal(sh.load(path).coef_, sh.load(FOLDER / "Stack.json").coef_)
+
+
+def test_a_reading_option_of_the_wrong_type_is_named(path):
+    document = json.loads((FOLDER / "TableModel.json").read_text())
+    document["model"]["parameters"]["read_options"]["ReadOptions"]["separator"] = [1]
+    path.write_text(json.dumps(document))
+    with pytest.raises(ValueError, match="read_options do not make a ReadOptions"):
+        sh.load(path)

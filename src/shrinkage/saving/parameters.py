@@ -68,7 +68,7 @@ def build(kind: type, data: Any, place: Place) -> Any:
     values = {name: read_value(part, place.at(name)) for name, part in given.items()}
     try:
         return kind(**values)
-    except (TypeError, ValueError, OverflowError) as problem:
+    except (AttributeError, TypeError, ValueError, OverflowError) as problem:
         raise Mismatch(f"{place.path} do not make a {kind.__name__} ({problem})") from None
 
 
