@@ -109,6 +109,7 @@ def test_changed_bytes_never_change_a_prediction(path, file, where, cut, new):
         (lambda d: d["model"]["coefficients"].pop(), r"coefficients has the shape \(3,\), where \(4,\)"),
         (lambda d: d["model"].update(intercept="nan"), "intercept holds NaN"),
         (lambda d: d["model"].update(intercept=1.5), "checksum"),
+        (lambda d: d["model"].update(target_names=["u", "v"]), "target_names must have one name for each target"),
         (lambda d: d["model"].update(predict=1), "unknown part 'predict'"),
         (lambda d: d["model"]["parameters"].update(alpha=1), "'alpha', which is no parameter of Lasso"),
         (lambda d: d["model"]["parameters"].update(cv={"Popen": {}}), "cv is a 'Popen'"),
@@ -134,3 +135,11 @@ def test_a_reformatted_file_is_the_same_model(path):
     path.write_text(text, encoding="utf-8-sig", newline="\r\n")
     save(sh.load(path), path)
     assert np.array_equal(sh.load(path).coef_, sh.load(FOLDER / "Stack.json").coef_)
+
+
+def test_a_reading_option_of_the_wrong_type_is_named(path):
+    document = json.loads((FOLDER / "TableModel.json").read_text())
+    document["model"]["parameters"]["read_options"]["ReadOptions"]["separator"] = [1]
+    path.write_text(json.dumps(document))
+    with pytest.raises(ValueError, match="read_options do not make a ReadOptions"):
+        sh.load(path)
