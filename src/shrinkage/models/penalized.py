@@ -269,6 +269,7 @@ class PenalizedModel(LinearModel):
             self._record_inner(fits, penalty.rest)
             return
         solution = solver.finish(lams, fits)
+        self.gap_ = self._per_fit(solution.fits.gaps[0])
         deltas, error = solution.fits.dense()[0], solution.training_error
         error = training_errors(solution.fits, whole) if error is None else error
         self._record(whole, penalty.coefs(deltas), solution.intercepts, error)
