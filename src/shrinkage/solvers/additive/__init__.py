@@ -1,0 +1,1 @@
+"""Penalized additive models: local bases, with strengths chosen by the evidence."""

@@ -1,0 +1,84 @@
+"""An additive model's terms side by side: from local functions, where rows are sparse, to modes, where priors are."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, reduce
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from shrinkage.arrays import Floats
+from shrinkage.designs.block import Block
+from shrinkage.designs.source import add_each
+from shrinkage.features.smooths import Smooth, local_form
+from shrinkage.features.splines import Local
+from shrinkage.runtime.threads import parallel_map, spans
+from shrinkage.solvers.additive.basis_rows import BasisRows
+from shrinkage.solvers.ridge.variance_components import Components
+
+# A category with more levels than this is eliminated by its Schur complement, if it is the largest.
+WORTH_ELIMINATING = 60
+# Entries of the local bases that are held at once for rows that are not kept.
+HELD_ENTRIES = 2_000_000
+
+
+def column_of(block: Block, column: int) -> Floats:
+    """Column −1 stands for the rows' groups."""
+    if column < 0:
+        return np.asarray(block.keys, np.float64)
+    values = block.X[:, [column]]
+    return np.asarray(values.toarray() if sp.issparse(values) else values, np.float64)[:, 0]
+
+
+class AdditiveDesign:
+    def __init__(self, smooths: Sequence[Smooth]) -> None:
+        plain = [smooth for smooth in smooths if smooth.rotation is None and smooth.size > WORTH_ELIMINATING]
+        largest = max(plain, key=lambda smooth: smooth.size, default=None)
+        self.smooths = sorted(smooths, key=lambda smooth: smooth is largest)
+        self.dense = 1 + len(smooths) - (largest is not None)  # terms, with the intercept
+        self.functions = _slices([1, *(smooth.size for smooth in self.smooths)])
+        self.modes = _slices([1, *(smooth.components.shape[1] for smooth in self.smooths)])
+        self.strengths = _slices([len(smooth.components) for smooth in self.smooths])
+        self._rotations = [None, *(smooth.rotation for smooth in self.smooths)]
+
+    @cached_property
+    def components(self) -> Components:
+        matrix = sp.block_diag([np.zeros((0, 1)), *(smooth.components for smooth in self.smooths)], format="csr")
+        return Components(sp.csr_array(matrix), np.arange(matrix.shape[1]) == 0)
+
+    def to_functions(self, values: Floats) -> Floats:
+        """Coefficients along the last axis, which may stop after the dense terms."""
+        parts = zip(self.modes, self._rotations, strict=True)
+        return np.concatenate([values[..., s] if T is None else values[..., s] @ T.T for s, T in parts], axis=-1)
+
+    def to_modes(self, values: Floats) -> Floats:
+        """Products with the functions, likewise."""
+        parts = zip(self.functions, self._rotations, strict=True)
+        return np.concatenate([values[..., s] if T is None else values[..., s] @ T for s, T in parts], axis=-1)
+
+    def both_sides(self, matrix: Floats, *, to_modes: bool) -> Floats:
+        """A Gram matrix to modes, or a covariance to functions. It has rows for the dense terms only."""
+        change = self.to_modes if to_modes else self.to_functions
+        return np.ascontiguousarray(change(change(matrix).T).T)
+
+    def rows(self, block: Block, known: dict[Any, Local] | None = None) -> BasisRows:
+        """`known` keeps the terms' local forms for the next design on the same rows."""
+        known = {} if known is None else known
+
+        def local(smooth: Smooth) -> Local:
+            return local_form(smooth.bases, [column_of(block, basis.column) for basis in smooth.bases])
+
+        new = [smooth for smooth in self.smooths if smooth.bases not in known]
+        known.update(zip((s.bases for s in new), parallel_map(local, new, 500 * block.n_rows * len(new)), strict=True))
+        return BasisRows([known[s.bases] for s in self.smooths], [s.size for s in self.smooths], block.n_rows)
+
+    def over(self, block: Block, function: Callable[[Block, BasisRows], list[Any]]) -> list[Any]:
+        """The sums of `function` over pieces of a block."""
+        pieces = spans(block.n_rows, -(-block.n_rows * len(self.functions) // HELD_ENTRIES))
+        parts = (block.subset(np.arange(piece.start, piece.stop)) for piece in pieces) if len(pieces) > 1 else [block]
+        return reduce(add_each, (function(part, self.rows(part)) for part in parts))
+
+
+def _slices(sizes: Sequence[int]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]).tolist())]

@@ -1,0 +1,144 @@
+"""Coefficients and strengths of an additive model under any loss, by the Laplace approximation.
+
+Fisher scoring alternates with the evidence's updates on its working response (penalized quasi-likelihood). Classes
+take turns. Squared error needs one pass. Other losses keep their Gram matrix until the linear predictor has moved.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from shrinkage.arrays import Floats
+from shrinkage.designs.block import Block
+from shrinkage.losses.base import Loss
+from shrinkage.losses.squared import SQUARED
+from shrinkage.solvers.additive.basis_rows import BasisRows
+from shrinkage.solvers.additive.design import AdditiveDesign
+from shrinkage.solvers.ridge.variance_components import MOST, GaussianFit, Products, maximize
+
+Pass: TypeAlias = Callable[[Callable[[Block, BasisRows], list[Any]]], list[Any]]  # sums a function over the rows
+
+MOST_ROUNDS, STEPS_PER_ROUND, MOST_STEPS = 25, 4, 40
+# A gain in log evidence, or in penalized log likelihood, that changes no prediction that matters.
+SETTLED = 0.2
+# The Gram matrix is formed again once the linear predictor has moved by this much, in root mean square.
+STALE = 0.15
+# A new component starts out able to explain this share of the residual variance.
+FIRST_SHARE = 0.02
+# Under the logit link a term's prior variance stays below this, so that separable classes have a finite fit.
+WIDEST_LOG_ODDS = 100.0
+
+
+@dataclass
+class AdditiveFit:
+    design: AdditiveDesign
+    loss: Loss
+    level: Floats  # (outputs,): taken out of the intercept, so that a large mean costs no digits
+    coefs: Floats  # (outputs, modes)
+    scales: Floats  # (outputs, components): each τ; NaN until it has one
+    posteriors: list[GaussianFit] = field(default_factory=list)
+    estimates_threshold: bool = False  # Huber's
+
+    def functions(self) -> Floats:
+        """The coefficients of the local functions."""
+        coefs = self.design.to_functions(self.coefs)
+        coefs[:, 0] += self.level
+        return coefs
+
+    def on(self, design: AdditiveDesign) -> "AdditiveFit":
+        """The same fit as a start for other terms."""
+        coefs, scales = (
+            np.zeros((len(self.coefs), design.modes[-1].stop)),
+            np.full((len(self.coefs), design.components.matrix.shape[0]), np.nan),
+        )
+        coefs[:, 0], old = self.coefs[:, 0], {id(smooth): k for k, smooth in enumerate(self.design.smooths)}
+        for k, smooth in enumerate(design.smooths):
+            if (j := old.get(id(smooth))) is not None:
+                coefs[:, design.modes[k + 1]] = self.coefs[:, self.design.modes[j + 1]]
+                scales[:, design.strengths[k]] = self.scales[:, self.design.strengths[j]]
+        return replace(self, design=design, coefs=coefs, scales=scales)
+
+
+def linear_predictors(functions: Floats, block: Block, rows: BasisRows) -> Floats:
+    eta = rows.times(functions)
+    return eta if block.offset is None else eta + block.offset.T
+
+
+def information(loss: Loss, eta: Floats) -> Floats:
+    """The expected curvature, which is Fisher scoring's working weight."""
+    return np.maximum(loss.curvature(loss.mean(eta)[0], eta).own(), 1e-12 * (loss.link == "logit"))
+
+
+def _sums(loss: Loss, functions: Floats, output: int, dense: int, block: Block, rows: BasisRows) -> list[Any]:
+    """The loss, its gradient and Pearson's χ²; and, unless `dense` is 0, the Gram matrix."""
+    eta = linear_predictors(functions, block, rows)
+    value, residuals, _ = loss.evaluate(block.Y[:, 0], eta)
+    weights, weighted = information(loss, eta)[output], block.weights * residuals[output]
+    sums = [block.weights @ value, rows.transposed_times(weighted), weighted @ (residuals[output] / weights)]
+    return [*sums, *rows.gram(block.weights * weights, dense)] if dense else sums
+
+
+def _value(loss: Loss, functions: Floats, block: Block, rows: BasisRows) -> list[Any]:
+    with np.errstate(over="ignore", invalid="ignore"):
+        return [block.weights @ loss.evaluate(block.Y[:, 0], linear_predictors(functions, block, rows)).value]
+
+
+def fit_additive(start: AdditiveFit, over_rows: Pass, count: int) -> AdditiveFit:
+    """The rows' weights must average one over the `count` that have any."""
+    fit, design, loss = replace(start, coefs=start.coefs.copy(), scales=start.scales.copy()), start.design, start.loss
+    grams: dict[int, tuple[Floats, Floats]] = {}
+    moved, posteriors, quadratic = np.full(loss.outputs, np.inf), {}, loss == SQUARED
+    for _ in range(1 if quadratic else MOST_ROUNDS):
+        gain = 0.0
+        for output, coefs in enumerate(fit.coefs):
+            dense = design.dense * bool(moved[output] > STALE)
+            value, gradient, pearson, *gram = over_rows(partial(_sums, loss, fit.functions(), output, dense))
+            if gram:
+                grams[output], moved[output] = (design.both_sides(gram[0], to_modes=True), gram[1]), 0
+            gradient = design.to_modes(gradient)
+            products = Products(*grams[output], gradient, pearson, count - 1)
+            fitted = products.times(coefs)
+            products = products._replace(xy=gradient + fitted, yy=pearson + coefs @ (2 * gradient + fitted))
+
+            classes, weight = loss.link == "logit", products.gram[0, 0]
+            first = FIRST_SHARE * (weight if classes else count) / design.components.reach(products)
+            most = WIDEST_LOG_ODDS * weight if classes else MOST / 10
+            scales = np.where(np.isnan(fit.scales[output]), first, fit.scales[output])
+            steps, noise = MOST_STEPS if quadratic else STEPS_PER_ROUND, 1.0 if classes else None
+            fit.scales[output], posterior = maximize(
+                products, design.components, scales, noise, tol=SETTLED, steps=steps, most=most
+            )
+            posteriors[output], step, before = posterior, posterior.coefs - coefs, coefs.copy()
+            coefs += step
+            if quadratic:
+                break
+            precisions = np.divide(1, posterior.variances, out=np.zeros(len(step)), where=posterior.variances > 0)
+            objective = value + precisions @ before**2 / 2
+            for _ in range(30):
+                if over_rows(partial(_value, loss, fit.functions()))[
+                    0
+                ] + precisions @ coefs**2 / 2 <= objective + 1e-9 * abs(objective):
+                    break
+                coefs -= (step := step / 2)
+            size = max(step @ products.times(step), 0.0)
+            gain += size / posterior.noise / 2
+            moved[output] += (size / weight) ** 0.5 * (loss.link != "identity")
+        if gain < SETTLED * loss.outputs * 2:
+            break
+    return replace(fit, posteriors=list(posteriors.values()))
+
+
+def left_out(fit: AdditiveFit, block: Block, rows: BasisRows) -> Floats:
+    """Each row's linear predictor had it been left out, by one Newton step: (outputs, rows)."""
+    eta = linear_predictors(fit.functions(), block, rows)
+    residuals, weights = fit.loss.evaluate(block.Y[:, 0], eta).gradient, information(fit.loss, eta)
+    for output, posterior in enumerate(fit.posteriors):
+        covariance, diagonal = posterior.covariance()
+        forms = block.weights * rows.quadratic_forms(
+            fit.design.both_sides(covariance, to_modes=False), diagonal, fit.design.dense
+        )
+        eta[output] -= residuals[output] * forms / np.maximum(1 - weights[output] * forms, 1e-3)
+    return eta

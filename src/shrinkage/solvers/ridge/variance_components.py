@@ -1,0 +1,165 @@
+"""A strength for each group of coefficients, by maximizing the evidence (REML) on the cross-products.
+
+Coefficient i has the prior variance noise · Σⱼ τⱼ·Kⱼᵢ, for given components K. MacKay's fixed-point update multiplies
+τⱼ by the ratio of what its coefficients explain to what noise alone would. A ratio that keeps its direction is raised
+to a growing power, for as long as the evidence rises.
+
+The last coefficients may be the levels of one category. Their block of the Gram matrix is diagonal, and is eliminated
+by its Schur complement.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkage.arrays import Floats, Mask, Matrix
+from shrinkage.runtime.arithmetic import EPSILON
+from shrinkage.runtime.lapack import cholesky, invert_triangle
+from shrinkage.runtime.threads import all_blas_threads, checkpoint
+
+# A component's prior explains between these multiples of one row's noise, summed over the rows. The first is nothing,
+# and the second, which a free coefficient has, leaves the Cholesky factor four digits.
+LEAST, MOST = 1e-5, 1e12
+GROWTH, HIGHEST_POWER, LONGEST_STEP = 1.6, 8.0, 3.0
+
+
+class Products(NamedTuple):
+    """Of the weighted columns A and target z. `gram` lacks the rows of the diagonal block."""
+
+    gram: Floats  # (dense, all)
+    diagonal: Floats  # (all − dense,)
+    xy: Floats
+    yy: float
+    count: float  # rows, less the free coefficients
+
+    @property
+    def squares(self) -> Floats:
+        return np.append(self.gram.diagonal(), self.diagonal)
+
+    def times(self, v: Floats) -> Floats:
+        dense = len(self.gram)
+        return np.append(self.gram @ v, v[:dense] @ self.gram[:, dense:] + self.diagonal * v[dense:])
+
+
+class GaussianFit:
+    """The posterior under given prior variances, which are relative to the noise. None estimates the noise."""
+
+    def __init__(self, products: Products, variances: Floats, noise: float | None) -> None:
+        self.products, self.variances, dense = products, variances, len(products.gram)
+        self._used = used = np.flatnonzero(variances[:dense])
+        self._roots = roots = np.sqrt(variances[used])
+        gram = products.gram if len(used) == dense else products.gram[used]
+        scaled = gram[:, :dense] * roots[:, None] if len(used) == dense else gram.take(used, axis=1) * roots[:, None]
+        scaled *= roots
+        scaled.flat[:: len(used) + 1] += 1
+        # Each level's posterior variance, and its regression on the other columns, were those known.
+        pivots = 1 + variances[dense:] * products.diagonal
+        self._own = variances[dense:] / pivots
+        self._links = gram[:, dense:] * roots[:, None] * np.sqrt(self._own)
+        with all_blas_threads(len(used) ** 2 * len(variances) * 10):
+            if len(pivots):
+                scaled -= self._links @ self._links.T
+            if not cholesky(scaled):
+                raise np.linalg.LinAlgError("The posterior precision has lost its digits.")
+            log_determinant = 2 * np.log(scaled.diagonal()).sum() + np.log(pivots).sum()
+            invert_triangle(scaled)
+        self._inverse = scaled.T  # of the lower Cholesky factor
+        self.coefs = self.solve(products.xy)
+        misfit = max(products.yy - self.coefs @ products.xy, EPSILON * products.yy, 1e-300)
+        self.noise = misfit / max(products.count, 1) if noise is None else noise
+        self.log_evidence = (
+            -(products.count * np.log(2 * np.pi * self.noise) + log_determinant + misfit / self.noise) / 2
+        )
+
+    def solve(self, right: Floats) -> Floats:
+        """The posterior covariance, over the noise, times a vector."""
+        dense, own = len(self.products.gram), np.sqrt(self._own)
+        scaled = self._inverse @ (self._roots * right[self._used] - self._links @ (own * right[dense:])) @ self._inverse
+        solution = np.zeros(len(right))
+        solution[self._used], solution[dense:] = (
+            self._roots * scaled,
+            own * (own * right[dense:] - scaled @ self._links),
+        )
+        return solution
+
+    @cached_property
+    def degrees(self) -> Floats:
+        """Each coefficient's effective degrees of freedom: the share of its prior variance that the data removes."""
+        degrees, dense = np.zeros(len(self.variances)), len(self.products.gram)
+        degrees[self._used] = 1 - np.einsum("ij,ij->j", self._inverse, self._inverse)
+        shares, explained = self._own * self.products.diagonal, ((self._inverse @ self._links) ** 2).sum(axis=0)
+        degrees[dense:] = shares - (1 - shares) * explained
+        return np.maximum(degrees, 0)
+
+    def covariance(self) -> tuple[Floats, Floats]:
+        """Over the noise, laid out as `Products.gram` and `Products.diagonal` are."""
+        dense, own = len(self.products.gram), np.sqrt(self._own)
+        with all_blas_threads(len(self._used) ** 2 * len(self.variances) * 10):
+            inner = self._inverse.T @ self._inverse
+            across = inner @ self._links
+        covariance = np.zeros(self.products.gram.shape)
+        covariance[np.ix_(self._used, self._used)] = inner * self._roots * self._roots[:, None]
+        covariance[self._used, dense:] = -across * own * self._roots[:, None]
+        return covariance, self._own * (1 + np.einsum("ij,ij->j", across, self._links))
+
+
+@dataclass(frozen=True)
+class Components:
+    matrix: Matrix  # K: (components, coefficients), sparse
+    free: Mask  # coefficients with a flat prior
+
+    def variances(self, strengths: Floats, products: Products) -> Floats:
+        variances: Floats = strengths @ self.matrix
+        variances[self.free] = MOST / np.maximum(products.squares[self.free], 1e-200)
+        return variances
+
+    def reach(self, products: Products) -> Floats:
+        """What each component's prior explains, for a unit of τ."""
+        return np.asarray(np.maximum(self.matrix @ products.squares, 1e-200))
+
+
+def maximize(
+    products: Products,
+    components: Components,
+    scales: Floats,
+    noise: float | None,
+    *,
+    tol: float,
+    steps: int,
+    most: float = MOST,
+) -> tuple[Floats, GaussianFit]:
+    """The τ reached from `scales`, and their fit. It stops when a step gains under `tol`. A τ of zero stays zero."""
+    reach, live = components.reach(products), scales > 0
+    limits = np.log(LEAST / reach), np.log(most / reach)
+    logs, powers, last = (
+        np.clip(np.log(np.where(live, scales, 1)), *limits),
+        np.ones(len(scales)),
+        np.zeros(len(scales)),
+    )
+
+    def fit_at(logs: Floats) -> GaussianFit:
+        checkpoint()
+        return GaussianFit(products, components.variances(np.exp(logs) * live, products), noise)
+
+    fit, calm = fit_at(logs), 0
+    for _ in range(steps):
+        precisions = np.divide(1, fit.variances, out=np.zeros(len(fit.variances)), where=fit.variances > 0)
+        explained = components.matrix @ (fit.coefs * precisions) ** 2 / fit.noise
+        expected = components.matrix @ (fit.degrees * precisions)
+        step = np.log(np.maximum(explained, 1e-300)) - np.log(np.maximum(expected, 1e-9 * reach))
+        powers = np.where(step * last > 0, np.minimum(powers * GROWTH, HIGHEST_POWER), np.minimum(powers, 1))
+        trial = np.clip(logs + np.clip(powers * step, -LONGEST_STEP, LONGEST_STEP), *limits)
+        try:
+            new = fit_at(trial)
+        except np.linalg.LinAlgError:  # The data is fitted to rounding.
+            break
+        gain = new.log_evidence - fit.log_evidence
+        if gain > 0:
+            logs, fit, last = trial, new, step
+        else:
+            powers, last = np.full(len(powers), min(1, powers.max() / 2)), 0 * last
+        if (calm := calm + 1 if abs(gain) < tol else 0) == 2:
+            break
+    return np.exp(logs) * live, fit

@@ -1,0 +1,168 @@
+"""The structure of an additive model: its bases, link and pairs, chosen on rows in memory.
+
+Strengths come from the evidence. Structures are compared by their approximate leave-one-out error.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from shrinkage.arrays import Floats
+from shrinkage.designs.block import Block
+from shrinkage.features.smooths import DAYS_PER_YEAR, Smooth, Variable, main_effect, margin, pair
+from shrinkage.features.splines import Local
+from shrinkage.losses.base import Loss
+from shrinkage.losses.huber import Huber
+from shrinkage.losses.squared import SQUARED
+from shrinkage.solvers.additive.basis_rows import BasisRows
+from shrinkage.solvers.additive.design import AdditiveDesign, column_of
+from shrinkage.solvers.additive.laplace import AdditiveFit, fit_additive, information, left_out, linear_predictors
+from shrinkage.solvers.additive.pairs import best_pairs, coarse
+from shrinkage.tuning.threshold import EFFICIENT, LEAST_SHARE, robust_scale
+
+# A curve has this many functions for each cube root of the rows, within limits; a pair's side, for each fourth root.
+CURVE_SIZE, FEWEST_FUNCTIONS, MOST_FUNCTIONS = 2.2, 6, 64
+SIDE_SIZE, FEWEST_FOR_SIDE, MOST_FOR_SIDE = 1.2, 4, 12
+# A step of the evidence costs the cube of the coefficients, so curves share this many, and pairs stop at that many.
+FOR_CURVES, IN_ALL = 700, 1600
+# Only the largest category is eliminated. Another keeps this many levels, and its rarer ones have no effect.
+MOST_DENSE_LEVELS = 1500
+ROUNDS, PAIRS_PER_ROUND = 4, 8
+# A pair with fewer degrees of freedom has been shrunk to nothing.
+IDLE = 1.0
+# Rounds of pairs stop when one lowers the error by a smaller share.
+WORTH_A_ROUND = 0.01
+# Where pairs are sought among the most influential variables only.
+MOST_PAIRED = 40
+# Huber's threshold follows the residuals for this many fits.
+HUBER_ROUNDS = 4
+
+
+@dataclass(frozen=True)
+class Candidate:
+    fit: AdditiveFit
+    block: Block
+    rows: BasisRows
+
+    @cached_property
+    def left_out(self) -> Floats:
+        return left_out(self.fit, self.block, self.rows)
+
+    def errors(self, measure: Loss) -> Floats:
+        """Each row's weighted leave-one-out deviance. Squared error can measure any link's means."""
+        eta = self.fit.loss.mean(self.left_out) if measure == SQUARED else self.left_out
+        return np.asarray(self.block.weights * measure.deviance(self.block.Y[:, 0], eta))
+
+    def beats(self, other: "Candidate", measure: Loss, standard_errors: float, share: float = 0.0) -> bool:
+        theirs = other.errors(measure)
+        gains = theirs - self.errors(measure)
+        return bool(gains.mean() > max(standard_errors * gains.std() / len(gains) ** 0.5, share * theirs.mean()))
+
+
+class StructureSearch:
+    """The block's weights are positive and average one. `rows` is the number that the final fit will have."""
+
+    def __init__(self, block: Block, variables: Sequence[Variable], outputs: int, size: int | None, rows: int) -> None:
+        self.block, self.variables = block, list(variables)
+        self._known: dict[Any, Local] = {}
+        self._most = IN_ALL / outputs**0.5
+        curves = sum(variable.kind in ("number", "trend", "cycle") for variable in variables)
+        wanted = min(CURVE_SIZE * rows ** (1 / 3), MOST_FUNCTIONS, FOR_CURVES / outputs**0.5 / max(curves, 1))
+        size, self._side = (
+            size or max(int(wanted), FEWEST_FUNCTIONS),
+            int(np.clip(SIDE_SIZE * rows**0.25, FEWEST_FOR_SIDE, MOST_FOR_SIDE)),
+        )
+        mains = [main_effect(variable, self._values(variable), size, block.n_rows) for variable in variables]
+        largest = max(mains, key=lambda smooth: smooth.size, default=None)
+        self.mains = [
+            main_effect(variable, self._values(variable), size, MOST_DENSE_LEVELS)
+            if smooth.size > MOST_DENSE_LEVELS and smooth is not largest
+            else smooth
+            for variable, smooth in zip(variables, mains, strict=True)
+        ]
+        self._margins: dict[int, Smooth] = {}
+
+    def _values(self, variable: Variable) -> Floats:
+        return column_of(self.block, variable.column)
+
+    def _fitted(self, start: AdditiveFit) -> Candidate:
+        block, rows = self.block, start.design.rows(self.block, self._known)
+        for _ in range(HUBER_ROUNDS if (estimated := start.estimates_threshold) else 1):
+            if estimated:
+                residuals = block.Y[:, 0] - linear_predictors(start.functions(), block, rows)[0]
+                start = replace(
+                    start,
+                    loss=Huber(
+                        EFFICIENT * max(robust_scale(residuals, block.weights), LEAST_SHARE * residuals.std(), 1e-300)
+                    ),
+                )
+            start = fit_additive(start, lambda function: function(block, rows), block.n_rows)
+        return Candidate(start, block, rows)
+
+    def curves(self, loss: Loss, *, straight: bool = False) -> Candidate:
+        """The main effects; if `straight`, only what a plain linear model has of them."""
+        design, block = AdditiveDesign(self.mains), self.block
+        mean = np.average(loss.observed(block.Y[:, 0]), axis=1, weights=block.weights)
+        with np.errstate(divide="ignore"):  # A fold may lack a class.
+            level = loss.predictor(mean) if loss.link == "identity" else loss.predictor(mean).clip(-700, 700)
+        level = level.clip(-20, 20) if loss.link == "logit" else level
+        level = level - (0 if block.offset is None else block.offset.mean(axis=0))
+        allowed = np.concatenate([np.empty(0, bool), *(smooth.straight | (not straight) for smooth in design.smooths)])
+        scales = np.tile(np.where(allowed, np.nan, 0), (loss.outputs, 1))
+        start = AdditiveFit(design, loss, level, np.zeros((loss.outputs, design.modes[-1].stop)), scales)
+        return self._fitted(replace(start, estimates_threshold=isinstance(loss, Huber) and np.isnan(loss.threshold)))
+
+    def with_named_pairs(self, best: Candidate, pairs: Sequence[tuple[int, int]]) -> Candidate:
+        for k in {k for both in pairs for k in both} - self._margins.keys():
+            self._margins[k] = margin(self.variables[k], self._values(self.variables[k]), self._side)
+        added = [pair(self._margins[a], self._margins[b]) for a, b in pairs]
+        return self._fitted(best.fit.on(AdditiveDesign([*self._useful(best), *added])))
+
+    def _useful(self, candidate: Candidate) -> list[Smooth]:
+        design, degrees = candidate.fit.design, sum(each.degrees for each in candidate.fit.posteriors)
+        terms = zip(design.smooths, design.modes[1:], strict=True)
+        return [smooth for smooth, own in terms if len(smooth.variables) == 1 or np.sum(degrees[own]) >= IDLE]
+
+    def with_pairs(self, best: Candidate, count: int | None) -> Candidate:
+        """That many of the most promising pairs, or with None those that help."""
+        fit, block = best.fit, self.block
+        functions, order = fit.functions(), {id(s): k + 1 for k, s in enumerate(fit.design.smooths)}
+        spreads = [
+            best.rows.times(functions, slice(order[id(s)], order[id(s)] + 1)).std(axis=1).sum() for s in self.mains
+        ]
+        ranked = [k for k in np.argsort(spreads)[::-1].tolist() if self.variables[k].kind != "group"][:MOST_PAIRED]
+        codes = np.zeros((len(self.variables), block.n_rows), np.intp)
+        for k in ranked:
+            codes[k] = coarse(self.variables[k], self._values(self.variables[k]))
+        waiting = [both for both in combinations(sorted(ranked), 2) if may_pair(*(self.variables[k] for k in both))]
+        least = -1.0 if count else 1 + np.log(max(len(waiting), 1)) / 2
+        for _ in range(1 if count else ROUNDS):
+            loss, eta = best.fit.loss, linear_predictors(best.fit.functions(), block, best.rows)
+            residuals, weights = (
+                loss.evaluate(block.Y[:, 0], eta).gradient * block.weights,
+                information(loss, eta) * block.weights,
+            )
+            room = self._most - sum(s.size for s in self._useful(best) if s.rotation is not None)
+            wanted = count or min(PAIRS_PER_ROUND, int(room / self._side**2))
+            if not (chosen := best_pairs(codes, waiting, residuals, weights, wanted, least)):
+                break
+            waiting, richer = [both for both in waiting if both not in chosen], self.with_named_pairs(best, chosen)
+            if not count and not richer.beats(best, loss, 1):
+                break
+            best, earlier = richer, best
+            if not count and not best.beats(earlier, loss, 0, WORTH_A_ROUND):
+                break
+        return best
+
+
+def may_pair(first: Variable, second: Variable) -> bool:
+    """A column held linear stays so. A trend and its own yearly cycle would pick out single dates."""
+    periods = {first.period, second.period}
+    same = first.column == second.column and (
+        "missing" in (first.kind, second.kind) or (DAYS_PER_YEAR in periods and "trend" in (first.kind, second.kind))
+    )
+    return not same and "linear" not in (first.kind, second.kind)
