@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NoReturn
 
-from shrinkage.display.sheet import printable
+from shrinkage.cli.messages import tell
 
 BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 1, 130, 141
 # New objects between garbage collections. Imports make a great many that all live on; Python's default is 700.
@@ -48,12 +48,6 @@ def run(arguments: Sequence[str]) -> int:
             raise
         tell(f"Error: {error.format_message()}")
         return int(getattr(error, "exit_code", BAD_INPUT))
-
-
-def tell(text: str) -> None:
-    """One line on standard error. The work goes on if nobody reads it."""
-    with suppress(BrokenPipeError):
-        print(printable(text), file=sys.stderr, flush=True)
 
 
 def _commands() -> Any:

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 from shrinkage.cli import arguments as shared
-from shrinkage.cli import choices, tell
+from shrinkage.cli import choices
 from shrinkage.cli.arguments import check_outputs, column_list, option, settings
+from shrinkage.cli.messages import say, tell
 
 COLUMNS, MODEL, BELIEFS, JUDGING, OUTPUT = "Columns", "Model", "What you know of the coefficients", "Judging", "Output"
 Text: TypeAlias = str | None
@@ -79,7 +80,7 @@ def fit(
         raise ValueError("Folds can follow --groups or --time, but not both; give only one of them.")
     given |= {"role": settings("--role", role, "zip=category"), "expand": settings("--expand", expand, "age=log")}
 
-    from shrinkage.cli.session import working
+    from shrinkage.cli.working import working
 
     with working(scheduler):
         text = _fit(name, parsed, given)
@@ -90,7 +91,6 @@ def fit(
 
 def _fit(name: str, parsed: Mapping[str, Any], given: Mapping[str, Any]) -> str:
     from shrinkage.cli import results
-    from shrinkage.cli.session import say
     from shrinkage.tables import read_table
     from shrinkage.tabular.model import TableModel
 

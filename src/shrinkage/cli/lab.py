@@ -51,7 +51,7 @@ def lab(
     if out.exists() and not out.is_dir():
         raise ValueError(f"--out must be a folder, but {str(out)!r} is a file.")
 
-    from shrinkage.cli.session import working
+    from shrinkage.cli.working import working
 
     for experiment, options in jobs:
         with working(bars=False):

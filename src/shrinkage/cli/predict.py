@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 import typer
 
 from shrinkage.cli import arguments as shared
-from shrinkage.cli import tell
 from shrinkage.cli.arguments import check_outputs, column_list, option
+from shrinkage.cli.messages import tell
 
 if TYPE_CHECKING:
     from shrinkage.tables import Table
@@ -40,7 +40,7 @@ def predict(
     if interval is not None and not 0 < interval < 1:
         raise ValueError(f"--interval must lie between 0 and 1, such as 0.9, not {interval:g}.")
 
-    from shrinkage.cli.session import working
+    from shrinkage.cli.working import working
     from shrinkage.files import replacing
     from shrinkage.runtime.threads import one_blas_thread
     from shrinkage.saving import load

@@ -1,13 +1,12 @@
 """What surrounds long work in a terminal: progress bars, word of the first compilation, and the cluster."""
 
 import asyncio
-import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from typing import Any, TextIO
+from typing import Any
 
-from shrinkage.cli import tell
+from shrinkage.cli.messages import tell
 from shrinkage.display.progress import shown_on_terminal
 from shrinkage.runtime.compiler import on_first_compilation
 
@@ -42,10 +41,3 @@ def _client(address: str) -> Any:
         return Client(address, timeout=CONNECTING_SECONDS)
     except (OSError, ValueError, TypeError):
         raise ValueError(f"No Dask scheduler answers at {address!r}; give one such as tcp://host:8786.") from None
-
-
-def say(text: str, stream: TextIO) -> None:
-    """Print while bars may be drawn. They make way for standard error, so a shared terminal gets it there."""
-    bars_drawn = hasattr(sys.stderr, "rich_proxied_file")
-    with suppress(BrokenPipeError):  # A reader that has left, such as head, must not cost the files to be written.
-        print(text, file=sys.stderr if bars_drawn and stream.isatty() else stream, flush=True)
