@@ -3,11 +3,9 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 from shrinkage.designs.checks import checked_block
-from shrinkage.designs.columns import Columns
-from shrinkage.designs.source import make_block
 from shrinkage.models.inputs import read_source
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.solvers.l1.exact import Goal
@@ -81,21 +79,6 @@ def test_columns_that_mostly_repeat_one_value(dense, n, d, targets, cells, weigh
     products = centred.T * weights @ centred
     lengths = np.sqrt(products.diagonal())
     assert (np.abs(cross - products[:d]) <= 1e-12 * np.outer(lengths[:d], lengths)).all()
-
-
-@pytest.mark.parametrize(("n", "d", "targets", "density"), SHAPES)
-def test_columns_that_lie_apart_are_the_same_matrix(n, d, targets, density):
-    X, Y, weights = rows(n, d, targets, density)
-    apart = [column.copy() for column in X.T[::-1]][::-1]
-    apart[0] = np.frombuffer(b"." + apart[0].tobytes(), offset=1)
-    apart[-1] = X[:, -1]
-    weights[n // 2 :] = 1
-    ours, whole = (make_block(each, Y, weights, np.arange(n)) for each in (Columns(apart), X))
-    found, expected = (block.summarize(np.arange(n) % 3, 3, cross=True) for block in (ours, whole))
-    for got, wanted in zip(found.arrays, expected.arrays, strict=True):
-        assert_array_equal(got, wanted)
-    assert_array_equal(ours.subset(np.array([5, 2])).X, X[[5, 2]])
-    assert_array_equal(ours.X, X)
 
 
 def test_products(form):

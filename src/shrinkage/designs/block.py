@@ -12,7 +12,6 @@ import numpy as np
 import scipy.sparse as sp
 
 from shrinkage.arrays import Floats, Indices, Matrix
-from shrinkage.designs.columns import Columns
 from shrinkage.designs.summary import CellSummaries
 from shrinkage.runtime.arithmetic import bits_of
 from shrinkage.runtime.compiler import kernel
@@ -73,16 +72,12 @@ class Block(ABC):
 
     offset: Floats | None = None  # (rows, 1 or outputs), added to the linear predictor
 
-    def __init__(self, X: Matrix | Columns, Y: Floats, weights: Floats, positions: Indices, keys: Any = None) -> None:
-        self.given, self.Y, self.weights, self.positions, self.keys = X, Y, weights, positions, keys
+    def __init__(self, X: Matrix, Y: Floats, weights: Floats, positions: Indices, keys: Any = None) -> None:
+        self.X, self.Y, self.weights, self.positions, self.keys = X, Y, weights, positions, keys
         self.n_rows: int = X.shape[0]
         self.n_columns: int = X.shape[1]
         self.x_cache: dict[object, Any] = {}
         self._labels: dict[Partition, Indices] = {}
-
-    @cached_for_x
-    def X(self) -> Matrix:
-        return self.given[:] if isinstance(self.given, Columns) else self.given
 
     def labels(self, partition: Partition) -> Indices:
         if partition not in self._labels:
@@ -91,7 +86,7 @@ class Block(ABC):
 
     def subset(self, rows: Indices) -> Self:
         keys = None if self.keys is None else self.keys[rows]
-        block = type(self)(self.given[rows], self.Y[rows], self.weights[rows], self.positions[rows], keys)
+        block = type(self)(self.X[rows], self.Y[rows], self.weights[rows], self.positions[rows], keys)
         return block if self.offset is None else block.with_offset(self.offset[rows])
 
     def with_offset(self, offset: Floats | None) -> Self:

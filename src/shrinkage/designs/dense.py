@@ -10,7 +10,6 @@ from numpy.lib.stride_tricks import as_strided
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs import dense_kernels as kernels
 from shrinkage.designs.block import CHUNK, Block, cached_for_x, chunks, side_by_side
-from shrinkage.designs.columns import Columns
 from shrinkage.designs.dense_summary import Stored, accumulate
 from shrinkage.designs.strips import DEPTH
 from shrinkage.designs.summary import CellSummaries
@@ -40,9 +39,7 @@ class DenseBlock(Block):
         work = n * d * (MOVE + cross * (d / 2 + t))
         threads = thread_count(work)
         everything = slice(0, n)
-        flat, down, across, places = (
-            X.stored if isinstance(X := self.given, Columns) else (*self._strided, np.arange(d))
-        )
+        (flat, down, across), places = self._strided, np.arange(d)
         targets = read_only(np.ascontiguousarray(self.Y))
 
         def add(into: CellSummaries, rows: slice, columns: slice, share: slice) -> CellSummaries:

@@ -110,25 +110,18 @@ class SpecialColumns:
                 f"for a missing cell; give --missing={text} to leave its rows out, or --missing none if it is real."
             )
 
-    def encoded(
-        self, batches: Iterable[Batch], encoding: Encoding, start: int = 0, *, kept: bool = True
-    ) -> Iterator[tuple[Batch, Block]]:
-        """The rows that have a target, as read and as numbers. The first of them is row `start` of the whole.
-
-        Blocks that will not be `kept` may share the batches' memory.
-        """
-        matrix = encoding.transform if kept else encoding.in_place
+    def encoded(self, batches: Iterable[Batch], encoding: Encoding, start: int = 0) -> Iterator[tuple[Batch, Block]]:
+        """The rows that have a target, as read and as numbers. The first of them is row `start` of the whole."""
         for batch in batches:
             rows, y = self.targets(batch)
             if len(rows):
                 keys = rows.groups(self.groups) if self.groups else rows.times(self.time) if self.time else None
                 positions = np.arange(start, start := start + len(rows))
                 Y, weights = np.array(y[:, None]), np.array(self.row_weights(rows))
-                yield rows, make_block(matrix(rows), Y, weights, positions, keys)
+                yield rows, make_block(encoding.transform(rows), Y, weights, positions, keys)
 
     def blocks(self, batches: Iterable[Batch], encoding: Encoding, start: int) -> Iterator[Block]:
-        """The blocks alone, for a pass that lets each one go."""
-        return (block for _, block in self.encoded(batches, encoding, start, kept=False))
+        return (block for _, block in self.encoded(batches, encoding, start))
 
 
 def extremes_of(values: Floats) -> Extremes:

@@ -10,7 +10,6 @@ import numpy as np
 from msgspec.structs import replace
 
 from shrinkage.arrays import Floats, Matrix
-from shrinkage.designs.columns import Columns
 from shrinkage.tables.encoding.columns import Category, Column, Numeric, Omitted, OutputGroup
 from shrinkage.tables.reading.batch import Batch
 from shrinkage.tables.reading.clues import Expected
@@ -108,10 +107,6 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
         """A new float64 matrix with one row for each row of the batch."""
         groups = zip((group for _, group in self._groups), self._pieces(batch), strict=True)
         return (_sparse if self.sparse else _dense)(groups, (len(batch), len(self.outputs.names)))
-
-    def in_place(self, batch: Batch) -> Matrix | Columns:
-        """The same matrix, with no copy where it is just the batch's columns."""
-        return Columns(piece.ravel() for piece in self._pieces(batch)) if self.plain else self.transform(batch)
 
     def flags(self, batch: Batch) -> list[str]:
         """For each row, how it lies outside what was seen in fitting; "" if it does not."""

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage.arrays import Floats, Indices
-from shrinkage.designs.columns import Columns, column_at
+from shrinkage.arrays import Floats
 from shrinkage.runtime.arithmetic import bits_of, from_bits
 from shrinkage.runtime.compiler import helper, kernel, read_only, vectorized
 
@@ -33,11 +32,8 @@ class Moments(NamedTuple):
     @classmethod
     def of(cls, columns: Sequence[Floats], weights: Floats | None) -> tuple["Moments", Floats]:
         """Also returns each column's number of NaNs."""
-        found = np.empty((len(columns), len(cls._fields) + 1))
-        if columns:
-            held, each = Columns(columns), read_only(np.empty(0) if weights is None else weights)
-            first, _, _, places = held.stored
-            _scan_each(first, places, each, found)
+        each = read_only(np.empty(0) if weights is None else weights)
+        found = np.reshape([_scan(read_only(column), each) for column in columns], (-1, len(cls._fields) + 1))
         return cls(*found.T[:-1]), found[:, -1]
 
     def merge(self, other: "Moments") -> "Moments":
@@ -65,13 +61,6 @@ class Moments(NamedTuple):
 
 
 @kernel
-def _scan_each(first: Floats, places: Indices, weights: Floats, found: Floats) -> None:
-    for j, place in enumerate(places):
-        for k, entry in enumerate(_scan(column_at(first, place), weights)):
-            found[j, k] = entry
-
-
-@helper
 def _scan(values: Floats, weights: Floats) -> tuple[float, ...]:
     """One column's entries of `Moments`, and then its number of NaNs."""
     start = 0

@@ -15,7 +15,8 @@ from shrinkage.tables.reading.batch import Batch
 from shrinkage.tables.reading.header import UNNAMED_INDEX, make_header
 from shrinkage.tables.reading.parts import Part, batch_rows
 
-LONG_CELLS, LONG_ROWS = 14_000_000, 262_144  # in a batch of numbers that are used where they lie
+# In a batch of plain numbers. Its matrix stays under 32 MB, above which the allocator maps fresh pages each time.
+LONG_CELLS, LONG_ROWS = 4_000_000, 262_144
 PIECE_CELLS = 20_000_000  # what one thread or task reads at a time: enough to dwarf the cost of scheduling it
 PAGE_BUFFER = 1 << 16  # per column; without it Arrow holds a whole row group
 

@@ -26,7 +26,7 @@ class Part(ABC):
 
     @abstractmethod
     def batches(self, *, long: bool = False) -> Iterator[Batch]:
-        """Any number of times. `long` ones suit a caller that will not copy or expand them."""
+        """Any number of times. `long` ones suit a caller that will not expand them."""
 
     def split(self, *, local: bool) -> Iterable["Part"]:
         """Runs of its rows that can be read apart. Unless they are `local`, they are small enough to send."""

@@ -74,7 +74,7 @@ class Table:
         return ahead(self.read()) if self._held is None else iter(self._held_batches)
 
     def read(self, *, long: bool = False) -> Iterator[Batch]:
-        """The batches, on the calling thread. `long` ones suit a caller that will not copy or expand them."""
+        """The batches, on the calling thread. `long` ones suit a caller that will not expand them."""
         header, spellings = self.header, self.spellings
         for batch in self._unspelled(long=long):
             if batch.header.names != header.names:  # Another file may name the columns in other letter cases.
