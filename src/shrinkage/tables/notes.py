@@ -31,10 +31,11 @@ def notes_on(
     )
 
 
-def leak_caution(name: str, target: str) -> str:
+def leak_caution(names: Sequence[str], target: str) -> str:
     return (
-        f"{quoted(name)} all but equals the target {quoted(target)}, perhaps on another scale; unless it is known "
-        "before the target is, the held-out error is too good to be true, so leave it out with --drop."
+        f"{'Each of ' * (len(names) > 1)}{listed(names)} all but equals the target {quoted(target)}, perhaps on "
+        "another scale; unless it is known before the target is, the held-out error is too good to be true, so leave "
+        "it out with --drop."
     )
 
 

@@ -165,8 +165,8 @@ class Rows:
         return notes_on(self.table, self.special.target, self._found, self._guessed, encoding)
 
     def cautions(self, encoding: Encoding) -> tuple[str, ...]:
-        target = self.special.target
-        return tuple(leak_caution(name, target) for name in copies_of_target(self._found.sample, encoding, target))
+        copies = copies_of_target(self._found.sample, encoding, self.special.target)
+        return (leak_caution(copies, self.special.target),) if copies else ()
 
     def shape(self, encoding: Encoding) -> Shape:
         outputs, keyed = encoding.outputs, self.special.groups is not None

@@ -12,9 +12,11 @@ _NEAR_NINES = [10**digits - less for digits in range(2, 6) for less in (2, 3)] +
 _LIMITS = [32_767, 32_768, 65_535, 2**31 - 1, 2**31, 1e20, 1e30, 1e38]
 # Forms that few measurements have, of either sign.
 CONVENTIONAL = frozenset(float(sign * size) for size in _NINES + _NEAR_NINES + _LIMITS for sign in (1, -1))
+CONVENTIONAL |= {-999.25, -6999.0, -7999.0}  # of well logs and data loggers
 CONVENTIONAL |= {float(np.float32(code)) for code in CONVENTIONAL if code % 1 or abs(code) >= 1e20}
 # Negative forms that real values have too.
 ROUND = frozenset(-float(digit * 10**zeros) for digit in range(1, 10) for zeros in (0, 2, 3, 4))
+ROUND |= {-float(digit * ones) for digit in range(1, 7) for ones in (111, 1111)} | {-150.0, -250.0}
 FORMS = CONVENTIONAL | ROUND
 _SORTED_FORMS = np.array(sorted(FORMS))
 

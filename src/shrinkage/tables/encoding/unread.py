@@ -22,24 +22,31 @@ _NUMBER = re.compile(r"\d+(?:[.,' ]\d{3})*(?:[.,]\d+)?")
 _PADDED = re.compile(r"(?<![\d.,' :])0\d")
 _WORDS = re.compile(r"[^\W\d_]+")
 _ONE_UNIT = re.compile(r"[+-]?\d[\d.,]* ?([^\d\s.,+-][^\d]{0,11}[23]?)")
-# What may stand before an amount: signs, words of comparison, and currencies.
+# What may stand before an amount: signs, words of comparison, measures of time, and currencies.
 _LEAD = re.compile(
-    r"[^\w#]*((?i:about|approx|around|ca|circa|over|under|up to|less than|more than|rs|rp|kr|zł|kč|ft|lei|fr|sfr|rm|ksh"
-    r"|inr|jpy|cny|rmb|cad|aud|nzd|sek|nok|dkk|pln|czk|huf|brl|mxn|zar|aed|sgd|hkd|rub|krw|ngn|pkr)|R|[A-Z]{1,2}\$)?[^\w#]*"
+    r"[^\w#]*((?i:about|approx|around|ca|circa|over|under|up to|less than|more than|age|hour|day|week|month|year"
+    r"|rs|rp|kr|zł|kč|ft|lei|fr|sfr|rm|ksh|tk|tl|inr|jpy|cny|rmb|cad|aud|nzd|sek|nok|dkk|pln|czk|huf|brl|mxn|zar|aed"
+    r"|sgd|hkd|rub|krw|ngn|pkr|egp|bdt|lkr|npr|idr|myr|php|thb|vnd|twd|try|ils|sar|qar|kwd|kes|ghs|tzs|ugx|ars|clp|cop"
+    r"|uah|ron|bgn|isk)|R |[A-Z]{1,2}\$)?[^\w#]*"
 )
 # Parts joined by hyphens or points, a lone capital that is no multiplier or unit, or a name, as in an address.
 _CODE = re.compile(r"[-#. ()+]*#[-. )]+#.*|#[CDEHIJNOPQRSUXYZ]|#\.? [A-Z][a-z]+ .*|.*[#_]\w+#")
-_RANGE = re.compile(r"([1-9]\d{0,2}|0) ?[-–] ?[1-9]\d{0,2}\D*")
+_RANGE = re.compile(r"([1-9]\d{0,2}|0) ?[-–] ?[1-9]\d{0,2}\D*|[1-9]\d*0 ?[-–] ?[1-9]\d*[09]")
+_FRACTION = re.compile(r"\d+[ -]\d\d?/\d\d?\D*")
 _YEAR = r"(?<!\d)(1[89]|20)\d\d(?!\d)"
 _SHORT = r"(?<!\d)\d\d?(?!\d)"
+_DIGIT_DATE = r"(19|20)\d\d[\W_]?(0[1-9]|1[012])[\W_]?([012]\d|3[01])"
+_DIGIT_CLOCK = r"([01]\d|2[0-3])([\W_h]?[0-5]\d){1,2}"
 _TIME_SHAPES = [
     rf".*{_SHORT}:\d\d(?!\d|:\d(?!\d)).*",  # a clock
-    rf".*(\b{MONTH}\b\W*\d|\d\W*{MONTH}\b).*",  # a month's name
+    rf".*(\b{MONTH}\W*\d|\d\W*{MONTH}\b).*",  # a month's name
+    r"([01]?\d|2[0-3]) ?h ?[0-5]\d",  # 16h30
     rf"\D*{_SHORT}\D+({_SHORT}\D+)?{_YEAR}\D*",
-    rf"\W*{_YEAR}(?![^\W\dhmqw年]\d)\D+{_SHORT}(\D+{_SHORT})?\D*",  # but not a code such as 1988F1
+    rf"({_SHORT}\W{_SHORT}\W{_YEAR}|{_DIGIT_DATE})[ _t-]+{_DIGIT_CLOCK}\D*",
+    rf"\W*{_YEAR}(?![^\W\d_hmqw年]\d)\D+{_SHORT}(\D+{_SHORT})?\D*",  # but not a code such as 1988F1
     rf"\D*{_SHORT}[/.-]{_SHORT}[/.-]{_SHORT}\D*",
     rf"(0?[1-9]|1[012])/{_SHORT}(-.*)?",  # a month, with its year or its day
-    r"q[1-4]\W*(fy)?\d\d|(fy)?\d\d\W*q[1-4]|[1-4]q\d+",
+    r"fy ?\d\d\W\d\d|q[1-4]\W*(fy)?\d\d|(fy)?\d\d\W*q[1-4]|[1-4]q\d+",
 ]
 _TIME = re.compile("|".join(_TIME_SHAPES), re.IGNORECASE)
 
@@ -48,7 +55,8 @@ def unread_form(texts: Collection[str], rows: int) -> tuple[str, str] | None:
     """If the different texts in so many rows are no labels: one of them, and "a quantity" or "a time"."""
     texts = [normalized(text) for text in texts]
     units = [match[1] for text in texts if (match := _ONE_UNIT.fullmatch(text))]
-    if len(units) >= max(FEWEST_MEASURES, NEARLY_ALL * len(texts)) and len(set(units)) == 1:
+    padded = any(map(_PADDED.match, texts)) and len(set(map(len, texts))) == 1 and texts[0][-1].isupper()  # 007A
+    if len(units) >= max(FEWEST_MEASURES, NEARLY_ALL * len(texts)) and len(set(units)) == 1 and not padded:
         return next(filter(_ONE_UNIT.fullmatch, texts)), "a quantity"
     if len(texts) < FEWEST_MEASURES:
         return None
@@ -72,6 +80,8 @@ def _shape(text: str) -> str:
 
 
 def _is_quantity(text: str, *, ranges: bool) -> bool:
+    if _FRACTION.fullmatch(text):
+        return True
     if _RANGE.fullmatch(text):
         return ranges
     lead, number, _ = (shape := _shape(text)).partition("#")

@@ -152,7 +152,7 @@ def settle(clues: Clues, options: ReadOptions, expected: Expected) -> tuple[dict
             order or "",
             date_format if order_of(date_format) in ("", order) else None,
             before.digit_dates or (DIGIT_DATES in found and OTHER_DIGITS not in found),
-            before.first_year or _first_year(years),
+            before.first_year or (None if _may_be_days(years) and not date_format else _first_year(years)),
             tuple(dict.fromkeys((*before.missing * options.guesses_missing, *options.missing_codes))),
         )
     return spellings, enough
@@ -183,6 +183,11 @@ def _choices(
         return (common or "") if changed - {before} else "" if added - {before} else before
 
     return {name: choice(name) for name in clues}
+
+
+def _may_be_days(years: Sequence[int]) -> bool:
+    """Whether they run through a month, as the last fields of 24-03-31 and Mar-31 do."""
+    return len(years) > 2 and 1 <= min(years) <= 7 and 28 <= max(years) <= 31
 
 
 def _first_year(years: Sequence[int]) -> int | None:

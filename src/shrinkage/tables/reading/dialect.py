@@ -54,7 +54,7 @@ def _is_one_column(lines: Sequence[str]) -> bool:
 
 def _is_aligned(lines: Sequence[str], separator: str) -> bool:
     """Whether most rows begin with a cell that spaces would split into several numbers, or as they split the first."""
-    if 2 * _agreement(lines, separator) > len(lines):
+    if 2 * sum(separator in line for line in lines) > len(lines):
         if separator != "\t":
             return False
         lines = [line.partition("\t")[0] for line in lines]

@@ -101,7 +101,10 @@ def why_unsettled(text: str, spelling: Spelling) -> str:
         if not dates or (dates[0].short_year and spelling.first_year is None):
             if duration(text) is not None or time_of_day(text) is not None:
                 return "may be minutes and seconds, or hours and minutes; write every duration as h:mm:ss"
-            return "has a two-digit year whose century its column does not show; write the years in full"
+            return (
+                "has a two-digit year whose century or place its column does not show; write the years in full, or "
+                "give --date-format if the year does not come last"
+            )
         readings, chosen, what = len(dates), spelling.date_order, "order of day and month"
         option = "--date-format (such as %d/%m/%Y)"
     if chosen == MIXED:

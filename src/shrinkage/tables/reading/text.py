@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 
-_INVISIBLE = dict.fromkeys([0, 0x200B, 0x200E, 0x200F, 0xFEFF]) | {0x2212: "-"}
+_INVISIBLE = dict.fromkeys([0, 0x1A, 0x200B, 0x200E, 0x200F, 0xFEFF]) | {0x2212: "-"}
 
 
 def tidy(text: str) -> str:
