@@ -8,8 +8,8 @@ from shrinkage.lab import profiles
 def test_a_column_has_one_colour_in_both_panels(tmp_path):
     """With more columns than labels, and correlated ones, the lasso and ridge label different sets."""
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(80, 19)) + 2 * rng.normal(size=(80, 1))
-    pd.DataFrame(X).add_prefix("x").assign(y=X[:, 7:].sum(axis=1) + 12 * rng.normal(size=80)).to_csv(
+    X = rng.normal(size=(80, 19)) + 4 * rng.normal(size=(80, 1))
+    pd.DataFrame(X).add_prefix("x").assign(y=X.sum(axis=1) + 3 * rng.normal(size=80)).to_csv(
         tmp_path / "t.csv", index=False
     )
     figure = profiles.run(table=tmp_path / "t.csv", target="y", columns=None, seed=0).figure

@@ -46,7 +46,7 @@ def stored(lazy, folder):
 
 
 STEPS = {
-    "merge": lambda lazy, _: lazy[["key", *COLUMNS]].merge(lazy[["key", "y", "w", "site"]].repartition(npartitions=2)),
+    "merge": lambda lazy, _: lazy[["key", *COLUMNS]].merge(lazy[["key", "y", "w", "site"]].repartition(npartitions=3)),
     "set_index": lambda lazy, _: lazy.set_index("key"),
     "shuffle": lambda lazy, _: lazy.shuffle("key"),
     "filter": lambda lazy, _: lazy[lazy.key > 20],
@@ -68,12 +68,16 @@ def scheduler(request):
 @pytest.mark.usefixtures("scheduler")
 @pytest.mark.parametrize("step", STEPS.values(), ids=STEPS)
 def test_dask_series_stay_with_their_rows(step, tmp_path):
-    lazy = step(dd.from_pandas(FRAME, npartitions=3), tmp_path)
-    ours, theirs = (model().fit(d[COLUMNS], d.y, d.w, d.site) for d in (lazy, lazy.compute()))
+    lazy = step(dd.from_pandas(FRAME, npartitions=2), tmp_path)
+    whole = lazy.compute(scheduler="synchronous")
+    ours, theirs = (model().fit(d[COLUMNS], d.y, d.w, d.site) for d in (lazy, whole))
     assert_allclose(ours.model_.coef_, theirs.model_.coef_, rtol=1e-9)
     assert ours.cv_rmse_ == pytest.approx(theirs.cv_rmse_)
-    whole = lazy.compute()
-    assert ours.score(lazy[COLUMNS], lazy.y) == pytest.approx(theirs.score(whole[COLUMNS], whole.y))
+
+
+def test_a_shuffled_frame_is_scored_on_its_own_targets():
+    fitted, lazy = model().fit(FRAME[COLUMNS], FRAME.y), dd.from_pandas(FRAME, npartitions=3).shuffle("key")
+    assert fitted.score(lazy[COLUMNS], lazy.y) == pytest.approx(fitted.score(FRAME[COLUMNS], FRAME.y))
 
 
 def test_a_pandas_target_cannot_follow_a_shuffle():

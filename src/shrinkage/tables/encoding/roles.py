@@ -35,7 +35,7 @@ DISTINCT_SHARE = 0.95  # of an identifier's cells; a few duplicated rows do not 
 _CODE_NAME = re.compile(r"(?i:(.*[ _.-])?(id|uuid|guid|identifier)|id[ _.-].*|pid)|.*[a-z]I[dD]")
 _COUNTER_NAME = re.compile(
     r"\(column \d+\)|unnamed: \d+|\.\.\.1|#|row[ _.]?(names?|number|num|no|id)?|order|index|idx|obs|nr|no|key"
-    r"|serial|(order|serial|record|case|invoice|account|customer|patient|s|sl|sr)[ _.]*(number|no|nr|id)"
+    r"|level_0|serial|(order|serial|record|case|invoice|account|customer|patient|s|sl|sr)[ _.]*(number|no|nr|id)"
 )
 _POSTCODE_NAME = re.compile(r"(?i).*(zip|post(al)?[ _.-]?code|plz).*")
 

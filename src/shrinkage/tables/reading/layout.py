@@ -90,8 +90,8 @@ def refuse_units(rows: Sequence[Sequence[str]], place: str, options: ReadOptions
             words += [cell] * (kind == WORD and caseless(cell.strip()) not in ABSENCES)
     if words and columns > 1:
         raise ValueError(
-            f"{place} holds {listed(words, 3)} and no number, like a row of units; delete it, or give such text to "
-            "--missing if it marks a missing cell."
+            f"{place} holds {listed(words, 3)} and no number, like a row of units; delete it, give such text to "
+            "--missing if it marks a missing cell, or give --header-row if these are the names."
         )
 
 
