@@ -69,7 +69,7 @@ def scheduler(request):
 @pytest.mark.parametrize("step", STEPS.values(), ids=STEPS)
 def test_dask_series_stay_with_their_rows(step, tmp_path):
     lazy = step(dd.from_pandas(FRAME, npartitions=2), tmp_path)
-    whole = lazy.compute(scheduler="synchronous")
+    whole = lazy.compute()
     ours, theirs = (model().fit(d[COLUMNS], d.y, d.w, d.site) for d in (lazy, whole))
     assert_allclose(ours.model_.coef_, theirs.model_.coef_, rtol=1e-9)
     assert ours.cv_rmse_ == pytest.approx(theirs.cv_rmse_)
