@@ -51,7 +51,7 @@ class _Labels(NamedTuple):
 
 def paired_arrays(given: dict[str, Any]) -> dict[str, Any]:
     """The values by name, X first, with each Dask collection as an array of known length."""
-    import dask
+    from dask.base import compute
 
     shuffled = _share_a_shuffle(given)
     pieces = {
@@ -59,7 +59,7 @@ def paired_arrays(given: dict[str, Any]) -> dict[str, Any]:
         for name, value in given.items()
         if _is_frame(value) or (shuffled and is_dask(value))
     }
-    pieces, labels = _kept(pieces) if shuffled else (pieces, dask.compute(_each(_Labels.of, pieces))[0])
+    pieces, labels = _kept(pieces) if shuffled else (pieces, compute(_each(_Labels.of, pieces))[0])
     indexes = {
         name: _Labels.joined(labels[name]) if name in labels else _Labels.of(value)
         for name, value in given.items()
@@ -115,20 +115,19 @@ def _each(function: Any, pieces: dict[str, list[Any]]) -> dict[str, list[Any]]:
 
 def _kept(pieces: dict[str, list[Any]]) -> tuple[dict[str, list[Any]], dict[str, list[_Labels]]]:
     """Compute all pieces together, once. Returns pieces that read the result, and their labels."""
-    import dask
-    from dask.base import get_scheduler
+    from dask.base import compute, get_scheduler, persist
     from dask.delayed import delayed
 
     if hasattr(getattr(get_scheduler(), "__self__", None), "scheduler_info"):  # A distributed client's.
         # Under keys of their own: persisted partitions of one frame would share a layer, and all but one be dropped.
-        pieces = dask.persist(_each(copy.copy, pieces), optimize_graph=False)[0]
-        return pieces, dask.compute(_each(_Labels.of, pieces))[0]
+        pieces = persist(_each(copy.copy, pieces), optimize_graph=False)[0]
+        return pieces, compute(_each(_Labels.of, pieces))[0]
     folder = _Folder()
     writes, reads = {}, {}
     for name, each in pieces.items():
         writes[name] = [delayed(partial(folder.write, f"{name}-{k}"))(piece) for k, piece in enumerate(each)]
         reads[name] = [delayed(partial(folder.read, f"{name}-{k}"))() for k in range(len(each))]
-    return reads, dask.compute(writes, optimize_graph=False)[0]
+    return reads, compute(writes, optimize_graph=False)[0]
 
 
 class _Folder:

@@ -101,6 +101,9 @@ def _final(model: Any) -> tuple[str, Any]:
 def _routed(model: Any, name: str, values: Any) -> dict[str, Any]:
     prefix, last = _final(model)
     if name == "groups" and last is not model and not has_fit_parameter(last, name):
+        if hasattr(model, "steps"):
+            step, inner = model.steps[-1]
+            return {f"{step}__{key}": values for key in _routed(inner, name, values)}
         return {name: values} if hasattr(getattr(model, "cv", None), "split") else {}  # A search's own splitter.
     takes_any = name == "sample_weight" and any(
         each.kind is each.VAR_KEYWORD for each in inspect.signature(last.fit).parameters.values()

@@ -221,6 +221,7 @@ def _select_along_paths(model: Lasso | ElasticNet, halves: Folds) -> tuple[Indic
     shape, fitted = halves.whole.source.shape, clone(model).fit_source(halves.whole.source)
     penalty = next(p for p in fitted._penalties(shape) if p.l1_ratio == getattr(fitted, "l1_ratio_", 1))
     rowsets = halves.adapted(intercept=model.fit_intercept, shift=penalty.rest).rowsets
+    penalty = replace(penalty, standardize=bool(fitted.standardize_))
     if fitted.standardize_ == "nonzero":
         penalty = replace(penalty, inflation=nonzero_inflation(rowsets[0]))
     solver = solver_for(rowsets, penalty, Job(tol=model.tol))

@@ -24,7 +24,7 @@ from shrinkage.models import options
 from shrinkage.models.base import FoldModels, LinearModel, of_target
 from shrinkage.models.results import CrossValidation, Path
 from shrinkage.penalties.elastic_net import Penalty
-from shrinkage.penalties.scales import nonzero_inflation, uneven_inflation
+from shrinkage.penalties.scales import nonzero_inflation, rival_scaling
 from shrinkage.runtime.threads import interruptible, parallel_map
 from shrinkage.solvers import routing
 from shrinkage.solvers.base import PathSolver
@@ -255,9 +255,9 @@ class PenalizedModel(LinearModel):
 
         best = best_of(penalties)
         is_open = self.standardize == "auto" and asked.falling is None and penalties[0].matrix is None
-        if not is_open or (inflation := uneven_inflation(folds.whole)) is None:
+        if not is_open or (rescaled := rival_scaling(folds.whole)) is None:
             return best
-        other = best_of([replace(penalty, inflation=inflation) for penalty in penalties])
+        other = best_of([rescaled(penalty) for penalty in penalties])
         return other if other[0].clearly_beats(best[0]) else best
 
     def _keep(self, solver: PathSolver, folds: Folds, lams: Floats, fits: Fits, *, apart: bool) -> None:
@@ -318,7 +318,8 @@ class PenalizedModel(LinearModel):
             "df_": "degrees of freedom",
         }
         known = ((label, getattr(self, name, None)) for name, label in labels.items())
-        facts += [("scales", "from each column's non-zero values")] * (getattr(self, "standardize_", None) == "nonzero")
+        if (used := getattr(self, "standardize_", True)) == "nonzero" or (self.standardize == "auto" and not used):
+            facts.append(("scales", "from each column's non-zero values" if used else "none: the columns' own units"))
         return facts + [(label, number(of_target(value, target))) for label, value in known if value is not None]
 
     def __sklearn_tags__(self) -> Any:

@@ -2,9 +2,12 @@
 
 Such a column's standard deviation is about the size of its non-zero values times the root of their share. Dividing
 by it removes the units, but also makes a rare word's coefficient far cheaper than a common one's. Dividing the
-standard deviation by that root leaves only the units.
+standard deviation by that root leaves only the units. Where those are alike, as in TF-IDF, the sizes that remain
+were chosen on purpose, and are best left alone.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,9 +17,12 @@ from shrinkage.arrays import Floats
 from shrinkage.designs.block import Block, chunks
 from shrinkage.designs.rowset import RowSet, Selection
 from shrinkage.designs.source import add
+from shrinkage.penalties.elastic_net import Penalty
 
 # The two scalings are worth comparing where columns are this sparse on average, and their shares this uneven.
 MOSTLY_ZERO, UNEVEN = 0.2, 10.0
+# Columns whose non-zero values differ in size by no more than this are taken to share a unit.
+ONE_UNIT = 30.0
 # Dense rows that tell whether all are worth counting.
 GLANCE = 64
 
@@ -27,7 +33,17 @@ def nonzero_inflation(rowset: RowSet) -> Floats:
     return np.sqrt(rowset.weight / np.where(weights > 0, weights, rowset.weight))
 
 
-def uneven_inflation(rowset: RowSet) -> Floats | None:
+def rival_scaling(rowset: RowSet) -> Callable[[Penalty], Penalty] | None:
+    """The change to a standardized penalty that `standardize="auto"` also tries, if any is worth trying."""
+    if (inflation := _uneven_inflation(rowset)) is None:
+        return None
+    sizes = (rowset.norms * inflation)[rowset.varies]
+    if sizes.max() <= ONE_UNIT * sizes.min():
+        return lambda penalty: replace(penalty, standardize=False)
+    return lambda penalty: replace(penalty, inflation=inflation)
+
+
+def _uneven_inflation(rowset: RowSet) -> Floats | None:
     """`nonzero_inflation`, if it could change the fit much. A table's encoding sets its indicators' scales itself."""
     source, block = rowset.source, rowset.source.block
     if source.shape.scales is not None or not rowset.varies.any():

@@ -34,8 +34,16 @@ def _source_digest(module: str) -> str:
     """Of a module and all of the package that it imports, where its kernels' helpers and constants come from."""
     path = _SOURCE_ROOT.joinpath(*module.split("."))
     source = (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes()
-    imported = re.findall(rb"^from (shrinkage\.[\w.]+) import", source, re.MULTILINE)
-    return hashlib.sha256(source + "".join(_source_digest(name.decode()) for name in imported).encode()).hexdigest()
+    return hashlib.sha256(source + "".join(map(_source_digest, _imported(source.decode()))).encode()).hexdigest()
+
+
+def _imported(source: str) -> Iterator[str]:
+    for module, names in re.findall(r"^from (shrinkage[\w.]*) import (\([^)]*|.*)", source, re.MULTILINE):
+        if not (folder := _SOURCE_ROOT.joinpath(*module.split("."))).is_dir():
+            yield module
+            continue
+        for name in re.findall(r"(\w+)(?: as \w+)?", names):
+            yield f"{module}.{name}" if (folder / f"{name}.py").is_file() else module
 
 
 class _Cache(FunctionCache):

@@ -74,6 +74,8 @@ def l1_grid(solver: PathSolver, *, per_target: bool) -> Grid:
     bottom = float(least * min(DEPTH, BELOW_SMALLEST * reach.min() / reach.max()))
     end = bottom if len(penalized) <= MANY_COLUMNS else float(least * SHALLOW_DEPTH)
     grid = _between(float(tops.max()), end, open_top=penalty.l1_ratio < LEAST_L1_RATIO)
+    if penalty.l1_ratio < 1 and not penalty.standardize:  # With y in large units, the quadratic term fades last.
+        bottom = min(bottom, float(ridge_grid(rowset, replace(penalty, l1_ratio=0.0)).lams[-1]))
     return replace(grid, floor=bottom / LIMIT)
 
 

@@ -1,13 +1,14 @@
 """Whether weaker penalties than a grid's last could still lower the held-out error.
 
 The curve itself cannot say: behind a dominant column, or columns of larger scale, it has local minima and plateaus.
-So the last fit's residual is tested for signal that the columns could still explain.
+So the last fit's residual is tested for signal that the columns could still explain. With few rows the test has
+little power, so until the curve has clearly risen, any residual that they could explain is reason to go on.
 """
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from shrinkage.arrays import Floats
+from shrinkage.arrays import Floats, Mask
 from shrinkage.solvers.base import PathSolver
 from shrinkage.solvers.fits import Fits, PathFits
 
@@ -23,8 +24,9 @@ class Headroom:
     def __init__(self, solver: PathSolver) -> None:
         self._solver, self._rowset, self._terms = solver, solver.whole, solver.penalty.terms(solver.whole)
 
-    def remains(self, lam: float, fits: PathFits, errors: Floats) -> bool:
-        """From the fits to all rows that end at `lam`, and each target's least held-out error so far."""
+    def remains(self, lam: float, fits: PathFits, errors: Floats, level: Mask) -> bool:
+        """From the fits to all rows that end at `lam`, each target's least held-out error so far, and whether its
+        curve ends `level` with that, to within a standard error."""
         last, rowset = fits.pick(np.full(len(errors), len(fits.gaps) - 1)), self._rowset
         if self._solver.plan.spectral:
             spectrum = self._solver.spectrum(lam)
@@ -34,7 +36,7 @@ class Headroom:
             gains, degrees = self._score_tests(last, errors * rowset.weight / rowset.moments.rows)
         statistics = gains * rowset.moments.rows / rowset.weight
         significant = statistics > errors * (degrees + DEVIATIONS * np.sqrt(2 * degrees))
-        return bool((significant & (gains > WORTH_SEEKING * errors * rowset.weight)).any())
+        return bool(((significant | level) & (gains > WORTH_SEEKING * errors * rowset.weight)).any())
 
     def _score_tests(self, last: Fits, noise: Floats) -> tuple[Floats, Floats]:
         """The sum of squares that the columns could still explain, and how many of them it takes."""

@@ -86,7 +86,8 @@ def search(solver: PathSolver, scorer: Scorer, grid: Grid, *, per_target: bool, 
         level = len(more) and (error[-2] - error[-1] < grid.plateau * error[0]).all()
         if len(more) and (picks.max() < len(lams) - 1 or level):
             least = np.maximum(error.min(axis=0), PERFECT * error[0])
-            more = more if Headroom(solver).remains(lams[-1], pieces[-1][0], least) else more[:0]
+            level = error[-1] <= least + searches[best].scores.standard_error[-1, :-1]
+            more = more if Headroom(solver).remains(lams[-1], pieces[-1][0], least, level) else more[:0]
         if not len(more) and picks.min() == 0:
             more, upward = grid.extension(lams[0], upward=True), True
         if not len(more):
