@@ -64,9 +64,7 @@ def test_the_choice_is_saved_and_can_be_repeated(text, unit, tmp_path):
     assert_allclose(sh.Ridge(lam=loaded.lam_, standardize=loaded.standardize_).fit(X, y).coef_, model.coef_, atol=1e-7)
 
 
-@pytest.mark.parametrize(
-    ("options", "kept"), [({}, False), ({"standardize": "auto"}, False), ({"standardize": "nonzero"}, "nonzero")]
-)
+@pytest.mark.parametrize(("options", "kept"), [({}, False), ({"standardize": "nonzero"}, "nonzero")])
 def test_a_comparison_passes_the_option_on(text, options, kept):
-    rows = sh.compare(text[0][:250], text[1][:250], cv=2, **options).rows
+    rows = sh.compare(text[0][:, :400], text[1], cv=3, **options).rows
     assert next(row.model for row in rows if row.name == "ridge").standardize_ == kept

@@ -20,7 +20,7 @@ from shrinkage.designs.source import add
 from shrinkage.penalties.elastic_net import Penalty
 
 # The two scalings are worth comparing where columns are this sparse on average, and their shares this uneven.
-MOSTLY_ZERO, UNEVEN = 0.2, 10.0
+MOSTLY_ZERO, UNEVEN = 0.2, 2.5
 # Columns whose non-zero values differ in size by no more than this are taken to share a unit.
 ONE_UNIT = 30.0
 # Dense rows that tell whether all are worth counting.

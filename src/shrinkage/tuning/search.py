@@ -17,7 +17,7 @@ TIED = 1e-9
 # So are errors below this share of the simplest model's, which are rounding themselves.
 PERFECT = 1e-24
 # A second way to scale the columns must lower the error by this share to be taken.
-CLEARLY = 0.01
+CLEARLY = 0.002
 # The shares of the lasso's own fit that the relaxed lasso blends with the unpenalized refit.
 BLENDS = (1.0, 0.75, 0.5, 0.25, 0.0)
 
