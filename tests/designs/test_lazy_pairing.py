@@ -103,3 +103,11 @@ def test_a_shuffle_leaves_no_files(files, tmp_path):
     gc.collect()
     assert model.coef_.all()
     assert not list(tmp_path.glob("shrinkage-*"))
+
+
+def test_classes_and_offsets_are_paired_too(files):
+    d = STEPS["merge"](dd.read_parquet(files))
+    p = d.compute()
+    ours, truth = (sh.LogisticRegression(lam=0.01).fit(f[COLUMNS], f.y > 0, offset=f.c) for f in (d, p))
+    assert_allclose(ours.coef_, truth.coef_, rtol=1e-6)
+    assert ours.score(d[COLUMNS], d.y > 0) == truth.score(p[COLUMNS], p.y > 0)
