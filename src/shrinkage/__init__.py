@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from shrinkage.features.transformers import Legendre as Legendre
     from shrinkage.features.transformers import Trigonometric as Trigonometric
     from shrinkage.lab.bias_variance import bias_variance as bias_variance
+    from shrinkage.models.additive import AdditiveClassifier as AdditiveClassifier
+    from shrinkage.models.additive import AdditiveRegression as AdditiveRegression
     from shrinkage.models.bayesian import BayesianRegression as BayesianRegression
     from shrinkage.models.lasso import ElasticNet as ElasticNet
     from shrinkage.models.lasso import Lasso as Lasso
@@ -34,6 +36,8 @@ if TYPE_CHECKING:
     from shrinkage.tabular.model import TableModel as TableModel
 
 _MODULES = {
+    "AdditiveClassifier": "models.additive",
+    "AdditiveRegression": "models.additive",
     "Augmented": "ensembles.augmented",
     "Average": "ensembles.estimators",
     "BayesianRegression": "models.bayesian",

@@ -90,6 +90,7 @@ class Shape:
     scales: Floats | None = None  # what standardizing uses for a column in place of its own; NaN for none
     target_names: tuple[str, ...] | None = None
     classes: tuple[Any, ...] | None = None  # their labels, where the target is the number of a class
+    timed: bool = False  # whether the keys are times, not groups
 
     @property
     def bulk(self) -> int:

@@ -205,7 +205,7 @@ def _label_ends(ax: Axes, x: float, ends: Floats, names: list[str], colours: lis
     for rank, height in zip(order, heights, strict=True):
         colour = colours[rank]
         ax.annotate(
-            _shorten(names[rank]),
+            shorten(names[rank]),
             (x, ends[rank]),
             (1 + LABEL_OFFSET, height),
             textcoords="axes fraction",
@@ -219,7 +219,7 @@ def _label_ends(ax: Axes, x: float, ends: Floats, names: list[str], colours: lis
         )
 
 
-def _shorten(name: str) -> str:
+def shorten(name: str) -> str:
     """The name on one line. A long one loses its middle, since names often differ only at the end."""
     name = " ".join(name.split())
     half = LONGEST_LABEL // 2

@@ -16,12 +16,15 @@ from shrinkage.arrays import Floats, Mask
 from shrinkage.features.splines import Basis, Levels, Local, Spline, level_of, product
 
 DAYS_PER_YEAR, HOURS_PER_DAY = 365.2425, 24.0
-# A mode's prior variance is its penalty's eigenvalue to minus one of these powers: smooth, or rough enough for steps.
-SMOOTHNESS, SMOOTHNESS_IN_PAIRS = (1.25, 0.5), (1.0, 0.25)
+# A mode's prior variance is its penalty's eigenvalue to minus one of these powers: smooth, rough, or unordered.
+SMOOTHNESS, SMOOTHNESS_IN_PAIRS = (1.25, 0.6, 0.0), (1.0, 0.25)
 # A cycle is fitted where the data spans this many of it.
 WEEKS, YEARS, DAYS = 3, 1.5, 3
 MOST_LEVELS_IN_PAIRS = 24
+# A column with up to this many values for each function asked for, and so many rows for each, may have any shape.
+REPEATED_VALUES, ROWS_PER_VALUE = 1.5, 20
 QUANTILES = 200
+TRENDS = "trend", "date"  # a number that orders the rows, and a date as such
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,7 @@ class Variable:
 
     name: str
     column: int
-    kind: str  # "number", "linear", "trend", "category", "weekday", "cycle", "missing" or "group"
+    kind: str  # "number", "linear", "trend", "date", "category", "weekday", "cycle", "missing" or "group"
     period: float | None = None
 
 
@@ -63,7 +66,7 @@ def variables_of(name: str, column: int, role: str, x: Floats) -> Iterator[Varia
     elif role != "date":
         yield Variable(name, column, role)
     else:
-        yield Variable(f"{name}: trend", column, "trend")
+        yield Variable(f"{name}: trend", column, "date")
         days = np.unique(np.floor(seen))
         if span >= 7 * WEEKS and np.median(np.diff(days)) < 7:  # The weekday of a monthly figure means nothing.
             yield Variable(f"{name}: weekday", column, "weekday")
@@ -121,7 +124,7 @@ def _curve(variable: Variable, x: Floats, size: int, degree: int, powers: Sequen
     else:
         basis = _spline(variable.column, x, 2 if variable.kind == "linear" else size, degree)
         eigenvalues, modes = _modes(basis.size)
-        if variable.kind == "trend" or basis.size == 2:  # A trend's whole slope belongs to its line, which continues.
+        if variable.kind in TRENDS or basis.size == 2:  # A trend's whole slope belongs to its line, which continues.
             eigenvalues, modes = eigenvalues[1:], modes[:, 1:]
         rotation, lines = np.column_stack([basis.line() / (basis.high - basis.low), modes]), 1
     local = basis.local(x[:: 1 + len(x) // 2000])
@@ -137,7 +140,9 @@ def _curve(variable: Variable, x: Floats, size: int, degree: int, powers: Sequen
 def _spline(column: int, x: Floats, size: int, degree: int) -> Spline:
     """Knots are evenly spaced on a scale halfway between the sorted values and their ranks."""
     inner = x[np.append(True, x[1:] > x[:-1])]
-    if len(inner) <= size or size == 2:  # Each value gets a function of its own.
+    if (
+        len(inner) <= max(size, min(REPEATED_VALUES * size, len(x) / ROWS_PER_VALUE)) or size == 2
+    ):  # Each value gets a function of its own.
         inner, degree = inner if size > 2 else inner[[0, -1]], 1
     else:
         quantiles = x[np.linspace(0, len(x) - 1, QUANTILES).astype(np.intp)]

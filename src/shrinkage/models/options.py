@@ -55,6 +55,15 @@ def per_column(name: str, value: Any, shape: Shape, default: float, *, finite: b
     return np.full(shape.columns, array)
 
 
+def column_index(name: str, column: Any, shape: Shape) -> int:
+    """From a column's name or position."""
+    if isinstance(column, str) and column in (shape.names or ()):
+        return (shape.names or ()).index(column)
+    if isinstance(column, Integral) and 0 <= int(column) < shape.columns:
+        return int(column)
+    raise ValueError(f"{name} names the column {column!r}, which X does not have.")
+
+
 def column_name(shape: Shape, column: int) -> str:
     return str(column) if shape.names is None else repr(shape.names[column])
 

@@ -3,7 +3,7 @@
 Strengths come from the evidence. Structures are compared by their approximate leave-one-out error.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -13,11 +13,10 @@ import numpy as np
 
 from shrinkage.arrays import Floats
 from shrinkage.designs.block import Block
-from shrinkage.features.smooths import DAYS_PER_YEAR, Smooth, Variable, main_effect, margin, pair
+from shrinkage.features.smooths import DAYS_PER_YEAR, TRENDS, Smooth, Variable, main_effect, margin, pair
 from shrinkage.features.splines import Local
 from shrinkage.losses.base import Loss
 from shrinkage.losses.huber import Huber
-from shrinkage.losses.squared import SQUARED
 from shrinkage.solvers.additive.basis_rows import BasisRows
 from shrinkage.solvers.additive.design import AdditiveDesign, column_of
 from shrinkage.solvers.additive.laplace import AdditiveFit, fit_additive, information, left_out, linear_predictors
@@ -25,8 +24,8 @@ from shrinkage.solvers.additive.pairs import best_pairs, coarse
 from shrinkage.tuning.threshold import EFFICIENT, LEAST_SHARE, robust_scale
 
 # A curve has this many functions for each cube root of the rows, within limits; a pair's side, for each fourth root.
-CURVE_SIZE, FEWEST_FUNCTIONS, MOST_FUNCTIONS = 2.2, 6, 64
-SIDE_SIZE, FEWEST_FOR_SIDE, MOST_FOR_SIDE = 1.2, 4, 12
+CURVE_SIZE, FEWEST_FUNCTIONS, MOST_FUNCTIONS = 3.0, 6, 64
+SIDE_SIZE, FEWEST_FOR_SIDE, MOST_FOR_SIDE = 1.8, 4, 14
 # A step of the evidence costs the cube of the coefficients, so curves share this many, and pairs stop at that many.
 FOR_CURVES, IN_ALL = 700, 1600
 # Only the largest category is eliminated. Another keeps this many levels, and its rarer ones have no effect.
@@ -34,12 +33,36 @@ MOST_DENSE_LEVELS = 1500
 ROUNDS, PAIRS_PER_ROUND = 4, 8
 # A pair with fewer degrees of freedom has been shrunk to nothing.
 IDLE = 1.0
+# A pair is tried if its score promises this gain in log evidence, and so much more for each e-fold of candidates.
+LEAST_GAIN, GAIN_PER_CANDIDATE = 0.5, 0.3
+# A richer structure must lower the error by this many standard errors.
+CLEARLY = 1.5
+# At each end, this share of the rows is held in when errors are compared: one Newton step fails on a lone row.
+TRIMMED = 0.001
 # Rounds of pairs stop when one lowers the error by a smaller share.
 WORTH_A_ROUND = 0.01
 # Where pairs are sought among the most influential variables only.
 MOST_PAIRED = 40
+CEILING = 1.2  # times the greatest target seen
 # Huber's threshold follows the residuals for this many fits.
 HUBER_ROUNDS = 4
+
+
+def null_level(loss: Loss, block: Block) -> Floats:
+    """The linear predictors that match the mean target. They are finite even where a fold lacks a class."""
+    mean = np.average(loss.observed(block.Y[:, 0]), axis=1, weights=block.weights)
+    if loss.link == "logit":
+        mean = mean.clip(0.1 / block.n_rows, 1 - 0.1 / block.n_rows)
+    elif loss.link == "log":
+        exposure = 1 if block.offset is None else np.average(np.exp(block.offset[:, 0]), weights=block.weights)
+        return np.log(np.maximum(mean, 1e-100) / exposure)
+    return np.asarray(loss.predictor(mean) - (0 if block.offset is None else block.offset.mean(axis=0)))
+
+
+def ceiling_of(block: Block) -> float:
+    """The highest linear predictor under a log link, where effects that meet in an empty corner would multiply."""
+    logs = np.log(np.maximum(block.Y[:, 0], 1e-300)) - (0 if block.offset is None else block.offset[:, 0])
+    return float(logs.max() + np.log(CEILING))
 
 
 @dataclass(frozen=True)
@@ -54,32 +77,44 @@ class Candidate:
 
     def errors(self, measure: Loss) -> Floats:
         """Each row's weighted leave-one-out deviance. Squared error can measure any link's means."""
-        eta = self.fit.loss.mean(self.left_out) if measure == SQUARED else self.left_out
+        eta = self.left_out
+        if measure != self.fit.loss and self.fit.loss.link == "log":
+            eta = self.fit.loss.mean(np.minimum(eta, ceiling_of(self.block)))
         return np.asarray(self.block.weights * measure.deviance(self.block.Y[:, 0], eta))
 
     def beats(self, other: "Candidate", measure: Loss, standard_errors: float, share: float = 0.0) -> bool:
         theirs = other.errors(measure)
         gains = theirs - self.errors(measure)
+        gains = np.clip(gains, *np.quantile(gains, [TRIMMED, 1 - TRIMMED], method="nearest"))
         return bool(gains.mean() > max(standard_errors * gains.std() / len(gains) ** 0.5, share * theirs.mean()))
 
 
 class StructureSearch:
-    """The block's weights are positive and average one. `rows` is the number that the final fit will have."""
+    """The block's weights are positive and average one. `rows` is the number that the final fit will have,
+    and `levels` are all of each category's there."""
 
-    def __init__(self, block: Block, variables: Sequence[Variable], outputs: int, size: int | None, rows: int) -> None:
-        self.block, self.variables = block, list(variables)
+    def __init__(
+        self,
+        block: Block,
+        variables: Sequence[Variable],
+        outputs: int,
+        size: int | None,
+        rows: int,
+        levels: Mapping[int, Floats],
+    ) -> None:
+        self.block, self.variables, self._levels = block, list(variables), levels
         self._known: dict[Any, Local] = {}
         self._most = IN_ALL / outputs**0.5
-        curves = sum(variable.kind in ("number", "trend", "cycle") for variable in variables)
+        curves = sum(variable.kind in ("number", "cycle", *TRENDS) for variable in variables)
         wanted = min(CURVE_SIZE * rows ** (1 / 3), MOST_FUNCTIONS, FOR_CURVES / outputs**0.5 / max(curves, 1))
         size, self._side = (
             size or max(int(wanted), FEWEST_FUNCTIONS),
             int(np.clip(SIDE_SIZE * rows**0.25, FEWEST_FOR_SIDE, MOST_FOR_SIDE)),
         )
-        mains = [main_effect(variable, self._values(variable), size, block.n_rows) for variable in variables]
+        mains = [self._main(variable, size, rows) for variable in variables]
         largest = max(mains, key=lambda smooth: smooth.size, default=None)
         self.mains = [
-            main_effect(variable, self._values(variable), size, MOST_DENSE_LEVELS)
+            self._main(variable, size, MOST_DENSE_LEVELS)
             if smooth.size > MOST_DENSE_LEVELS and smooth is not largest
             else smooth
             for variable, smooth in zip(variables, mains, strict=True)
@@ -88,6 +123,10 @@ class StructureSearch:
 
     def _values(self, variable: Variable) -> Floats:
         return column_of(self.block, variable.column)
+
+    def _main(self, variable: Variable, size: int, most_levels: int) -> Smooth:
+        others = self._levels.get(variable.column, np.empty(0))
+        return main_effect(variable, np.append(self._values(variable), others), size, most_levels)
 
     def _fitted(self, start: AdditiveFit) -> Candidate:
         block, rows = self.block, start.design.rows(self.block, self._known)
@@ -105,12 +144,7 @@ class StructureSearch:
 
     def curves(self, loss: Loss, *, straight: bool = False) -> Candidate:
         """The main effects; if `straight`, only what a plain linear model has of them."""
-        design, block = AdditiveDesign(self.mains), self.block
-        mean = np.average(loss.observed(block.Y[:, 0]), axis=1, weights=block.weights)
-        with np.errstate(divide="ignore"):  # A fold may lack a class.
-            level = loss.predictor(mean) if loss.link == "identity" else loss.predictor(mean).clip(-700, 700)
-        level = level.clip(-20, 20) if loss.link == "logit" else level
-        level = level - (0 if block.offset is None else block.offset.mean(axis=0))
+        design, level = AdditiveDesign(self.mains), null_level(loss, self.block)
         allowed = np.concatenate([np.empty(0, bool), *(smooth.straight | (not straight) for smooth in design.smooths)])
         scales = np.tile(np.where(allowed, np.nan, 0), (loss.outputs, 1))
         start = AdditiveFit(design, loss, level, np.zeros((loss.outputs, design.modes[-1].stop)), scales)
@@ -139,19 +173,22 @@ class StructureSearch:
         for k in ranked:
             codes[k] = coarse(self.variables[k], self._values(self.variables[k]))
         waiting = [both for both in combinations(sorted(ranked), 2) if may_pair(*(self.variables[k] for k in both))]
-        least = -1.0 if count else 1 + np.log(max(len(waiting), 1)) / 2
+        least = -1.0 if count else LEAST_GAIN + GAIN_PER_CANDIDATE * np.log(max(len(waiting), 1))
         for _ in range(1 if count else ROUNDS):
             loss, eta = best.fit.loss, linear_predictors(best.fit.functions(), block, best.rows)
             residuals, weights = (
                 loss.evaluate(block.Y[:, 0], eta).gradient * block.weights,
                 information(loss, eta) * block.weights,
             )
-            room = self._most - sum(s.size for s in self._useful(best) if s.rotation is not None)
+            used = max(np.count_nonzero(each.variances[: len(each.products.gram)]) for each in best.fit.posteriors)
+            room = min(
+                self._most - used, 2 * self._most - sum(s.size for s in self._useful(best) if s.rotation is not None)
+            )
             wanted = count or min(PAIRS_PER_ROUND, int(room / self._side**2))
             if not (chosen := best_pairs(codes, waiting, residuals, weights, wanted, least)):
                 break
             waiting, richer = [both for both in waiting if both not in chosen], self.with_named_pairs(best, chosen)
-            if not count and not richer.beats(best, loss, 1):
+            if not count and not richer.beats(best, loss, CLEARLY):
                 break
             best, earlier = richer, best
             if not count and not best.beats(earlier, loss, 0, WORTH_A_ROUND):
@@ -163,6 +200,6 @@ def may_pair(first: Variable, second: Variable) -> bool:
     """A column held linear stays so. A trend and its own yearly cycle would pick out single dates."""
     periods = {first.period, second.period}
     same = first.column == second.column and (
-        "missing" in (first.kind, second.kind) or (DAYS_PER_YEAR in periods and "trend" in (first.kind, second.kind))
+        "missing" in (first.kind, second.kind) or (DAYS_PER_YEAR in periods and "date" in (first.kind, second.kind))
     )
     return not same and "linear" not in (first.kind, second.kind)

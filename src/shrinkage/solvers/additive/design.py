@@ -13,6 +13,7 @@ from shrinkage.designs.block import Block
 from shrinkage.designs.source import add_each
 from shrinkage.features.smooths import Smooth, local_form
 from shrinkage.features.splines import Local
+from shrinkage.features.terms import dense_column
 from shrinkage.runtime.threads import parallel_map, spans
 from shrinkage.solvers.additive.basis_rows import BasisRows
 from shrinkage.solvers.ridge.variance_components import Components
@@ -25,10 +26,7 @@ HELD_ENTRIES = 2_000_000
 
 def column_of(block: Block, column: int) -> Floats:
     """Column −1 stands for the rows' groups."""
-    if column < 0:
-        return np.asarray(block.keys, np.float64)
-    values = block.X[:, [column]]
-    return np.asarray(values.toarray() if sp.issparse(values) else values, np.float64)[:, 0]
+    return np.asarray(block.keys, np.float64) if column < 0 else dense_column(block.X, column)
 
 
 class AdditiveDesign:

@@ -26,6 +26,8 @@ MOST_ROUNDS, STEPS_PER_ROUND, MOST_STEPS = 25, 4, 40
 SETTLED = 0.2
 # The Gram matrix is formed again once the linear predictor has moved by this much, in root mean square.
 STALE = 0.15
+# A mode that could add fewer degrees of freedom than this is left out.
+NEGLIGIBLE = 0.02
 # A new component starts out able to explain this share of the residual variance.
 FIRST_SHARE = 0.02
 # Under the logit link a term's prior variance stays below this, so that separable classes have a finite fit.
@@ -109,18 +111,18 @@ def fit_additive(start: AdditiveFit, over_rows: Pass, count: int) -> AdditiveFit
             scales = np.where(np.isnan(fit.scales[output]), first, fit.scales[output])
             steps, noise = MOST_STEPS if quadratic else STEPS_PER_ROUND, 1.0 if classes else None
             fit.scales[output], posterior = maximize(
-                products, design.components, scales, noise, tol=SETTLED, steps=steps, most=most
+                products, design.components, scales, noise, tol=SETTLED, steps=steps, most=most, negligible=NEGLIGIBLE
             )
             posteriors[output], step, before = posterior, posterior.coefs - coefs, coefs.copy()
             coefs += step
             if quadratic:
                 break
             precisions = np.divide(1, posterior.variances, out=np.zeros(len(step)), where=posterior.variances > 0)
-            objective = value + precisions @ before**2 / 2
+            objective = (
+                value + precisions @ before**2 / 2 + posterior.noise * SETTLED
+            )  # Leaving modes out costs a little.
             for _ in range(30):
-                if over_rows(partial(_value, loss, fit.functions()))[
-                    0
-                ] + precisions @ coefs**2 / 2 <= objective + 1e-9 * abs(objective):
+                if over_rows(partial(_value, loss, fit.functions()))[0] + precisions @ coefs**2 / 2 <= objective:
                     break
                 coefs -= (step := step / 2)
             size = max(step @ products.times(step), 0.0)

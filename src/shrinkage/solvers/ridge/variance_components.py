@@ -129,8 +129,12 @@ def maximize(
     tol: float,
     steps: int,
     most: float = MOST,
+    negligible: float = 0.0,
 ) -> tuple[Floats, GaussianFit]:
-    """The τ reached from `scales`, and their fit. It stops when a step gains under `tol`. A τ of zero stays zero."""
+    """The τ reached from `scales`, and their fit. It stops when a step gains under `tol`. A τ of zero stays zero.
+
+    A coefficient whose prior explains less than `negligible` is left out of the factorization, and is zero.
+    """
     reach, live = components.reach(products), scales > 0
     limits = np.log(LEAST / reach), np.log(most / reach)
     logs, powers, last = (
@@ -141,13 +145,16 @@ def maximize(
 
     def fit_at(logs: Floats) -> GaussianFit:
         checkpoint()
-        return GaussianFit(products, components.variances(np.exp(logs) * live, products), noise)
+        variances = components.variances(np.exp(logs) * live, products)
+        return GaussianFit(products, variances * (variances * squares >= floors), noise)
 
+    squares, floors = products.squares, np.append(np.full(len(products.gram), negligible), 0 * products.diagonal)
     fit, calm = fit_at(logs), 0
     for _ in range(steps):
         precisions = np.divide(1, fit.variances, out=np.zeros(len(fit.variances)), where=fit.variances > 0)
-        explained = components.matrix @ (fit.coefs * precisions) ** 2 / fit.noise
-        expected = components.matrix @ (fit.degrees * precisions)
+        gradient = np.where(precisions, fit.coefs * precisions, products.xy - products.times(fit.coefs))
+        explained = components.matrix @ gradient**2 / fit.noise
+        expected = components.matrix @ np.where(precisions, fit.degrees * precisions, squares)
         step = np.log(np.maximum(explained, 1e-300)) - np.log(np.maximum(expected, 1e-9 * reach))
         powers = np.where(step * last > 0, np.minimum(powers * GROWTH, HIGHEST_POWER), np.minimum(powers, 1))
         trial = np.clip(logs + np.clip(powers * step, -LONGEST_STEP, LONGEST_STEP), *limits)
@@ -156,7 +163,7 @@ def maximize(
         except np.linalg.LinAlgError:  # The data is fitted to rounding.
             break
         gain = new.log_evidence - fit.log_evidence
-        if gain > 0:
+        if gain > -tol / 4:
             logs, fit, last = trial, new, step
         else:
             powers, last = np.full(len(powers), min(1, powers.max() / 2)), 0 * last

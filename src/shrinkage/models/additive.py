@@ -1,0 +1,280 @@
+"""Additive models: a curve for each number, a block for each category, and pairs, each with its own strength."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from shrinkage import scalars
+from shrinkage.arrays import Floats, Indices, Matrix
+from shrinkage.designs.source import Shape
+from shrinkage.display.effect_plots import panels
+from shrinkage.display.sheet import Sheet, counted, number
+from shrinkage.features.terms import AdditiveTerms
+from shrinkage.inference.intervals import ResidualQuantiles
+from shrinkage.losses.base import Loss
+from shrinkage.losses.measures import measure_of
+from shrinkage.losses.names import named_loss
+from shrinkage.losses.squared import SQUARED
+from shrinkage.models import options
+from shrinkage.models.base import LISTED, FoldModels, Model
+from shrinkage.models.classifier import Classifier
+from shrinkage.models.effects import Effect, Effects
+from shrinkage.models.inputs import apply_to_rows, on_blocks, with_offset
+from shrinkage.tuning.additive_folds import AdditiveRun, fit_with_folds
+from shrinkage.tuning.additive_procedure import Recipe
+from shrinkage.tuning.folds import Folds
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+ROLES = "number", "linear", "category", "date", "time", "trend"
+MOST_COLUMNS = 1000  # The evidence costs the cube of the coefficients.
+
+
+class AdditiveModel(Model):
+    pairs: Any
+    linear: Any
+    roles: Any
+    basis_size: int | None
+
+    terms_: AdditiveTerms
+    loss_: Loss
+    n_rows_: int
+    wild_rows_: Indices
+    labels_: dict[int, tuple[str, ...]]  # the names of a category's levels, where a table gave them
+    held_out_error_: float
+    baseline_error_: float
+
+    @property
+    def intercept_(self) -> Any:
+        """The mean linear predictor of the training rows, where `explain` starts from."""
+        return self._per_target(np.array(self.terms_.intercepts))
+
+    @property
+    def pairs_(self) -> list[str]:
+        return [term.name for term in self.terms_.terms if len(term.bases) > 1]
+
+    @property
+    def df_(self) -> float:
+        return sum(term.degrees for term in self.terms_.terms)
+
+    def explain(self, X: Any) -> Any:
+        """Each column's part in each linear predictor's distance from `intercept_`. A pair's two columns share its."""
+        self._require_fitted()
+        trailing = (*self.target_shape_, self.n_features_in_)
+        return apply_to_rows(self, X, lambda rows: self.terms_.contributions(rows).reshape(-1, *trailing), trailing)
+
+    def effects(self, level: float = 0.95, *, target: int | str = 0) -> Effects:
+        """Each term's `Effect` by name, the most influential first. With many classes, `target` names one."""
+        self._require_fitted()
+        output = options.target_index(target, self._target_names(), self.loss_.outputs)
+        level = scalars.probability("level", level)
+        effects = Effects((term.name, Effect.of(term, output, level, self.labels_)) for term in self.terms_.terms)
+        effects.ratio = self.loss_.link != "identity"
+        return effects
+
+    def plot(self, terms: int | Sequence[str] = 9, *, target: int | str = 0) -> "Figure":
+        """A panel for each of so many of the most influential terms, or for those named."""
+        effects = self.effects(target=target)
+        names = list(effects)[:terms] if isinstance(terms, int) else [terms] if isinstance(terms, str) else list(terms)
+        if unknown := [name for name in names if name not in effects]:
+            raise ValueError(f"The model has no term {unknown[0]!r}; effects() lists those that it has.")
+        figure, axes = panels(len(names))
+        for name, ax in zip(names, axes, strict=True):
+            effects[name].plot(ax, LINK_LABELS[self.loss_.link])
+        return figure
+
+    def summary(self, most: int | None = LISTED, *, target: int | str = 0) -> Sheet:
+        """The fit in brief, with the `most` influential terms."""
+        sheet, measure = self.effects(target=target).sheet(most), measure_of(self._measure())
+        size = f"{counted(len(self.terms_.terms), 'term')} ({counted(len(self.pairs_), 'pair')})"
+        size += f", {self.df_:.1f} degrees of freedom"
+        facts = [("data", f"{self.n_rows_:,} rows, {self.n_features_in_:,} columns"), ("terms", size)]
+        facts += [("scale", LINK_FACTS[self.loss_.link])] * (self.loss_.link != "identity")
+        errors = "held-out not measured (pass cv)"
+        if hasattr(self, "held_out_error_"):
+            own, baseline = (number(measure.of(error)) for error in (self.held_out_error_, self.baseline_error_))
+            errors = f"held-out {own}, {measure.baseline} {baseline}"
+        rows = ", ".join(map(str, self.wild_rows_.tolist()))
+        notes = [*sheet.notes, *[f"Rows left out for a wild value (counting from 0): {rows}."] * bool(rows)]
+        title = self._title(options.target_index(target, self._target_names(), self.loss_.outputs))
+        return replace(sheet, title=title, facts=[*facts, (measure.name, errors)], notes=notes)
+
+    def _measure(self) -> Loss:
+        """The loss of the held-out error. Either link of an automatic choice is measured by squared error."""
+        return SQUARED if getattr(self, "loss", None) == "auto" else self.loss_
+
+    def _target_names(self) -> tuple[str, ...] | None:
+        return None
+
+    def _title(self, target: int) -> str:
+        return type(self).__name__
+
+    def _predict(self, X: Matrix) -> Floats:
+        return self.terms_.predictors(X).T
+
+    def _linear_predictors(self, X: Any, offset: Any) -> Any:
+        self._require_fitted()
+        return with_offset(
+            X, offset, partial(apply_to_rows, self, function=self._predict, trailing=(self.loss_.outputs,)), self
+        )
+
+    def _means(self, X: Any, offset: Any) -> Any:
+        eta, loss = self._linear_predictors(X, offset), self.loss_
+        return on_blocks(lambda some: loss.mean(some.T).T, eta, eta.shape[1:])
+
+    def _recipe(self, shape: Shape) -> Recipe:
+        if shape.columns > MOST_COLUMNS:
+            raise ValueError(
+                f"An additive model takes at most {MOST_COLUMNS:,} columns, not {shape.columns:,}; use Lasso or Ridge."
+            )
+        if not isinstance(self.roles, Mapping | None):
+            raise ValueError(f"roles must be a dictionary from columns to their roles, not {self.roles!r}.")
+        roles = ["number"] * shape.columns
+        for column, role in (self.roles or {}).items():
+            roles[options.column_index("roles", column, shape)] = scalars.one_of("A role", role, ROLES)
+        for column in (
+            [self.linear] if isinstance(self.linear, str | Integral) else () if self.linear is None else self.linear
+        ):
+            if roles[index := options.column_index("linear", column, shape)] == "category":
+                raise ValueError(f"linear names {column!r}, which is a category and has no line.")
+            roles[index] = "linear"
+        size = None if self.basis_size is None else scalars.count("basis_size", self.basis_size, 4)
+        loss = None if getattr(self, "loss", None) == "auto" else self._loss(shape)
+        return Recipe(loss, roles, self._pairs(shape), size)
+
+    def _pairs(self, shape: Shape) -> int | list[tuple[int, int]] | None:
+        if self.pairs is None or isinstance(self.pairs, Integral):
+            return scalars.count("pairs", self.pairs or 0)
+        if isinstance(self.pairs, str) and self.pairs == "auto":
+            return None
+        if not isinstance(self.pairs, list | tuple) or any(
+            isinstance(p, str) or np.shape(p) != (2,) or p[0] == p[1] for p in self.pairs
+        ):
+            raise ValueError(f'pairs must be "auto", a number, or a list of pairs of two columns, not {self.pairs!r}.')
+        indices = ([options.column_index("pairs", column, shape) for column in both] for both in self.pairs)
+        return sorted({(min(both), max(both)) for both in indices}) or 0
+
+    def _fit(self, folds: Folds) -> FoldModels:
+        self._become(fit_with_folds(self._recipe(folds.whole.source.shape), folds))
+        return FoldModels([])
+
+    def _become(self, run: AdditiveRun) -> None:
+        self.terms_, self.loss_, self.labels_ = run.whole.chosen.terms, run.whole.chosen.loss, {}
+        self.n_rows_, self.wild_rows_, self.fold_fits_ = run.rows, np.array([*run.wild], np.intp), run.fold_fits
+        if run.errors is not None:
+            self.baseline_error_, *_, self.held_out_error_ = (float(error) for error in run.errors.error)
+        if not is_classifier(self):
+            y, predictions, weights = run.held_out or run.whole.left_out()
+            self.spread_ = ResidualQuantiles.of(y[:, None] - predictions, weights)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.target_tags.positive_only = getattr(self, "loss", None) in ("poisson", "tweedie", "gamma")
+        return tags
+
+
+LINK_LABELS = {"identity": "effect", "log": "effect on the log", "logit": "effect on the log-odds"}
+LINK_FACTS = {"log": "effects multiply the mean", "logit": "effects multiply the odds"}
+
+
+class AdditiveRegression(AdditiveModel):
+    """A generalized additive model that chooses its own smoothness and interactions.
+
+    Each number gets a line and a penalized spline, each category a shrunken block, and missing cells (NaN) a term of
+    their own. Every strength maximizes the evidence, so nothing is tuned on folds. Curves are level beyond the data.
+
+    Parameters
+    ----------
+    loss : {"squared", "poisson", "tweedie", "gamma", "huber", "auto"}, default="squared"
+        "auto" chooses between the plain scale and a log link, and never predicts below zero for a target that is not.
+    pairs : "auto", int or list of pairs of columns, default="auto"
+        The interactions: those that help, so many of the most promising, or those named.
+    linear : list of columns, optional
+        Held to a straight line, which continues beyond the data.
+    roles : dict, optional
+        From a column's name or position to "category", "date" (in days since 1970), "time" (of day, in hours) or
+        "trend" (a number whose slope continues). `TableModel` gives them by itself.
+    basis_size : int, optional
+        The functions of each curve. By default they grow with the rows.
+    power, threshold
+        As for `Lasso`.
+    cv : int, splitter or list of (train, test) pairs, optional
+        Folds on which the whole procedure is repeated, to measure held-out error. They play no part in the fit.
+    random_state : int, default=0
+
+    Attributes
+    ----------
+    intercept_ : float
+    pairs_ : list of str
+    df_ : float
+        The effective degrees of freedom of all terms.
+    loss_ : the loss that was fitted; `loss_.link` is "identity" or "log"
+    wild_rows_ : array of int
+        Rows that were left out because one cell lies far beyond its column's tail.
+    held_out_error_, baseline_error_ : float
+        Mean deviances, if `cv` was given.
+    """
+
+    def __init__(
+        self,
+        loss: str = "squared",
+        pairs: Any = "auto",
+        *,
+        linear: Any = None,
+        roles: Any = None,
+        basis_size: int | None = None,
+        power: float = 1.5,
+        threshold: float | None = None,
+        cv: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.loss, self.pairs, self.linear, self.roles, self.basis_size = loss, pairs, linear, roles, basis_size
+        self.power, self.threshold, self.cv, self.random_state = power, threshold, cv, random_state
+
+    def predict(self, X: Any, *, offset: Any = None) -> Any:
+        """The expected target."""
+        return self._means(X, offset)[:, 0]
+
+    def predict_interval(self, X: Any, level: float = 0.9, *, offset: Any = None) -> Any:
+        """Lower and upper columns that hold a new observation with probability `level`."""
+        means, level = self._means(X, offset), scalars.probability("level", level)
+        return on_blocks(lambda some: self.spread_.bounds(some, level)[:, 0], means, (2,))
+
+    def _loss(self, shape: Shape) -> Loss:
+        return SQUARED if self.loss == "auto" else named_loss(self.loss, self.power, self.threshold)
+
+
+class AdditiveClassifier(Classifier, AdditiveModel):
+    """`AdditiveRegression` for the log-odds of two classes, or the scores of many.
+
+    Parameters
+    ----------
+    pairs, linear, roles, basis_size, cv, random_state
+        As for `AdditiveRegression`.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+    intercept_, pairs_, df_, wild_rows_, held_out_error_, baseline_error_
+        As for `AdditiveRegression`.
+    """
+
+    def __init__(
+        self,
+        pairs: Any = "auto",
+        *,
+        linear: Any = None,
+        roles: Any = None,
+        basis_size: int | None = None,
+        cv: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.pairs, self.linear, self.roles, self.basis_size = pairs, linear, roles, basis_size
+        self.cv, self.random_state = cv, random_state

@@ -1,0 +1,142 @@
+"""An additive model's terms as curves and tables that a person can read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from shrinkage.arrays import Floats
+from shrinkage.display.effect_plots import panels, plot_main_effect, plot_pair
+from shrinkage.display.sheet import Sheet, number
+from shrinkage.features.smooths import HOURS_PER_DAY
+from shrinkage.features.splines import Levels, Spline
+from shrinkage.features.terms import Term, grid, values_at
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
+
+
+@dataclass(frozen=True)
+class Effect:
+    """One term, on the scale of the link, centred on the training rows.
+
+    Attributes
+    ----------
+    name : str
+    kinds : tuple of str
+        For each of its one or two variables: "number", "linear", "trend", "date", "cycle",
+        "weekday", "category" or "missing".
+    x : array, or two of them for a pair
+        Numbers, dates, or the levels' names.
+    values : array of shape (len(x),), or (len(x[0]), len(x[1])) for a pair
+    lower, upper : arrays like `values`, or None for a pair
+        A pointwise credible band.
+    influence : float
+        The term's standard deviation over the training rows.
+    df : float
+        Its effective degrees of freedom.
+    """
+
+    name: str
+    kinds: tuple[str, ...]
+    x: Any = field(repr=False)
+    values: Floats = field(repr=False)
+    lower: Floats | None = field(repr=False)
+    upper: Floats | None = field(repr=False)
+    influence: float
+    df: float
+    bulk: tuple[int, int] = field(repr=False)  # the entries of x between which nearly all the rows lie
+
+    @classmethod
+    def of(cls, term: Term, output: int, level: float, labels: Mapping[int, Sequence[str]]) -> "Effect":
+        grids = [grid(basis) for basis in term.bases]
+        cells = np.meshgrid(*map(values_at, term.bases, grids), indexing="ij")
+        values = term.within([each.ravel() for each in cells])[output].reshape(cells[0].shape)
+        x = tuple(_shown(*each, labels) for each in zip(term.bases, term.kinds, grids, strict=True))
+        lower = upper = None
+        if term.deviations:
+            half = ndtri((1 + level) / 2) * np.array(term.deviations[output])
+            lower, upper = values - half, values + half
+        bulk = np.searchsorted(grids[0], term.bulk).clip(max=len(grids[0]) - 1).tolist()
+        return cls(
+            term.name,
+            term.kinds,
+            x if len(x) > 1 else x[0],
+            values,
+            lower,
+            upper,
+            term.influence,
+            term.degrees,
+            (bulk[0], bulk[1]),
+        )
+
+    def extremes(self) -> tuple[int, int]:
+        """The entries of a main effect's lowest and highest values, where most rows lie."""
+        first, last = self.bulk if self.kinds[0] == "number" else (0, len(self.values) - 1)
+        own = self.values[first : last + 1]
+        return first + int(own.argmin()), first + int(own.argmax())
+
+    def label(self, entry: int) -> str:
+        point = self.x[entry]
+        if self.name.endswith("yearly cycle") and self.kinds == ("cycle",):
+            return _day_of_year(point)
+        if self.kinds == ("cycle",):
+            return f"{int(point) % 24:02d}:{int(point % 1 * 60):02d}"
+        return number(point, 3) if self.kinds[0] in ("number", "linear", "trend") else str(point)
+
+    def plot(self, ax: "Axes | None" = None, label: str = "effect") -> "Axes":
+        """A curve or levels with the band; a pair as a heat map, or as a few curves."""
+        ax = panels(1)[1][0] if ax is None else ax
+        if self.lower is None or self.upper is None:
+            plot_pair(ax, self.name.split(" × ", 1), self.x, self.values, label)
+        else:
+            plot_main_effect(ax, self.name, self.x, self.values, self.lower, self.upper, label)
+        return ax
+
+    def shape(self, ratio: bool) -> str:
+        """In a few words, from its lowest value to its highest."""
+        if len(self.kinds) > 1:
+            return "interaction"
+        low, high = self.extremes()
+        rise = self.values[high] - self.values[low]
+        if self.kinds[0] in ("number", "linear", "trend", "date") and low > high:
+            low, high, rise = high, low, -rise
+        size = f"×{number(np.exp(min(rise, 700)), 3)}" if ratio else "+" * int(rise > 0) + number(rise, 3)
+        return f"{size} from {self.label(low)} to {self.label(high)}"
+
+
+def _day_of_year(days: float) -> str:
+    day = (np.datetime64("2001-01-01") + int(days)).item()
+    return f"{day.day} {day:%B}"
+
+
+def _shown(basis: Spline | Levels, kind: str, points: Floats, labels: Mapping[int, Sequence[str]]) -> Any:
+    if kind == "date":
+        return np.floor(points).astype(np.int64).astype("datetime64[D]")
+    if isinstance(basis, Spline):
+        return points * HOURS_PER_DAY if basis.period == 1 else points
+    names = {"weekday": WEEKDAYS, "missing": ("present", "missing")}.get(kind, labels.get(basis.column))
+    return np.array([f"{point:.15g}" if names is None else names[int(point)] for point in points.tolist()], object)
+
+
+class Effects(dict[str, Effect]):
+    """By name, the most influential first. It prints as a table."""
+
+    ratio = False  # whether the link is a log, so that differences are ratios
+
+    def sheet(self, most: int | None = None) -> Sheet:
+        rows = [
+            [each.name, number(each.influence, 3), f"{each.df:.1f}", each.shape(self.ratio)] for each in self.values()
+        ]
+        notes = [f"{len(rows) - most:,} smaller terms are not listed."] if most is not None and len(rows) > most else []
+        return Sheet("Terms by influence", (), ["term", "influence", "df", "effect"], rows[:most], notes)
+
+    def __repr__(self) -> str:
+        return repr(self.sheet())
+
+    def _repr_html_(self) -> str:
+        return self.sheet()._repr_html_()
