@@ -49,7 +49,9 @@ def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("model", [sh.Ridge(lam=0.1), sh.Lasso(lam=0.1), linear_model.LinearRegression(tol=1e-14)])
+@pytest.mark.parametrize(
+    "model", [sh.Ridge(lam=0.1), sh.Lasso(lam=0.1), linear_model.Ridge(1e-12, solver="lsqr", tol=1e-14)]
+)
 @pytest.mark.parametrize("storage", [np.asarray, sparse.csc_array])
 @pytest.mark.parametrize("targets", [(), (3,)])
 def test_the_fit_is_that_of_the_stacked_rows(model, storage, targets):

@@ -205,7 +205,7 @@ def test_every_point_of_a_path_is_optimal(shape, ratio, shared, dtype):
 @pytest.fixture(scope="module")
 def counts():
     rng = np.random.default_rng(0)
-    X = sp.random_array((2200, 2600), density=0.01, rng=rng, format="csc")
+    X = sp.random_array((2200, 2600), density=0.01, random_state=rng, format="csc")
     return X, X @ rng.normal(size=2600) + rng.normal(size=2200), rng.random(2200)
 
 

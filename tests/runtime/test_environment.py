@@ -76,7 +76,7 @@ def test_dense_rows_are_never_copied_whole(model, convert):
 
 @pytest.mark.parametrize("model", [sh.Lasso(lam=[0.1, 0.05]), sh.Ridge(lam=1.0), sh.LeastSquares()], ids=repr)
 def test_sparse_rows_are_never_made_dense(model):
-    X = sp.random_array((5000, 20_000), density=5e-4, rng=0, format="csr")
+    X = sp.random_array((5000, 20_000), density=5e-4, random_state=0, format="csr")
     y = X @ np.ones(20_000)
     model.fit(X, y)
     assert peak(lambda: model.fit(X, y)) < 8 * 5000 * 20_000 / 8

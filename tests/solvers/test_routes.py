@@ -76,6 +76,6 @@ def test_seeded_problems_with_pinned_columns_and_prefetched_rows(monkeypatch):
 def test_the_route_of_a_fit(model, shape, density, method, monkeypatch):
     plans, plan = [], routing.plan
     monkeypatch.setattr(routing, "plan", lambda *given: plans.append(plan(*given)) or plans[-1])
-    X = regression(*shape)[0] if density == 1 else sp.random_array(shape, density=density, rng=0, format="csr")
+    X = regression(*shape)[0] if density == 1 else sp.random_array(shape, density=density, random_state=0, format="csr")
     model.fit(X, X @ np.ones(shape[1]))
     assert {each.method for each in plans} == {method}

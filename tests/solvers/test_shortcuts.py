@@ -27,7 +27,7 @@ def spy(monkeypatch, module, name):
 @pytest.fixture
 def words():
     rng = np.random.default_rng(0)
-    X = sp.random_array((900, 1100), density=0.01, rng=rng, format="csr")
+    X = sp.random_array((900, 1100), density=0.01, random_state=rng, format="csr")
     return X, X @ rng.normal(size=1100) + rng.normal(size=900), rng.integers(0, 4, 900)
 
 
@@ -102,7 +102,7 @@ def test_targets_kept_apart_are_tuned_as_each_is_alone(model, monkeypatch):
 
 def test_bounded_ridge_never_iterates_and_so_keeps_its_exact_route():
     rng = np.random.default_rng(0)
-    X = sp.random_array((3000, 1200), density=0.01, rng=rng, format="csr")
+    X = sp.random_array((3000, 1200), density=0.01, random_state=rng, format="csr")
     y = X @ rng.normal(size=1200) + rng.normal(size=3000)
     model = sh.Ridge(lam=0.1, bounds=(-1, 1)).fit(X, y)
     assert Objective(X, y, 0.0, bounds=(-1, 1)).violation(0.1, model.coef_, model.intercept_) < 1e-12
