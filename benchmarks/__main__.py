@@ -19,7 +19,7 @@ from benchmarks.table import LEGEND, markdown
 from benchmarks.workers import SOLVERS, Worker, WorkerError
 
 RESULTS = BUILD / "benchmarks"
-HEADINGS = {"targets": "Targets", "beyond": "Beyond the targets"}
+HEADINGS = {"targets": "Targets", "losses": "Other losses", "beyond": "Beyond the targets"}
 
 
 def arguments():

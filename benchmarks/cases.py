@@ -4,7 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import inf
 
-from benchmarks.problems import ames, autoregressive, equicorrelated, gasoline, pose, spectra, word_counts
+from benchmarks.problems import (
+    ames,
+    autoregressive,
+    caravan,
+    digits,
+    equicorrelated,
+    gasoline,
+    pose,
+    spectra,
+    word_counts,
+)
 
 # Shrunken problems keep enough rows for ten folds, and enough columns to choose among.
 FEWEST_ROWS, FEWEST_COLUMNS = 100, 12
@@ -67,6 +77,7 @@ TITLES = {
     "leave_one_out": "ridge leave-one-out",
     "many_targets": "ridge, 5 folds",
     "least_squares": "least squares",
+    "huber": "one Huber fit",
     "bayesian": "Bayesian regression",
     "stepwise": "forward stepwise",
     "best_subset": "best subset of every size",
@@ -166,4 +177,35 @@ BEYOND = [
     Case("predict", TALL.but(count=1), peers=(SKLEARN,)),
 ]
 
-GROUPS = {"targets": TARGETS, "beyond": BEYOND}
+GLUM, NEWTON_CG, NEWTON_CHOLESKY = "glum", "scikit-learn, newton-cg", "scikit-learn, newton-cholesky"
+HUNDRED_THOUSAND = data(equicorrelated, 100_000, 100, smallest=1e-4, correlation=0.5)
+LOGISTIC = {"label": "logistic", "loss": "logistic"}
+ONE_RIDGE = {"l1_ratio": 0, "count": 1, "smallest": 1e-6}
+# The data, the targets for a path and for tuning, and the peers.
+UNDER_OTHER_LOSSES = [
+    (HUNDRED_THOUSAND.but(**LOGISTIC), 4, 12, (GLMNET, ADELIE, GLUM)),
+    (CHAIN.but(**LOGISTIC, smallest=1e-2), 4, 6, (GLMNET, ADELIE, GLUM)),
+    (WIDE.but(**LOGISTIC), 3, 5, (ADELIE, GLMNET)),
+    (SPARSE.but(**LOGISTIC), 3, 4, (ADELIE, GLMNET)),
+    (Data("5,822 × 85, Caravan", caravan).but(**LOGISTIC), 15, 8, (GLUM, ADELIE, GLMNET)),
+    (HUNDRED_THOUSAND.but("Poisson", loss="poisson"), 4, 12, (GLMNET, ADELIE, GLUM)),
+    (Data("1,797 × 61, digits", digits).but("multinomial", loss="multinomial"), 2, 3, (GLMNET,)),
+]
+LOSSES = [
+    *(
+        Case(task, posed, target, peers)
+        for posed, *targets, peers in UNDER_OTHER_LOSSES
+        for task, target in zip(("path", "tune"), targets, strict=True)
+    ),
+    Case(
+        "fixed",
+        HUNDRED_THOUSAND.but("logistic ridge", loss="logistic", **ONE_RIDGE),
+        2,
+        (SKLEARN, NEWTON_CHOLESKY, NEWTON_CG),
+    ),
+    Case("fixed", SPARSE.but("logistic ridge", loss="logistic", **ONE_RIDGE), 2, (NEWTON_CG, SKLEARN)),
+    Case("huber", HUNDRED_THOUSAND.but("5% outliers", outliers=0.05, **ONE_RIDGE), 2, (SKLEARN,)),
+    Case("huber", SPARSE.but("5% outliers", outliers=0.05, **ONE_RIDGE | {"smallest": 1e-4}), 2, (SKLEARN,)),
+]
+
+GROUPS = {"targets": TARGETS, "losses": LOSSES, "beyond": BEYOND}

@@ -1,19 +1,22 @@
 """Score answers with an objective that shares nothing with any solver:
 
-    Σ ω (y − b − x·w)² / (2 Σ ω)  +  lam · [ r ‖w‖₁ + (1 − r) ‖w‖² / 2 ]
+    Σ ω · half deviance(y, b + x·w) / Σ ω  +  lam · [ r ‖w‖₁ + (1 − r) ‖w‖² / 2 ]
 
 An answer's error is its largest excess over the lowest value that anyone reached for the same fit,
 relative to the objective of the mean alone.
 """
 
 import numpy as np
+from scipy.special import logit
+
+from benchmarks.problems import half_deviances, observed
 
 ACCURATE = 1e-6
 # A coefficient that was rescaled on its way out of a solver can pass its bound by rounding.
 BOUND_SLACK = 1e-9
 # These tasks settle on a model by rules that differ between libraries. They share no objective, so their
 # training losses are compared only as a check that both did the same kind of work.
-UNJUDGED = ("bayesian", "stack", "relax", "predict")
+UNJUDGED = ("bayesian", "stack", "relax", "predict", "huber")
 
 
 class Scorer:
@@ -23,7 +26,10 @@ class Scorer:
         n = len(problem.y)
         self.share = np.full(n, 1 / n) if problem.weights is None else problem.weights / problem.weights.sum()
         self.y = problem.y.astype(float).reshape(n, -1)
-        self.null = self.share @ (self.y - self.share @ self.y) ** 2 / 2
+        mean = self.share @ observed(problem.loss, self.y[:, 0]) if problem.family else self.share @ self.y
+        level = {"squared": np.asarray, "logistic": logit}.get(problem.loss, np.log)(mean)
+        self.outputs = len(mean) if problem.loss == "multinomial" else 1
+        self.null = self._mean_loss(np.tile(level, (n, 1)))
 
     def score(self, task, answer):
         """Relative objectives, keyed by the fit that each belongs to."""
@@ -51,12 +57,17 @@ class Scorer:
             self.lowest[key] = min(value, self.lowest.get(key, np.inf))
 
     def _loss(self, predictions):
-        return self.share @ (self.y - predictions) ** 2 / 2 / self.null
+        return self._mean_loss(predictions) / self.null
+
+    def _mean_loss(self, predictions):
+        eta = predictions.reshape(len(predictions), -1, self.outputs)
+        return self.share @ half_deviances(self.problem.loss, self.y[:, 0] if self.outputs > 1 else self.y, eta)
 
     def _objectives(self, task, answer):
         problem = self.problem
-        coefs = np.atleast_2d(answer.coefs).astype(float)  # (fits, columns)
-        values = self._loss(problem.X @ coefs.T + answer.intercepts)
+        rows = answer.coefs.reshape(-1, problem.X.shape[1]).astype(float)
+        values = self._loss(problem.X @ rows.T + np.ravel(answer.intercepts))
+        coefs = rows.reshape(len(values), -1)  # (fits, outputs × columns)
         if task in UNJUDGED or task == "least_squares":
             keys = [(task,)]
         elif task in ("stepwise", "best_subset"):

@@ -1,4 +1,4 @@
-"""Data beyond memory: `python -m benchmarks.large [parquet] [mapped] [dask-ml] [--scale 0.01]`.
+"""Data beyond memory: `python -m benchmarks.large [parquet] [logistic] [mapped] [dask-ml] [--scale 0.01]`.
 
 Each measurement runs in a process of its own, after a small fit that leaves imports and compilation out of the time.
 Peak memory is that whole process's. The files are written once, under build/large.
@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -83,6 +84,36 @@ def tuned_lasso(path, small):
     sh.TableModel(sh.Lasso()).fit(small, "y")
     seconds, model = timed(lambda: sh.TableModel(sh.Lasso()).fit(path, "y"))
     return {"seconds": seconds, "rmse": model.cv_rmse_}
+
+
+def tuned_logistic(path, small):
+    """The class is the sign of y. Rows stream from the file, a row group to each part, and every pass is counted."""
+    import pyarrow.parquet as pq
+
+    import shrinkage as sh
+    from shrinkage.designs.checks import checked_block
+    from shrinkage.designs.source import Shape, Stream
+
+    def blocks(file, group):
+        passes.append(group)
+        start, reader = group * ROW_GROUP, pq.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)
+        for batch in reader.iter_batches(32_768, [group], use_threads=False):
+            *columns, y = (column.to_numpy() for column in batch.columns)
+            yield checked_block(np.array(columns).T, y > 0, None, None, start)
+            start += len(y)
+
+    def fit(file):
+        about = pq.read_metadata(file)
+        parts = [partial(blocks, file, group) for group in range(about.num_row_groups)]
+        return sh.LogisticRegression(l1_ratio=1).fit_source(
+            Stream(parts, Shape(about.num_rows, COLUMNS, classes=(0, 1)))
+        )
+
+    passes = []
+    fit(small)
+    passes.clear()
+    seconds, model = timed(lambda: fit(path))
+    return {"seconds": seconds, "passes": passes.count(0), "strengths": len(model.cv_.lams), "gap": model.gap_}
 
 
 def mapped_path(path):
@@ -182,6 +213,13 @@ def show_parquet(folder, scale):
         print("{:12,} {:9.2f} {:8.2f} {:6.2f} {:5.2f} to {:4.2f} {:14.2f} {:10.2f}".format(rows, *figures))
 
 
+def show_logistic(folder, scale):
+    path = parquet_file(folder, rows := round(LENGTHS[1] * scale))
+    found = measure(tuned_logistic, path, parquet_file(folder, 1000))
+    print(f"Logistic lasso on {rows:,} x {COLUMNS} Parquet rows, tuned over {found['strengths']} strengths")
+    print(f"  {found['seconds']:.1f} s, {found['passes']} passes, peak {found['peak'] / 1e9:.2f} GB")
+
+
 def show_mapped(folder, scale):
     shape = tuple(round(size * scale**0.5) for size in MAPPED_SHAPE)
     found = measure(mapped_path, mapped_file(folder, shape))
@@ -216,10 +254,11 @@ def show_peer(folder, scale):
 
 
 def main():
-    parts = {"parquet": show_parquet, "mapped": show_mapped, "dask-ml": show_peer}
+    parts = {"parquet": show_parquet, "logistic": show_logistic, "mapped": show_mapped, "dask-ml": show_peer}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
     parser.add_argument("--scale", type=float, default=1.0, help="the share of the full sizes' cells")
+    parser.add_argument("--rows", type=int, help="of the longest Parquet file, in place of --scale")
     parser.add_argument("--job", type=json.loads, help=argparse.SUPPRESS)
     given = parser.parse_args()
     if given.job:
@@ -231,7 +270,7 @@ def main():
 
     (folder := BUILD / "large").mkdir(parents=True, exist_ok=True)
     for name in given.parts or parts:
-        parts[name](folder, given.scale)
+        parts[name](folder, given.rows / LENGTHS[1] if given.rows else given.scale)
 
 
 if __name__ == "__main__":

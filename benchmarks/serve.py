@@ -28,6 +28,8 @@ def interrupt(*_):
 
 class Server:
     def __init__(self, adapter):
+        adapter, _, solver = adapter.partition(":")
+        self.options = {"solver": solver} if solver else {}
         self.adapter = importlib.import_module(f"benchmarks.adapters.{adapter}")
 
     def load(self, folder, task):
@@ -36,7 +38,7 @@ class Server:
             self.adapter.prepare(task, self.problem)
 
     def run(self, tolerance, repeats, limit):
-        options = {} if tolerance == "default" else {"tol": float(tolerance)}
+        options = self.options | ({} if tolerance == "default" else {"tol": float(tolerance)})
         times = []
         try:
             signal.setitimer(signal.ITIMER_REAL, float(limit))

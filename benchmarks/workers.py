@@ -38,6 +38,9 @@ SOLVERS = {
     "adelie": Solver("adelie", "adelie", STEP_TOLERANCES),
     "adelie, handed XᵀX": Solver("adelie", "adelie_gram", STEP_TOLERANCES),
     "scikit-learn": Solver("python", "scikit_learn", GAP_TOLERANCES),
+    "scikit-learn, newton-cholesky": Solver("python", "scikit_learn:newton-cholesky", GAP_TOLERANCES),
+    "scikit-learn, newton-cg": Solver("python", "scikit_learn:newton-cg", GAP_TOLERANCES),
+    "glum": Solver("glum", "glum", GAP_TOLERANCES),
     "celer": Solver("python", "celer", GAP_TOLERANCES),
     "skglm": Solver("python", "skglm", GAP_TOLERANCES, grace=5),  # A restart compiles everything again.
     "himalaya": Solver("python", "himalaya"),

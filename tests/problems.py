@@ -5,6 +5,7 @@ import scipy.sparse as sp
 
 from shrinkage.designs.checks import checked_block
 from shrinkage.designs.source import Shape, Stream
+from shrinkage.models.classifier import Classifier
 
 
 def regression(n, d, seed=0, noise=1.0, used=5, correlation=0.3):
@@ -72,19 +73,28 @@ def random_problem(rng, widths=NARROW, heights=(1, 2, 3, 5, 10, 25, 60, 150)):
     return str(kind), X, y * unit, weights, shared
 
 
-def stream(X, y, weights=None, groups=None, cuts=(0.1, 0.1, 0.45)):
+def stream(X, y, weights=None, groups=None, cuts=(0.1, 0.1, 0.45), offset=None, classes=None):
     """Uneven blocks, one of them empty."""
     edges = [0, *(int(cut * X.shape[0]) for cut in cuts), X.shape[0]]
 
     def blocks():
         for start, stop in zip(edges, edges[1:], strict=False):  # noqa: RUF007
-            yield checked_block(*(None if a is None else a[start:stop] for a in (X, y, weights, groups)), start)
+            block = checked_block(*(None if a is None else a[start:stop] for a in (X, y, weights, groups)), start)
+            yield block if offset is None else block.with_offset(offset.reshape(len(y), -1)[start:stop])
 
-    return Stream([blocks], Shape(*X.shape, sparse=sp.issparse(X), keyed=groups is not None))
+    return Stream([blocks], Shape(*X.shape, sparse=sp.issparse(X), keyed=groups is not None, classes=classes))
 
 
 def _from(convert):
-    return lambda model, X, y, weights=None: model.fit(convert(X), y, sample_weight=weights)
+    return lambda model, X, y, weights=None, **more: model.fit(convert(X), y, sample_weight=weights, **more)
+
+
+def _streamed(convert):
+    def fit(model, X, y, weights=None, offset=None):
+        classes = tuple(range(y.max() + 1)) if isinstance(model, Classifier) else None
+        return model.fit_source(stream(convert(X), y, weights, offset=offset, classes=classes))
+
+    return fit
 
 
 STORAGES = {
@@ -93,6 +103,6 @@ STORAGES = {
     "strided": _from(lambda X: np.repeat(np.repeat(X, 2, axis=0), 3, axis=1)[::2, ::3]),
     "CSR": _from(sp.csr_array),
     "CSC": _from(sp.csc_matrix),
-    "blocks": lambda model, X, y, weights=None: model.fit_source(stream(X, y, weights)),
-    "sparse blocks": lambda model, X, y, weights=None: model.fit_source(stream(sp.csr_array(X), y, weights)),
+    "blocks": _streamed(lambda X: X),
+    "sparse blocks": _streamed(sp.csr_array),
 }

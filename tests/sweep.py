@@ -9,6 +9,8 @@ from math import comb
 from types import SimpleNamespace
 
 import numpy as np
+from loss_problems import LOSSES, model_for, random_loss_problem
+from loss_truth import LossObjective
 from problems import NARROW, STORAGES, random_problem
 from truth import Objective
 
@@ -36,12 +38,13 @@ def fitted(label, storage, model, *data):
 
 
 def check(seed):
-    """A penalized model, and then one of the others, each on a problem of its own."""
+    """A penalized model, one of the others, and one under another loss, each on a problem of its own."""
     widths = [320, 450] if seed % 25 == 0 else [560, 700] if seed % 25 == 10 else NARROW
     check_penalized(seed, widths)
     if seed % 50 == 7:
         check_path(seed)
     (check_bayesian if seed % 4 == 3 else check_subset)(np.random.default_rng([seed, 1]), widths)
+    check_loss(seed, widths)
 
 
 def greatest_strength(truth):
@@ -78,6 +81,25 @@ def check_penalized(seed, widths):
     label = f"{name}, {kind} {X.shape}, {storage}, lam {lam / (top or 1):.1e} of the top, {shared.keys()}"
     model = fitted(label, storage, make(lam, **shared), X, y, weights)
     assert (violation := truth.violation(lam, model.coef_, model.intercept_)) < 1e-9, f"{label}: {violation:.1e}"
+
+
+def check_loss(seed, widths=NARROW, ratios=(0, 0.5, 1), storages=STORAGES, dropped=()):
+    """Only unpenalized columns can lack a finite optimum, and the fit must then say so."""
+    rng, loss = np.random.default_rng([seed, 3]), LOSSES[seed % len(LOSSES)]
+    kind, X, y, weights, threshold, shared = random_loss_problem(rng, loss, widths)
+    shared = {name: value for name, value in shared.items() if name not in dropped}
+    ratio, storage = float(rng.choice(ratios)), rng.choice(list(storages))
+    truth = LossObjective(loss, X, y, ratio, weights, threshold=threshold, **shared)
+    lam = truth.greatest_strength() * 10 ** (share := rng.uniform(-3, 0.3))
+    label = f"{loss} at l1_ratio {ratio}, {kind} {X.shape}, {storage}, lam {10**share:.1e} of the top, {shared.keys()}"
+    model = model_for(loss, ratio, lam=lam, **shared, **({"threshold": threshold} if threshold else {}))
+    try:
+        fitted(label, storage, model, X, y, weights)
+    except AssertionError as failure:
+        if "no finite best" in str(failure) and not np.all(shared.get("penalty_weights", 1)):
+            return
+        raise
+    assert (violation := truth.violation(lam, model.coef_, model.intercept_)) < 3e-6, f"{label}: {violation:.1e}"
 
 
 def check_bayesian(rng, widths):

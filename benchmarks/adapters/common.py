@@ -9,6 +9,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from benchmarks.exchange import Answer
+from benchmarks.problems import half_deviances
 
 # Below this many entries in X, starting threads or processes costs a peer more than it gains.
 PARALLEL_ENTRIES = 200_000
@@ -58,7 +59,7 @@ def tuned_by_hand(problem, path_on):
 
 
 def pooled(problem, errors):
-    """The mean squared error over all held-out rows, from one curve a fold."""
+    """The mean deviance over all held-out rows, from one curve a fold."""
     return np.average(errors, axis=0, weights=[len(test) for _, test in problem.folds])
 
 
@@ -69,5 +70,5 @@ def _held_out_error(k):
     predictions = problem.X[test] @ path.coefs.T
     if sparse.issparse(predictions):
         predictions = predictions.toarray()
-    errors = np.mean((problem.y[test, None] - predictions - path.intercepts) ** 2, axis=0)
+    errors = 2 * half_deviances(problem.loss, problem.y[test], (predictions + path.intercepts)[..., None]).mean(axis=0)
     return np.pad(errors, (0, len(problem.lams) - len(errors)), mode="edge")  # A path may exit early.

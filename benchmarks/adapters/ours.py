@@ -9,6 +9,9 @@ from benchmarks.exchange import Answer
 def _penalized(problem, **options):
     if problem.bounds is not None:
         options["bounds"] = problem.bounds
+    if problem.loss in ("logistic", "multinomial"):
+        return sh.LogisticRegression(l1_ratio=problem.l1_ratio, standardize=False, **options)
+    options["loss"] = problem.loss
     if problem.l1_ratio == 1:
         return sh.Lasso(standardize=False, **options)
     return sh.ElasticNet(l1_ratio=problem.l1_ratio, standardize=False, **options)
@@ -43,6 +46,10 @@ def leave_one_out(problem):
 
 def many_targets(problem):
     return _fitted(sh.Ridge(lam=problem.lams, cv=problem.folds, standardize=False), problem)
+
+
+def huber(problem):
+    return _fitted(sh.Ridge(lam=float(problem.lams[0]), loss="huber", standardize=False), problem)
 
 
 def least_squares(problem):

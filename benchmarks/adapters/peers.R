@@ -44,11 +44,16 @@ read_problem <- function(folder) {
 # A given grid turns its early exit off.
 solve_with <- function(solver, p, tol, X = p$X, y = p$y, ...) {
   control <- if (is.na(tol)) list() else list(thresh = tol, maxit = 1e9)
-  solver(X, y, weights = p$weights, lambda = p$lams, alpha = p$l1_ratio, standardize = FALSE,
+  family <- c("gaussian", "binomial", "poisson", "multinomial")[p$family + 1]
+  solver(X, y, family = family, weights = p$weights, lambda = p$lams, alpha = p$l1_ratio, standardize = FALSE,
          lower.limits = p$bounds[1], upper.limits = p$bounds[2], control = control, ...)
 }
 
-path_answer <- function(fit) list(coefs = t(fit$beta), intercepts = fit$a0, lams = fit$lambda)
+# A row for each lambda, with one class after another.
+path_answer <- function(fit) {
+  if (!is.list(fit$beta)) return(list(coefs = t(fit$beta), intercepts = fit$a0, lams = fit$lambda))
+  list(coefs = t(do.call(rbind, fit$beta)), intercepts = t(fit$a0), lams = fit$lambda)
+}
 
 subsets <- function(p, method, sizes) {
   colnames(p$X) <- paste0("x", seq_len(ncol(p$X)))

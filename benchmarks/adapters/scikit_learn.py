@@ -1,5 +1,6 @@
 """scikit-learn. Its ridge `alpha` is lam times the number of rows."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -35,7 +36,11 @@ def path(problem, tol=None):
     return Answer(coefs.T, y_mean - x_mean @ coefs, problem.lams)
 
 
-def fixed(problem, tol=None):
+def fixed(problem, tol=None, solver=None):
+    if problem.loss == "logistic":
+        accuracy = {} if tol is None else {"tol": tol, "max_iter": 10**6}
+        model = lm.LogisticRegression(C=1 / (len(problem.y) * problem.lams[0]), solver=solver or "lbfgs", **accuracy)
+        return replace(_fitted(model, problem), lams=problem.lams)
     model = lm.ElasticNet(alpha=problem.lams[0], **_options(problem, tol)).fit(problem.X, problem.y)
     return Answer(model.coef_, model.intercept_, problem.lams)
 
@@ -51,6 +56,11 @@ def leave_one_out(problem):
     n = len(problem.y)
     model = lm.RidgeCV(alphas=n * problem.lams).fit(problem.X, problem.y)
     return Answer(model.coef_, model.intercept_, model.alpha_ / n)
+
+
+def huber(problem):
+    """It estimates the scale jointly, so its objective is not ours. Its default limit of 100 steps is lifted."""
+    return _fitted(lm.HuberRegressor(alpha=len(problem.y) * problem.lams[0], max_iter=10**4), problem)
 
 
 def least_squares(problem):

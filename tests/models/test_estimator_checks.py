@@ -9,6 +9,12 @@ MODELS = [
     sh.ElasticNet(),
     sh.Lasso(relax=True),
     sh.BayesianRegression(),
+    sh.LogisticRegression(),
+    sh.LogisticRegression(0.01, 1),
+    sh.Lasso(lam=0.01, loss="poisson"),
+    sh.ElasticNet(lam=0.01, loss="tweedie"),
+    sh.Ridge(lam=0.01, loss="gamma"),
+    sh.Ridge(lam=0.01, loss="huber"),
 ]
 
 

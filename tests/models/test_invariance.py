@@ -5,6 +5,7 @@ from functools import partial
 import dask.array as da
 import numpy as np
 import pytest
+from loss_problems import LOSSES, model_for, sample
 from numpy.testing import assert_allclose
 from problems import STORAGES, regression
 
@@ -79,3 +80,24 @@ def test_offsets_that_dwarf_the_spread(make, problem):
     X, y, folds = problem
     X = (X * 1024).round() / 1024  # so that adding the offset is exact
     assert_same(make(folds).fit(X, y), make(folds).fit(X + 1e9, y))
+
+
+# Under other losses a fold's fit stops at `tol`, so it is tightened for held-out errors to agree as closely.
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize(("ratio", "shape"), [(0, (45, 7)), (1, (45, 7)), (0.5, (36, 210))], ids=str)
+def test_other_losses(loss, ratio, shape):
+    (X, y), rng = sample(loss, *shape), np.random.default_rng(0)
+    X, folds, counts = (X * 1024).round() / 1024, np.arange(len(y)) % 3, rng.integers(0, 4, len(y))
+
+    def make(folds=folds):
+        cv = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(3)]
+        return model_for(loss, ratio, lam=[0.3, 0.1], cv=cv, tol=1e-11, **given)
+
+    given = {"threshold": 1.0} if loss == "huber" and shape[1] > shape[0] else {}  # Its pilot has folds of its own.
+    first = make().fit(X, y, counts)
+    for storage in "F", "CSR", "blocks":
+        assert_same(first, STORAGES[storage](make(), X, y, counts))
+    rows, columns = rng.permutation(np.repeat(np.arange(len(y)), counts)), rng.permutation(shape[1])
+    assert_same(first, make(folds[rows]).fit(X[rows][:, columns], y[rows]), lambda c: c[..., np.argsort(columns)])
+    units = 2.0 ** rng.integers(-20, 20, shape[1]) * rng.choice([-1, 1], shape[1])
+    assert_same(first, make().fit((X + 1e9) * units, y, counts), lambda coef: coef * units)

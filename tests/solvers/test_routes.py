@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import sweep
+from loss_problems import model_for, sample
 from problems import STORAGES, random_problem, regression
 from truth import Objective
 
@@ -51,6 +52,34 @@ def test_a_forced_route_is_optimal(route, monkeypatch):
         STORAGES[rng.choice(list(storages))](model, X, y, weights)
         assert truth.violation(lam, model.coef_, model.intercept_) < allowed, (seed, kind)
         assert model.gap_ <= 1e-6
+
+
+SCREENED = {"method": Method.NEWTON_WORKING_SETS, "descent_beyond": np.inf}
+# The changes to the plan, and the problems that the route can take.
+NEWTON_ROUTES = {
+    "all columns": ({"method": Method.NEWTON, "descent_beyond": np.inf}, {}),
+    "working sets": (SCREENED, {"ratios": [0.5, 1]}),
+    "coordinate descent": (SCREENED | {"descent_beyond": 4}, {"ratios": [0.5, 1], "storages": IN_MEMORY}),
+    "Krylov": ({"method": Method.NEWTON_KRYLOV, "descent_beyond": 0}, {"ratios": [0], "dropped": ["bounds"]}),
+}
+
+
+@pytest.mark.parametrize("route", NEWTON_ROUTES)
+def test_a_forced_newton_route_is_optimal(route, monkeypatch):
+    changes, problems = NEWTON_ROUTES[route]
+    force(monkeypatch, **changes)
+    for seed in range(48):
+        sweep.check_loss(seed, **problems)
+
+
+@pytest.mark.parametrize("route", NEWTON_ROUTES)
+@pytest.mark.parametrize("loss", ["logistic", "multinomial", "tweedie"])
+def test_newton_routes_agree_on_every_fold(route, loss, monkeypatch):
+    (X, y), (changes, problems) = sample(loss, 90, 12), NEWTON_ROUTES[route]
+    model = model_for(loss, problems.get("ratios", [1])[-1], lam=[0.2, 0.1, 0.05, 0.02], cv=3)
+    expected = model.fit(X, y).cv_.error
+    force(monkeypatch, **changes, shared_hessian=route == "all columns")
+    np.testing.assert_allclose(model.fit(sp.csr_array(X), y).cv_.error, expected, rtol=1e-4)
 
 
 def test_seeded_problems_with_pinned_columns_and_prefetched_rows(monkeypatch):
