@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 from sklearn.model_selection import KFold
 
 import shrinkage as sh
@@ -44,6 +45,10 @@ MODELS = {
     "Lasso-budget": sh.Lasso(budget=1.0, standardize=False, cv=3),
     "Ridge-smooth": sh.Ridge(lam=LAMS, penalty_matrix=np.diff(np.eye(4), axis=0)),
     "TableModel-typed": sh.TableModel(sh.BayesianRegression(), roles={"grade": "category"}),
+    "LogisticRegression": sh.LogisticRegression(LAMS, cv=3),
+    "LogisticRegression-classes": sh.LogisticRegression(LAMS, 1, relax=True, cv=3),
+    "Lasso-tweedie": sh.Lasso(lam=LAMS, loss="tweedie", power=1.2, cv=3),
+    "Ridge-huber": sh.Ridge(lam=LAMS, loss="huber", cv=3),
 }
 
 
@@ -88,9 +93,22 @@ def fitted(name):
         table, count = (typed_houses, 8) if name.endswith("typed") else (houses, 3)
         return MODELS[name].fit(table(), "price"), table(count, seed=1)
     X, y = numbers()
+    if name.startswith("LogisticRegression"):
+        y = np.array(["low", "middle", "high"])[np.digitize(y, [2, 4])] if name.endswith("classes") else y > 3
+    y = np.maximum(y, 0) if name.endswith("tweedie") else y
     if name.endswith("targets"):
         return MODELS[name].fit(X, pd.DataFrame({"u": y, "v": X["c"] - y})), numbers(3, seed=1)[0]
     return MODELS[name].fit(X, np.column_stack([y, X["c"] - y]) if name == "Ridge" else y), numbers(3, seed=1)[0]
+
+
+def answers(model, rows):
+    """Whichever of these the model gives."""
+    found = {"predictions": model.predict(rows), "explanations": model.explain(rows)}
+    if is_classifier(model):
+        return found | {"probabilities": model.predict_proba(rows)}
+    if getattr(model, "loss", None) == "tweedie":
+        return found
+    return found | {"intervals": model.predict_interval(rows, 0.8)}
 
 
 if __name__ == "__main__":
@@ -101,9 +119,7 @@ if __name__ == "__main__":
         save(model, folder / f"{name}.json")
         expected = {
             "rows": json.loads(rows.to_json(orient="records")),
-            "predictions": model.predict(rows).tolist(),
-            "intervals": model.predict_interval(rows, 0.8).tolist(),
-            "explanations": model.explain(rows).tolist(),
+            **{key: values.tolist() for key, values in answers(model, rows).items()},
             "summary": repr(model.summary()),
         }
         (folder / f"{name}.expected").write_text(json.dumps(expected) + "\n")

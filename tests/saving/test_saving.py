@@ -1,6 +1,9 @@
 """A loaded model is the saved one, today and from the files of every earlier version."""
 
 import dataclasses
+import datetime
+import decimal
+import fractions
 import json
 import re
 from pathlib import Path
@@ -11,7 +14,7 @@ import polars as pl
 import pytest
 import scipy.sparse as sp
 from problems import regression
-from saved_models import FIXTURES, MODELS, NEWEST_FIXTURES, fitted, houses, numbers
+from saved_models import FIXTURES, MODELS, NEWEST_FIXTURES, answers, fitted, houses, numbers
 from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression
@@ -64,8 +67,8 @@ def test_a_loaded_model_is_the_same(name, path):
     model, rows = fitted(name)
     loaded = reloaded(model, path)
     assert_same(model, loaded)
-    for method in "predict", "predict_interval", "explain":
-        assert getattr(loaded, method)(rows).tobytes() == getattr(model, method)(rows).tobytes()
+    for ours, theirs in zip(answers(loaded, rows).values(), answers(model, rows).values(), strict=True):
+        assert ours.tobytes() == theirs.tobytes()
     assert repr(loaded.summary()) == repr(model.summary())
 
 
@@ -107,6 +110,35 @@ def test_options_and_shapes(model, n, targets, path):
     json.loads(path.read_text(), parse_constant=pytest.fail)
 
 
+LABELS = [
+    [False, True],
+    [-1, 2**60 + 1, 2**60 + 2],
+    [0.5, 1.5],
+    ["1", "nan", "é"],
+    np.array(["no", "yes"], object),
+    [b"a", b"\xff"],
+    np.array(["2020-01-01", "2021-01-01"], "datetime64[ns]"),
+    np.array([1, 2], "timedelta64[D]"),
+    [datetime.date(2020, 1, 1), datetime.date(2021, 1, 1)],
+    [pd.Timestamp("2020-01-01", tz="UTC"), pd.Timestamp("2021-01-01", tz="UTC")],
+    [decimal.Decimal("0.1"), decimal.Decimal("0.2")],
+]
+
+
+@pytest.mark.parametrize("labels", LABELS, ids=lambda labels: str(labels[0]))
+def test_labels_keep_their_type(labels, path):
+    X, y = numbers()[0], np.resize(labels, 30)
+    loaded = reloaded(model := sh.LogisticRegression(0.1).fit(X, y), path)
+    assert (loaded.classes_ == np.unique(y)).all()
+    assert_same(model.predict(X), loaded.predict(X))
+
+
+def test_labels_that_json_cannot_hold_are_refused(path):
+    model = sh.LogisticRegression(0.1).fit(numbers()[0], [fractions.Fraction(1, 3), fractions.Fraction(1, 2)] * 15)
+    with pytest.raises(ValueError, match=r"model\.classes holds a Fraction"):
+        model.save(path)
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_every_attribute_is_stored_or_omitted(name, path):
     model = fitted(name)[0]
@@ -122,9 +154,12 @@ def test_every_public_model_has_a_kind_and_a_fixture():
 def test_files_of_every_version_still_open(file):
     model, expected = sh.load(file), json.loads(file.with_suffix(".expected").read_text())
     rows = pd.DataFrame(expected["rows"])
-    np.testing.assert_allclose(model.predict(rows), expected["predictions"], rtol=1e-12)
-    np.testing.assert_allclose(model.predict_interval(rows, 0.8), expected["intervals"], rtol=1e-12)
-    np.testing.assert_allclose(model.explain(rows), expected["explanations"], rtol=1e-12)
+    found = answers(model, rows)
+    for key in expected.keys() - {"rows", "summary"}:
+        if found[key].dtype.kind == "f":
+            np.testing.assert_allclose(found[key], expected[key], rtol=1e-12)
+        else:
+            assert found[key].tolist() == expected[key]
     assert repr(model.summary()) == expected["summary"]
 
 

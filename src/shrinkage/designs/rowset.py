@@ -22,7 +22,7 @@ COMPUTED_ROUNDING = 1000
 # rounding, as with years in float16. It is too long to inflate a coefficient.
 LONGEST_ROUNDING = 0.02
 # With every mean within this many standard deviations of zero, products may skip centring.
-TAME_OFFSET = 100
+MOST_UNCENTRED = 100
 # Up to this many multiply-adds, QR is quick enough, and it keeps two or three digits more.
 CHEAP_QR = 5e7
 # All folds share their cells' QR. With up to this many columns a cell, that beats a few passes for each fold.
@@ -104,7 +104,7 @@ class RowSet:
     @cached_property
     def centre_for_products(self) -> Floats | None:
         """What `Block.correlate` must take from X. Residuals sum to zero, so small offsets cancel."""
-        return self.moments.centre if self.largest_offset > TAME_OFFSET else None
+        return self.moments.centre if self.largest_offset > MOST_UNCENTRED else None
 
     @cached_property
     def largest_offset(self) -> float:
@@ -119,7 +119,7 @@ class RowSet:
         if (
             not self.design.has_cross
             or shape.targets > FEW_TARGETS
-            or (shape.sparse and self.largest_offset > TAME_OFFSET)
+            or (shape.sparse and self.largest_offset > MOST_UNCENTRED)
         ):
             return None
         rows = None if block is None else (block, self.selection.weights(block))

@@ -28,6 +28,11 @@ def measure_of(loss: Loss) -> Measure:
     return _MEASURES.get(loss.name, Measure("mean deviance", float, ratio="ratio of means"))
 
 
+def describe_deviance(loss: Loss) -> str:
+    name = loss.name.title() if loss.name in ("poisson", "tweedie", "huber") else loss.name
+    return "mean squared error" if name == "squared" else f"mean {name} deviance"
+
+
 def describe_loss(loss: Loss) -> str:
     if isinstance(loss, Huber):
         return f"huber, linear beyond {loss.threshold:.4g}"

@@ -95,7 +95,7 @@ def _paired(X: Any, **others: Any) -> tuple[tuple[str, ...] | None, list[Any]]:
 
 
 def paired_rows(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, Any]:
-    """Rows on which to judge a fitted model. They stay paired even if each value is computed apart."""
+    """Rows on which to score a fitted model. They stay paired even if each value is computed apart."""
     names, (X, y, sample_weight) = _paired(X, y=y, sample_weight=sample_weight)
     if names is not None and hasattr(model, "n_features_in_"):
         require_same_columns(model, len(names), names)

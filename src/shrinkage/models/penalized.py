@@ -17,7 +17,7 @@ from shrinkage.display.sheet import number
 from shrinkage.inference.intervals import ResidualQuantiles
 from shrinkage.losses.base import Loss
 from shrinkage.losses.huber import Huber
-from shrinkage.losses.measures import describe_loss
+from shrinkage.losses.measures import describe_deviance, describe_loss
 from shrinkage.losses.names import named_loss
 from shrinkage.losses.squared import SQUARED
 from shrinkage.models import options
@@ -295,8 +295,9 @@ class PenalizedModel(LinearModel):
         error, standard_error = (part[order, shown] for part in found.scores)
         places = chosen if isinstance(order, slice) else np.argmax(order == chosen[:, None], axis=1)
         index, baseline = places if error.ndim == 2 else int(places[0]), self._per_fit(scorer.baseline())
+        measure = describe_deviance(self.loss_)
         self.cv_ = CrossValidation(
-            "lam", found.lams[order], error, standard_error, index, baseline, scorer.count, leave_one_out
+            "lam", found.lams[order], error, standard_error, index, baseline, scorer.count, leave_one_out, measure
         )
         self.held_out_error_ = self._per_fit(found.scores.error[chosen, np.arange(len(chosen))])
         if self._relaxes():

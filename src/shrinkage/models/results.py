@@ -73,7 +73,8 @@ class Path:
         deltas, falling = self._deltas[:, target], np.argsort(-self.lams)
         if against == "df" and self.dfs is None and self._penalty.l1_ratio < 1:
             raise ValueError(
-                "Degrees of freedom are known along the paths of the lasso and of ridge without bounds only."
+                "Degrees of freedom are known along the paths of the lasso and of ridge without bounds only, "
+                "and for ridge only under squared error."
             )
         x = self.lams
         if against != "lam":
@@ -90,7 +91,7 @@ class Path:
 
 @dataclass(frozen=True)
 class CrossValidation:
-    """Held-out mean squared error at each candidate: the targets' mean, or a column each if tuned apart."""
+    """Held-out mean squared error, or deviance, at each candidate: the targets' mean, or a column each if tuned apart."""
 
     parameter: str  # "lam" or "size"
     candidates: Floats
@@ -100,6 +101,7 @@ class CrossValidation:
     baseline_error: Any  # of predicting the training rows' mean, on the same folds
     folds: int
     leave_one_out: bool = False
+    measure: str = "mean squared error"  # what `error` is
 
     @property
     def lams(self) -> Floats:
@@ -121,7 +123,7 @@ class CrossValidation:
         curves, chosen = (self.error, self.standard_error), self.chosen
         if self.error.ndim == 2:
             curves, chosen = (self.error[:, target], self.standard_error[:, target]), chosen[target]
-        log = self.parameter == "lam"
-        return plot_tuning(
-            self.candidates, *curves, xlabel=self.parameter, log=log, chosen=self.candidates[chosen], ax=ax
-        )
+        log, best = self.parameter == "lam", self.candidates[chosen]
+        ax = plot_tuning(self.candidates, *curves, xlabel=self.parameter, log=log, chosen=best, ax=ax)
+        ax.set_ylabel(f"held-out {self.measure}")
+        return ax

@@ -11,14 +11,18 @@ from msgspec import UNSET, Meta, UnsetType, field
 from shrinkage.ensembles.augmented import Augmented
 from shrinkage.ensembles.estimators import Average, SelectBest, Stack
 from shrinkage.inference.intervals import GaussianSpread
+from shrinkage.losses.names import loss_for_classes
 from shrinkage.models.bayesian import BayesianRegression
+from shrinkage.models.classifier import Classifier
 from shrinkage.models.lasso import ElasticNet, Lasso
 from shrinkage.models.least_squares import LeastSquares
+from shrinkage.models.logistic import LogisticRegression
 from shrinkage.models.mean import Mean
 from shrinkage.models.ridge import Ridge
 from shrinkage.models.subsets import BestSubset, ForwardStepwise, OrthogonalMatchingPursuit
 from shrinkage.saving.arrays import Array, Count
 from shrinkage.saving.encoding import check_encoding
+from shrinkage.saving.losses import SavedClasses, SavedClassLoss, SavedRegressionLoss
 from shrinkage.saving.parameters import build, read_value, write_parameters, write_value
 from shrinkage.saving.paths import SavedPath, SavedSubsetPath
 from shrinkage.saving.results import SavedComparison, SavedCondensed, SavedGaussian, SavedQuantiles, SavedTuning
@@ -75,8 +79,8 @@ class SavedLinear(SavedArrayModel, kw_only=True):
     coef_: Annotated[Array, Numbers("T d", listed=True)] = optional("coefficients")
     x_mean_: Annotated[Array, Numbers("d")] = optional("column_means")
     x_std_: Annotated[Array, magnitudes("d")] = optional("column_deviations")
-    training_error_: Annotated[Array, magnitudes("T")] = optional()
-    held_out_error_: Annotated[Array, magnitudes("T")] = optional()
+    training_error_: Annotated[Array, magnitudes("S")] = optional()
+    held_out_error_: Annotated[Array, magnitudes("S")] = optional()
     spread_: SavedQuantiles | SavedGaussian | None = optional("intervals")
     cv_: SavedTuning = optional("tuning")
 
@@ -90,6 +94,7 @@ class SavedLinear(SavedArrayModel, kw_only=True):
         named = self.target_names_ is UNSET or len(self.target_names_) == count
         place.at("target_names").require(named, "must have one name for each target")
         place.known.update({"t": t, "d+t": self.n_features_in_ + t}, **({"T": t} if count else {}))
+        place.known.update({"S": t} if count and not issubclass(self.holds, Classifier) else {})
         fit = "n_rows_", "intercept_", "coef_", "x_mean_", "x_std_", "training_error_", "spread_"
         self.require_together(place, *fit)
         self.require_together(place, "cv_", "held_out_error_")
@@ -104,8 +109,9 @@ class SavedMean(SavedLinear):
 
 class SavedPenalized(SavedLinear, kw_only=True):
     several_targets = True
-    lam_: Annotated[Array, magnitudes("| T")]
-    gap_: Annotated[Array, Numbers("T", finite=False)]
+    loss_: SavedRegressionLoss = optional()
+    lam_: Annotated[Array, magnitudes("| S")]
+    gap_: Annotated[Array, Numbers("S", finite=False)]
     path_: SavedPath = optional()
     standardize_: bool | Literal["nonzero"] = optional()
 
@@ -125,6 +131,24 @@ class SavedLasso(SavedPenalized, kw_only=True):
 class SavedElasticNet(SavedPenalized, kw_only=True):
     holds = ElasticNet
     l1_ratio_: Annotated[Array, magnitudes()]
+
+
+class SavedLogisticRegression(SavedPenalized, kw_only=True):
+    holds = LogisticRegression
+    classes_: SavedClasses
+    loss_: SavedClassLoss  # type: ignore[assignment]
+    l1_ratio_: Annotated[Array, magnitudes()]
+    budget_: Annotated[Array, magnitudes()]
+    blend_: Annotated[Array, magnitudes()] = optional()
+
+    @classmethod
+    def of(cls, model: Any, place: Place, /, **given: Any) -> Self:
+        return super().of(model, place, classes_=SavedClasses.of(model.classes_, place.at("classes")))
+
+    def finish(self, model: Any, place: Place) -> None:
+        place.at("loss").require(model.loss_ == loss_for_classes(len(model.classes_)), "must go with the classes")
+        place.at("targets").require(model.target_shape_ == (model.loss_.outputs,), "must go with the classes")
+        place.at("intervals").require(model.spread_ is None, "must be null")
 
 
 class SavedLeastSquares(SavedPenalized, kw_only=True):

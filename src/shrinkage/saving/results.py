@@ -11,7 +11,7 @@ from shrinkage.inference.intervals import GaussianSpread, ResidualQuantiles
 from shrinkage.models.results import CrossValidation
 from shrinkage.saving.arrays import Array, Count
 from shrinkage.saving.parameters import LeftOut
-from shrinkage.saving.schema import Numbers, Part, Place, indices, magnitudes
+from shrinkage.saving.schema import Numbers, Part, Place, indices, magnitudes, optional
 
 
 class SavedQuantiles(Part, tag_field="kind", tag="held-out residuals"):
@@ -40,12 +40,13 @@ class SavedTuning(Part):
     holds = CrossValidation
     parameter: Literal["lam", "size"]
     candidates: Annotated[Array, magnitudes("candidates")]
-    error: Annotated[Array, magnitudes("candidates | candidates T")]
-    standard_error: Annotated[Array, magnitudes("candidates | candidates T")]
-    chosen: Annotated[Array, indices("| T", within="candidates")]
-    baseline_error: Annotated[Array, magnitudes("T")]
+    error: Annotated[Array, magnitudes("candidates | candidates S")]
+    standard_error: Annotated[Array, magnitudes("candidates | candidates S")]
+    chosen: Annotated[Array, indices("| S", within="candidates")]
+    baseline_error: Annotated[Array, magnitudes("S")]
     folds: Count
     leave_one_out: bool
+    measure: str = optional()
 
     def restore(self, place: Place) -> Any:
         curve = super().restore(place)

@@ -52,7 +52,7 @@ class Numbers:
     """Annotates an `Array`. A dimension's name takes its size from the first field that has it.
 
     `shape` is such as "T d", or several such joined by "|". d counts columns and t targets; T is t where y had two
-    dimensions, and nothing otherwise; a digit stands for itself.
+    dimensions, and nothing otherwise; a digit stands for itself. S is T, but nothing for classes, which share a score.
     """
 
     shape: str = ""
@@ -64,7 +64,8 @@ class Numbers:
     def check(self, array: Any, place: Place) -> Any:
         """The array as the model holds it: a Python number if it has no dimension."""
         known = place.known
-        choices = [[name for name in each.split() if name != "T" or "T" in known] for each in self.shape.split("|")]
+        absent = {"T", "S"} - known.keys()
+        choices = [[name for name in each.split() if name not in absent] for each in self.shape.split("|")]
         names = next((each for each in choices if len(each) == array.ndim), choices[0])
         for name, size in zip(names, array.shape, strict=False):
             known.setdefault(name, int(name) if name.isdigit() else size)

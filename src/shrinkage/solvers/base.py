@@ -12,7 +12,7 @@ from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.solvers.fits import Fits, PathFits
 from shrinkage.solvers.gradients import loss_gradients
 from shrinkage.solvers.plan import Plan
-from shrinkage.solvers.ridge.spectrum import Spectrum
+from shrinkage.solvers.spectrum import Spectrum
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkage.designs.dense import MOVE
-from shrinkage.designs.rowset import TAME_OFFSET, RowSet
+from shrinkage.designs.rowset import MOST_UNCENTRED, RowSet
 from shrinkage.designs.source import Source
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.runtime.memory import fits_in_memory
@@ -171,7 +171,7 @@ def _iterating_pays(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> bo
     factoring = (short**3 / 3 + 30 * MOVE * short**2) * (EIGEN_COST if job.is_path else 1)
     factoring += MOVE * block.X.nnz**2 / long + (shape.rows == short) * 60 * MOVE * short**2
     step = MOVE * (STEP_OVERHEAD + 2 * block.X.nnz + 8 * (short + long) + strengths * shape.columns / 2) * shape.targets
-    if factoring < 4 * STEPS_PER_ROOT * step or whole.largest_offset > TAME_OFFSET:
+    if factoring < 4 * STEPS_PER_ROOT * step or whole.largest_offset > MOST_UNCENTRED:
         return False
     share = 1.0 if job.lams is None else least_share(whole, penalty.terms(whole), job.lams.min())
     # The columns' own curvature bounds the condition number too, unless the data is nearly square.

@@ -27,8 +27,8 @@ from shrinkage.runtime.threads import checkpoint, parallel_map
 from shrinkage.solvers.base import PathSolver
 from shrinkage.solvers.fits import Fits, PathFits
 from shrinkage.solvers.ridge.refinement import WELL_CONDITIONED
-from shrinkage.solvers.ridge.spectrum import TRUSTED_CONDITION, Spectrum
 from shrinkage.solvers.routing import spectral_solver
+from shrinkage.solvers.spectrum import TRUSTED_CONDITION, Spectrum
 from shrinkage.tuning.scorers import Scores, scores_from_moments
 
 # A slack below this has lost too many digits to subtraction.

@@ -1,4 +1,4 @@
-"""Folds within a fold's training rows, so that no row that judges a model helped to tune it."""
+"""Folds within a fold's training rows, so that no row that scores a model helped to tune it."""
 
 from functools import partial
 

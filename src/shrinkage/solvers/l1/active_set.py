@@ -31,7 +31,7 @@ from shrinkage.solvers.l1.active_factor import (
     solve_transposed,
     subtract_rows,
 )
-from shrinkage.solvers.l1.certificate import FORGIVEN
+from shrinkage.solvers.l1.certificate import ROUNDING_SLACK
 
 # A gradient must beat its penalty by this share of it, and by this many roundings, or ties would cycle.
 TIE = 1e-12
@@ -173,7 +173,7 @@ def _margin(l1: float, norm: float, scale: float) -> float:
 def _record(D: _Data, l2: Floats, unit_l1: Floats, v: Floats, out: Floats) -> None:
     """A coefficient that moves its gradient by less than the certificate's slack is zero but for rounding."""
     for j in range(len(v)):
-        negligible = abs(v[j]) * (D.norms[j] ** 2 + l2[j]) < FORGIVEN * EPSILON * D.norms[j] * D.target_norm
+        negligible = abs(v[j]) * (D.norms[j] ** 2 + l2[j]) < ROUNDING_SLACK * EPSILON * D.norms[j] * D.target_norm
         out[j] = 0.0 if negligible & (unit_l1[j] > 0) else v[j]
 
 

@@ -17,11 +17,11 @@ from shrinkage.runtime.compiler import ONE, ZERO, helper, kernel, vectorized
 from shrinkage.runtime.tiles import STREAMS, add_product
 
 # Roundings by which a gradient may be moved. A sum of thousands of terms stays well inside it.
-FORGIVEN = 256.0
+ROUNDING_SLACK = 256.0
 
 
 @helper
-def forgiven(
+def dual_feasible(
     v: float, gradient: float, l1: float, l2: float, lower: float, upper: float, slack: float
 ) -> tuple[float, float]:
     """The gradient moved toward optimality by up to `slack`, and the share of it at which the conjugate is finite."""
@@ -48,8 +48,8 @@ def gap_at(
     """The gap, given ‖θ‖ and ‖r − θ‖. Column j's gradient has rounding EPSILON · norms[j] · scale. It is changed."""
     least = bits_of(1.0)  # Positive numbers are in the order of their bits, and a least integer vectorizes.
     for j in range(len(v)):
-        slack = FORGIVEN * EPSILON * norms[j] * scale
-        gradient[j], share = forgiven(v[j], gradient[j], lam * l1[j], lam * l2[j], lower[j], upper[j], slack)
+        slack = ROUNDING_SLACK * EPSILON * norms[j] * scale
+        gradient[j], share = dual_feasible(v[j], gradient[j], lam * l1[j], lam * l2[j], lower[j], upper[j], slack)
         least = min(least, bits_of(share))
     shrink: float = from_bits(least)
     gap = (distance + (1 - shrink) * dual_length) ** 2 / 2

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask
-from shrinkage.designs.rowset import TAME_OFFSET
+from shrinkage.designs.rowset import MOST_UNCENTRED
 from shrinkage.penalties.coordinates import dual_norm
 from shrinkage.runtime.arithmetic import EPSILON
 from shrinkage.runtime.compiler import helper, kernel
 from shrinkage.solvers.gradients import loss_gradients
-from shrinkage.solvers.l1.certificate import FORGIVEN
+from shrinkage.solvers.l1.certificate import ROUNDING_SLACK
 from shrinkage.solvers.l1.problem import Problem
 
 SINGLE_EPSILON = float(np.finfo(np.float32).eps)
@@ -43,8 +43,8 @@ class Screen:
     def __init__(self, problem: Problem) -> None:
         rowset, terms = problem.rowset, problem.terms
         self._terms, self._limits = terms, (terms.l1, terms.lower, terms.upper, rowset.norms)
-        offset = rowset.largest_offset if rowset.largest_offset <= TAME_OFFSET else 0.0  # Beyond it, X is centred.
-        self._rounding: float = (rowset.moments.rows**0.5 + TAME_OFFSET) * (1 + offset / DOUBLING) * problem.yy**0.5
+        offset = rowset.largest_offset if rowset.largest_offset <= MOST_UNCENTRED else 0.0  # Beyond it, X is centred.
+        self._rounding: float = (rowset.moments.rows**0.5 + MOST_UNCENTRED) * (1 + offset / DOUBLING) * problem.yy**0.5
         penalized = terms.movable & (terms.l1 > 0)
         norms, self.rough_from = rowset.norms[penalized], np.inf
         if len(norms) and norms.min() > 1 / SINGLE_RANGE and norms.max() < SINGLE_RANGE:
@@ -86,7 +86,7 @@ class Screen:
 @helper
 def _limit(l1: float, norm: float, uncertainty: float, scale: float) -> float:
     """The dual norm above which a column outside the working set may violate the KKT conditions."""
-    return max(l1 - uncertainty * norm, FORGIVEN * EPSILON * norm * scale, 1e-300)
+    return max(l1 - uncertainty * norm, ROUNDING_SLACK * EPSILON * norm * scale, 1e-300)
 
 
 @kernel

@@ -12,7 +12,7 @@ from shrinkage.arrays import Floats
 from shrinkage.penalties.coordinates import fenchel_young_gap, kkt_violation
 from shrinkage.runtime.arithmetic import EPSILON
 from shrinkage.runtime.compiler import kernel
-from shrinkage.solvers.l1.certificate import FORGIVEN, forgiven
+from shrinkage.solvers.l1.certificate import ROUNDING_SLACK, dual_feasible
 
 
 @kernel
@@ -37,7 +37,9 @@ def certify(
             scale += abs(v[k, j]) * lengths[j]
         for j in range(len(lengths)):
             bounded = lam * l1[k, j], lam * l2[k, j], lower[k, j], upper[k, j]
-            moved[j], share = forgiven(v[k, j], gradients[k, j], *bounded, FORGIVEN * EPSILON * lengths[j] * scale)
+            moved[j], share = dual_feasible(
+                v[k, j], gradients[k, j], *bounded, ROUNDING_SLACK * EPSILON * lengths[j] * scale
+            )
             excess = kkt_violation(v[k, j], moved[j] - bounded[1] * v[k, j], bounded[0], lower[k, j], upper[k, j])
             excess = abs(excess) / lengths[j] if excess else 0.0
             worst = max(worst, excess / root)

@@ -15,8 +15,8 @@ from shrinkage.solvers.l1.path import L1Solver
 from shrinkage.solvers.l1.problem import Problem
 from shrinkage.solvers.l1.screening import gradients
 from shrinkage.solvers.ridge.spectral import SpectralSolver
-from shrinkage.solvers.ridge.spectrum import Spectrum
 from shrinkage.solvers.ridge.svd import from_factor
+from shrinkage.solvers.spectrum import Spectrum
 
 # A ridge whose penalty is this share of the null loss finds the bounds that hold in the limit. Stronger ones
 # warm-start it.

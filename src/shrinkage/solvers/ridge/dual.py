@@ -6,7 +6,7 @@ from shrinkage.arrays import Floats
 from shrinkage.designs.rowset import RowSet
 from shrinkage.penalties.elastic_net import Terms
 from shrinkage.solvers.fits import Fits
-from shrinkage.solvers.ridge.spectrum import Spectrum
+from shrinkage.solvers.spectrum import Spectrum
 
 
 def dual_coefficients(

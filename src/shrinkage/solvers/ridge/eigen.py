@@ -16,7 +16,7 @@ from shrinkage.runtime.arithmetic import EPSILON
 from shrinkage.runtime.lapack import add_low_rank, cholesky, invert_triangle
 from shrinkage.runtime.memory import require_memory
 from shrinkage.runtime.threads import all_blas_threads
-from shrinkage.solvers.ridge.spectrum import TRUSTED_CONDITION, Spectrum
+from shrinkage.solvers.spectrum import TRUSTED_CONDITION, Spectrum
 
 # LAPACK estimates the condition number in the 1-norm, which runs about this much above the 2-norm's.
 ONE_NORM_EXCESS = 10

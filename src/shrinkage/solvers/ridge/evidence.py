@@ -12,7 +12,7 @@ from scipy.optimize import brentq
 
 from shrinkage.arrays import Floats
 from shrinkage.runtime.arithmetic import EPSILON
-from shrinkage.solvers.ridge.spectrum import Spectrum
+from shrinkage.solvers.spectrum import Spectrum
 
 # The search covers strengths from where only rounding is left as noise to where nothing is fitted.
 BELOW, ABOVE = 1e-32, 1e12

@@ -11,8 +11,8 @@ from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.solvers.base import PathSolver
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.ridge.evidence import maximize_evidence
-from shrinkage.solvers.ridge.spectrum import TRUSTED_CONDITION, Spectrum
 from shrinkage.solvers.ridge.svd import from_factor
+from shrinkage.solvers.spectrum import TRUSTED_CONDITION, Spectrum
 
 # A basis of X's null space is stored unless its dimension exceeds the rank by more than this.
 FEW_UNSEEN = 100

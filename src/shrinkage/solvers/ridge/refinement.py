@@ -17,7 +17,7 @@ from shrinkage.runtime.arithmetic import EPSILON, fused, two_sum
 from shrinkage.runtime.compiler import kernel
 from shrinkage.runtime.threads import checkpoint, parallel_map
 from shrinkage.solvers.fits import Fits
-from shrinkage.solvers.ridge.spectrum import TRUSTED_CONDITION, Spectrum
+from shrinkage.solvers.spectrum import TRUSTED_CONDITION, Spectrum
 
 # Below this condition number the first answer has twelve digits, and large data is not read again for more.
 # Sparse rows are refined as dense ones, and each target costs a pass, so both are refined only when worse conditioned.

@@ -25,8 +25,8 @@ from shrinkage.solvers.plan import Job, Method, Plan
 from shrinkage.solvers.ridge.dual import dual_coefficients
 from shrinkage.solvers.ridge.eigen import from_gram, from_row_products
 from shrinkage.solvers.ridge.refinement import refine
-from shrinkage.solvers.ridge.spectrum import Spectrum
 from shrinkage.solvers.ridge.svd import from_factor
+from shrinkage.solvers.spectrum import Spectrum
 
 
 class SpectralSolver(PathSolver):

@@ -11,7 +11,7 @@ from shrinkage.arrays import Floats, Indices
 from shrinkage.runtime.arithmetic import EPSILON
 from shrinkage.runtime.lapack import jacobi_svd
 from shrinkage.runtime.threads import all_blas_threads
-from shrinkage.solvers.ridge.spectrum import Spectrum
+from shrinkage.solvers.spectrum import Spectrum
 
 # An ordinary SVD finds small singular values only to within rounding of the largest. Where the columns' lengths
 # differ by more than this, the slower Jacobi method finds each to its own precision.

@@ -23,7 +23,7 @@ from shrinkage.runtime.memory import require_memory
 from shrinkage.runtime.threads import checkpoint, parallel_map
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.l1.active_factor import subtract_rows
-from shrinkage.solvers.ridge.spectrum import TRUSTED_CONDITION
+from shrinkage.solvers.spectrum import TRUSTED_CONDITION
 from shrinkage.solvers.subsets.forward_step import Step, forward_step
 from shrinkage.solvers.subsets.gram_rows import BATCH_NUMBERS, gram_rows
 from shrinkage.solvers.subsets.projection import LEAST_NOISE, Projection
