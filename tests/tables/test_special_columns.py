@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 from shrinkage.tables import CsvWriter, read_table
+from shrinkage.tables.survey import SpecialColumns
 
 
 def batch(**columns):
@@ -14,7 +15,7 @@ def batch(**columns):
 
 
 def test_rows_without_a_target_are_dropped():
-    rows, y = batch(y=["1", "NA", "3"], name=["a", "b", "c"]).with_target("y")
+    rows, y = SpecialColumns("y").targets(batch(y=["1", "NA", "3"], name=["a", "b", "c"]))
     assert (y.tolist(), rows.text("name"), rows.rows.tolist()) == ([1, 3], ["a", "c"], [1, 3])
 
 

@@ -19,7 +19,7 @@ def run(*, table: Path | None, target: str | None, columns: list[str] | None, se
     rows, target, source = open_table(table, target, reading)
     wanted = {target, *(predictors(rows, columns, target) if columns else rows.columns)}
     left_out = [name for name in rows.columns if name not in wanted]
-    reader = TableModel(drop=left_out)
+    reader = TableModel(loss="squared", drop=left_out)
     known = reader.read(rows, target)
     encoding = reader.learn(known)
     data = known.source(encoding, in_memory=True)

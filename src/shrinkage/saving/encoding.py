@@ -4,6 +4,7 @@ from typing import Any
 
 from shrinkage.saving.schema import Place
 from shrinkage.tables import Encoding
+from shrinkage.tables.encoding.classes import Classes
 from shrinkage.tables.encoding.columns import Numeric
 from shrinkage.tables.encoding.expansions import Bins, Legendre, Log, Trigonometric
 from shrinkage.tables.limits import MAX_EXPANSION, MAX_OUTPUTS
@@ -22,6 +23,19 @@ def check_encoding(encoding: Encoding, model: Any, place: Place) -> None:
     place.require(width == model.n_features_in_, f"gives {width} columns, but the model has {model.n_features_in_}")
     names = getattr(model, "feature_names_in_", encoding.outputs.names)
     place.require(tuple(names) == encoding.outputs.names, "gives other columns than the model has")
+
+
+def check_classes(classes: Classes | None, model: Any, place: Place) -> None:
+    if classes is None:
+        place.at("fitted").require(getattr(model, "target_shape_", None) == (), "must be a model of one target")
+        return
+    labels, values, place = classes.labels, classes.values, place.at("classes")
+    place.require(len(set(labels)) == len(labels) == len(getattr(model, "classes_", ())) > 1, "must be the model's")
+    if classes.levels is None:
+        place.require(len(values) == len(labels) and list(values) == sorted(set(values)), "must have rising values")
+    else:
+        place.require(classes.levels.levels == labels and classes.levels.has_missing, "must have its labels as levels")
+    place.require(not classes.averaged or len(values) == 2, "can be averaged only with two values")
 
 
 def _is_sound(expansion: Any) -> bool:

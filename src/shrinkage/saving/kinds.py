@@ -21,13 +21,14 @@ from shrinkage.models.mean import Mean
 from shrinkage.models.ridge import Ridge
 from shrinkage.models.subsets import BestSubset, ForwardStepwise, OrthogonalMatchingPursuit
 from shrinkage.saving.arrays import Array, Count
-from shrinkage.saving.encoding import check_encoding
+from shrinkage.saving.encoding import check_classes, check_encoding
 from shrinkage.saving.losses import SavedClasses, SavedClassLoss, SavedRegressionLoss
 from shrinkage.saving.parameters import build, read_value, write_parameters, write_value
 from shrinkage.saving.paths import SavedPath, SavedSubsetPath
 from shrinkage.saving.results import SavedComparison, SavedCondensed, SavedGaussian, SavedQuantiles, SavedTuning
 from shrinkage.saving.schema import PARTS, Numbers, Part, Place, indices, magnitudes, optional
 from shrinkage.tables import Encoding, ReadOptions
+from shrinkage.tables.encoding.classes import Classes
 from shrinkage.tabular.model import TableModel
 
 Positive = Annotated[int, Meta(ge=1)]
@@ -248,7 +249,7 @@ class SavedAugmented(SavedArrayModel, kw_only=True):
 
 
 class SavedTableModel(SavedModel, kw_only=True):
-    holds, omitted = TableModel, ("_fold_lines",)
+    holds, omitted = TableModel, ("_fold_fits",)
     target_: str
     weights_: str | None
     groups_: str | None
@@ -258,7 +259,14 @@ class SavedTableModel(SavedModel, kw_only=True):
     logged_: tuple[str, ...]
     cv_rmse_: Annotated[Array | None, magnitudes()]
     baseline_rmse_: Annotated[Array | None, magnitudes()]
+    cv_error_: Annotated[Array | None, magnitudes()] = optional()
+    baseline_error_: Annotated[Array | None, magnitudes()] = optional()
+    cv_auc_: Annotated[Array | None, magnitudes()] = optional()
+    cv_accuracy_: Annotated[Array | None, magnitudes()] = optional()
+    baseline_accuracy_: Annotated[Array | None, magnitudes()] = optional()
     cv_method_: str
+    exposure_: str | None = optional()
+    target_classes_: Classes | None = optional("classes")
     notes_: tuple[str, ...] = optional()
     cautions_: tuple[str, ...] = optional()
     encoding_: Encoding
@@ -269,7 +277,12 @@ class SavedTableModel(SavedModel, kw_only=True):
         place.at("parameters").at("log_target").convert(model.log_target, bool)
         reads = model.read_options is None or type(model.read_options) is ReadOptions
         place.at("parameters").at("read_options").require(reads, "must be a ReadOptions")
-        place.at("fitted").require(getattr(model.model_, "target_shape_", None) == (), "must be a model of one target")
+        check_classes(model.target_classes_, model.model_, place)
+        place.at("exposure").require(model.exposure_ is None or model.loss_.link == "log", "needs a log link")
+        self.require_together(place, "cv_error_", "baseline_error_")
+        self.require_together(place, "cv_accuracy_", "baseline_accuracy_")
+        if self.cv_error_ is UNSET:  # Earlier files know squared error only.
+            model.cv_error_, model.baseline_error_ = (e and e * e for e in (model.cv_rmse_, model.baseline_rmse_))
         check_encoding(model.encoding_, model.model_, place.at("encoding"))
         if (table := model.comparison_) is not None:
             rows = (replace(row, model=model.model_) if row.name == table.recommended else row for row in table)

@@ -11,23 +11,23 @@ from shrinkage.tables.reading.spelling import ABSENCES, is_missing_code
 from shrinkage.tables.reading.table import Table
 from shrinkage.tables.reading.text import abridged, caseless, listed, quoted
 from shrinkage.tables.reading.times import date_text
-from shrinkage.tables.survey import Findings, SomeRows
+from shrinkage.tables.survey import Findings, SomeRows, SpecialColumns
 
 NAMED = 5  # columns, files or groups of levels in one sentence
 
 
 def notes_on(
-    table: Table, target: str, found: Findings, guessed: Mapping[str, Sequence[float]], encoding: Encoding
+    table: Table, special: SpecialColumns, found: Findings, guessed: Mapping[str, Sequence[float]], encoding: Encoding
 ) -> tuple[str, ...]:
     """Sentences. `guessed` has each column's numbers that were taken for codes without being declared."""
     return (
         *_on_files(table),
-        *_on_rows(found.without_target, f"no value for {quoted(target)}", table),
+        *_on_rows(found.without_target, f"no value for {quoted(special.target)}", table),
         *_on_rows(found.without_weight, "a weight of 0", table),
         *_on_guesses(guessed),
         *_on_blanks(found, encoding, table),
         *_on_years(encoding, table),
-        *_on_levels(encoding),
+        *_on_levels(encoding, special.classes and special.classes.levels),
     )
 
 
@@ -83,8 +83,8 @@ def _on_years(encoding: Encoding, table: Table) -> Iterator[str]:
             yield f"{quoted(column.name)} has two-digit years, and is read as running from {span}."
 
 
-def _on_levels(encoding: Encoding) -> Iterator[str]:
-    categories = [column for column in encoding.used if isinstance(column, Category)]
+def _on_levels(encoding: Encoding, target: Category | None) -> Iterator[str]:
+    categories = [column for column in (target, *encoding.used) if isinstance(column, Category)]
     for column in categories:
         if column.merged:
             first = [" = ".join(map(quoted, texts[:NAMED])) for texts in column.merged[:NAMED]]

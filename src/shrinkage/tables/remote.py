@@ -12,13 +12,19 @@ from shrinkage.designs.cluster import Cluster, opaque, reduce_in_tree
 from shrinkage.designs.source import Source
 from shrinkage.display.progress import task
 from shrinkage.tables.encoding.encoding import Encoding
+from shrinkage.tables.encoding.profile import Profile
 from shrinkage.tables.reading.table import Table
 from shrinkage.tables.rows import Rows
-from shrinkage.tables.survey import Findings, SpecialColumns
+from shrinkage.tables.survey import Findings, SpecialColumns, profile_of
 
 
 class RemoteRows(Rows):
     """Only surveys and summaries come back from the workers."""
+
+    def _target_profile(self) -> Profile:
+        profiles = self.table.on_cluster(partial(profile_of, self.special.target))
+        with task("Looking at the target on the cluster", None):
+            return cast(Profile, reduce_in_tree(profiles, Profile.merge).compute())
 
     def _pass(self, names: Sequence[str], counted: Collection[str]) -> Findings:
         from dask.delayed import delayed

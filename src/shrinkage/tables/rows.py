@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from shrinkage.designs.block import Block
 from shrinkage.designs.source import Memory, Shape, Source, Stream, each_part, joined_blocks
 from shrinkage.display.progress import task
 from shrinkage.runtime.threads import ahead, checkpoint, interruptible
+from shrinkage.tables.encoding.classes import Classes, holds_measurements, learn_classes
 from shrinkage.tables.encoding.codes import Extremes
 from shrinkage.tables.encoding.encoding import Encoding
 from shrinkage.tables.encoding.leaks import copies_of_target
@@ -22,7 +24,7 @@ from shrinkage.tables.reading.numbers import number_text
 from shrinkage.tables.reading.spelling import MISSING, UNKNOWN, UNSETTLED, WORD, SpellingError
 from shrinkage.tables.reading.table import Table
 from shrinkage.tables.reading.totals import refusing_totals
-from shrinkage.tables.survey import Findings, SpecialColumns, extremes_of
+from shrinkage.tables.survey import Findings, SpecialColumns, extremes_of, profile_of
 
 # Numbers in an encoded table that is held in memory whatever its length: 240 MB, and twice that while it is joined.
 HELD_NUMBERS = 30_000_000
@@ -48,6 +50,25 @@ class Rows:
         self._summarized: tuple[Encoding, Source] | None = None
         self._starts: list[int] = []  # for each piece of the table, how many rows with a target come before it
         self._guessed: dict[str, list[float]] = {}
+
+    def classes(self, *, asked: bool, exact: bool) -> Classes | None:
+        """The target's classes, if it has any. It takes a pass, unless the first rows show that there are none."""
+        table, name = self.table, self.special.target
+        if not asked and any(holds_measurements(batch, name) for batch in islice(table.read(), 1)):
+            return None
+        blanks = table.options.guesses_missing
+        return learn_classes(self._target_profile(), table.header.origin, asked=asked, exact=exact, blanks=blanks)
+
+    def _target_profile(self) -> Profile:
+        def of_piece(piece: Table) -> Profile:
+            return profile_of(name, _advancing(piece, advance))
+
+        table, name = self.table, self.special.target
+        with task("Looking at the target", table.estimated_rows) as advance:
+            return interruptible(
+                lambda: reduce(Profile.merge, each_part(of_piece, table.pieces, 1), Profile.empty([name])),
+                table.estimated_rows * len(table.columns),
+            )
 
     def learn(self, learner: Callable[[Survey], Encoding], summarize: Callable[[Source], None] | None) -> Encoding:
         """The encoding, with the table's spellings. A long table of plain numbers is summarized in the same pass."""
@@ -162,16 +183,20 @@ class Rows:
         return (encoding, *asked[0]) if encoding.plain else None
 
     def notes(self, encoding: Encoding) -> tuple[str, ...]:
-        return notes_on(self.table, self.special.target, self._found, self._guessed, encoding)
+        return notes_on(self.table, self.special, self._found, self._guessed, encoding)
 
     def cautions(self, encoding: Encoding) -> tuple[str, ...]:
-        copies = copies_of_target(self._found.sample, encoding, self.special.target)
+        sample = self._found.sample
+        copies = copies_of_target(sample, encoding, np.concatenate(list(map(self.special.target_values, sample))))
         return (leak_caution(copies, self.special.target),) if copies else ()
 
     def shape(self, encoding: Encoding) -> Shape:
         outputs, keyed = encoding.outputs, self.special.groups is not None
         width = len(outputs.names)
-        return Shape(self.count, width, 1, encoding.sparse, keyed, names=outputs.names, scales=outputs.scales)
+        classes = self.special.classes and self.special.classes.labels
+        return Shape(
+            self.count, width, 1, encoding.sparse, keyed, names=outputs.names, scales=outputs.scales, classes=classes
+        )
 
     def source(self, encoding: Encoding, *, in_memory: bool = False) -> Source:
         if self._summarized is not None and self._summarized[0] is encoding and not in_memory:
@@ -189,7 +214,7 @@ class Rows:
         special, target = self.special, Extremes()
         names = [*(column.name for column in encoding.used), special.target]
         for batch, block in special.encoded(refusing_totals(tracked(self.table, "Testing"), names), encoding):
-            target = target.merge(extremes_of(batch.target(special.target)))
+            target = target.merge(extremes_of(special.target_values(batch)))
             yield batch, block
         if self.table.options.guesses_missing:
             special.refuse_codes(target, self.table.header.origin)

@@ -9,6 +9,7 @@ import numpy as np
 from shrinkage.arrays import Floats, Mask
 from shrinkage.designs.block import Block
 from shrinkage.designs.source import make_block, spread_evenly
+from shrinkage.tables.encoding.classes import Classes
 from shrinkage.tables.encoding.codes import Extremes
 from shrinkage.tables.encoding.encoding import Encoding
 from shrinkage.tables.encoding.profile import Profile
@@ -69,10 +70,22 @@ class SpecialColumns:
     time: str | None = None
     log_target: bool = False
     copied: tuple[str, ...] = ()  # columns that share a name with a series given for one of the above
+    exposure: str | None = None
+    classes: Classes | None = None
+    power: float = 0  # of a Tweedie loss, which takes no negative target, and at 2 no zero
+
+    def target_values(self, batch: Batch) -> Floats:
+        """The target's numbers, or those of its classes; NaN where it is missing."""
+        return batch.target(self.target) if self.classes is None else self.classes.numbers(batch, self.target)
 
     def targets(self, batch: Batch) -> tuple[Batch, Floats]:
         """The rows that have a target, and its values on the scale that is fitted."""
-        rows, y = batch.with_target(self.target)
+        known = ~np.isnan(y := self.target_values(batch))
+        rows, y = (batch, y) if known.all() else (batch.filter(known), y[known])
+        if self.power:
+            rows.require(self.target, y >= 0, "is negative, which a Poisson, Tweedie or gamma loss cannot fit")
+        if self.power == 2:
+            rows.require(self.target, y > 0, "is not above 0, as the gamma loss needs; --loss tweedie takes zeros")
         if self.log_target:
             rows.require(self.target, y > 0, "is not above 0, so --log-target cannot take its log")
         return rows, np.log(y) if self.log_target else y
@@ -87,9 +100,11 @@ class SpecialColumns:
         )
 
     def extended(self, found: Findings, batch: Batch, counted: Collection[str]) -> Findings:
-        rows, y = self.targets(batch)[0], batch.target(self.target)
+        rows, y = self.targets(batch)[0], self.target_values(batch)
         if self.time:  # read now, while a fault in its spelling can still be mended
             rows.times(self.time)
+        if self.exposure:
+            rows.exposures(self.exposure)
         weightless = SomeRows.of(rows, self.row_weights(rows) == 0) if self.weights else SomeRows()
         profile, sample = found.profile.extended(rows, counted, self.weights), found.sample
         if len(rows) and found.sampled < SAMPLED_ROWS:
@@ -118,10 +133,18 @@ class SpecialColumns:
                 keys = rows.groups(self.groups) if self.groups else rows.times(self.time) if self.time else None
                 positions = np.arange(start, start := start + len(rows))
                 Y, weights = np.array(y[:, None]), np.array(self.row_weights(rows))
-                yield rows, make_block(encoding.transform(rows), Y, weights, positions, keys)
+                block = make_block(encoding.transform(rows), Y, weights, positions, keys)
+                if self.exposure:
+                    block = block.with_offset(np.log(rows.exposures(self.exposure))[:, None])
+                yield rows, block
 
     def blocks(self, batches: Iterable[Batch], encoding: Encoding, start: int) -> Iterator[Block]:
         return (block for _, block in self.encoded(batches, encoding, start))
+
+
+def profile_of(name: str, batches: Iterable[Batch]) -> Profile:
+    """Of one column, with all its texts counted."""
+    return reduce(lambda profile, batch: profile.extended(batch, [name]), batches, Profile.empty([name]))
 
 
 def extremes_of(values: Floats) -> Extremes:

@@ -1,156 +1,118 @@
-"""Fitting a regressor to an encoded table, or choosing one, and keeping what predicts each row without seeing it."""
+"""Fitting a named model to an encoded table, and keeping what predicts each row without seeing it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, cast
+from functools import partial
+from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
-from sklearn.base import clone
-from sklearn.utils import get_tags
 
-from shrinkage.arrays import Floats
-from shrinkage.designs.rowset import Selection
-from shrinkage.display.progress import task
+from shrinkage.arrays import Floats, Matrix
 from shrinkage.display.sheet import counted
-from shrinkage.ensembles.compare import compare_folds
 from shrinkage.ensembles.comparison import Comparison
 from shrinkage.ensembles.estimators import Ensemble
 from shrinkage.ensembles.foreign import Foreign
-from shrinkage.ensembles.members import Member, beta_of, block_of, fit_native, held_out
-from shrinkage.models.lasso import Lasso
-from shrinkage.runtime.memory import require_memory
+from shrinkage.ensembles.members import block_of
+from shrinkage.losses.base import Loss
+from shrinkage.losses.names import loss_for_classes
+from shrinkage.losses.squared import SQUARED
+from shrinkage.models.ridge import Ridge
 from shrinkage.tables import Encoding
-from shrinkage.tabular.options import by_encoded_names, encoded_options
-from shrinkage.tuning.betas import beta_errors, mean_beta
+from shrinkage.tabular.means import FoldFit, as_taken_by, fold_scores, linear_means, model_means, pooled
+from shrinkage.tabular.options import by_encoded_names
+from shrinkage.tabular.scores import Scores
+from shrinkage.tuning.deviance import fittable
 from shrinkage.tuning.folds import Folds
-from shrinkage.tuning.nesting import inner_folds, prepared
-from shrinkage.tuning.scorers import FoldScorer, scores_from_folds
-
-
-@dataclass(frozen=True)
-class FoldLine:
-    """One fold's held-out rows, and the coefficients and intercept of a fit that did not see them."""
-
-    test: Selection
-    encoding: Encoding
-    line: Floats
+from shrinkage.tuning.scorers import FoldScorer
 
 
 @dataclass(frozen=True)
 class Fitted:
     model: Any
     encoding: Encoding
-    error: float | None = None  # held-out, mean squared
-    baseline: float | None = None  # the same for predicting the mean
+    error: float | None = None  # the held-out mean deviance
+    baseline: float | None = None  # the same for a model that uses no column
     method: str = ""
-    lines: list[FoldLine] = field(default_factory=list)
+    fold_fits: list[FoldFit] = field(default_factory=list)
     comparison: Comparison | None = None
+    scores: Scores | None = None  # of the held-out rows; needed for classes only
+
+
+def loss_of(model: Any, classes: Any) -> Loss:
+    """A fitted model's. Those of other libraries are scored by squared error, or by log loss."""
+    loss = getattr(model, "loss_", None)
+    return loss_for_classes(len(classes)) if classes else loss if isinstance(loss, Loss) else SQUARED
+
+
+def scorable(folds: Folds, loss: Loss) -> Folds:
+    """The folds that a model with this loss fits and scores."""
+    return folds.usable() if loss.link == "identity" else fittable(folds.usable(), loss)
 
 
 def fit_own(model: Any, folds: Folds, encoding: Encoding) -> Fitted:
     """One of this package's linear models, with the held-out error that it reports itself."""
-    member = fit_native(by_encoded_names(model, encoding), folds)
-    if (cv := getattr(member.model, "cv_", None)) is None:
-        return Fitted(member.model, encoding)
-    assert member.fold_betas is not None
-    pairs = zip(folds.usable().tests, member.fold_betas, strict=False)  # Leave-one-out has neither.
-    lines = [FoldLine(test.selection, encoding, line) for test, line in pairs]
+    model, source = by_encoded_names(model, encoding), folds.whole.source
+    by_fold = model.fit_folds(folds)
+    if (cv := getattr(model, "cv_", None)) is None:
+        return Fitted(model, encoding)
+    loss = loss_of(model, source.shape.classes)
+    fits = [
+        FoldFit(test.selection, encoding, partial(linear_means, loss, *by_fold.linear(fold)))
+        for fold, test in enumerate(scorable(folds, loss).tests[: len(by_fold.fits)])  # Leave-one-out has none.
+    ]
     method = "leave-one-out" if cv.leave_one_out else counted(cv.folds, "fold")
-    return Fitted(member.model, encoding, member.model.held_out_error_, cv.baseline_error, method, lines)
+    scores = pooled(fold_scores(loss, fits, source)) if source.shape.classes else None
+    return Fitted(model, encoding, model.held_out_error_, cv.baseline_error, method, fits, scores=scores)
 
 
-def fit_foreign(model: Any, folds: Folds, encoding: Encoding, *, judged: bool) -> Fitted:
-    """Any other regressor, on rows in memory. Judging it takes one more fit for each fold."""
-    foreign, model = _foreign(model, folds := folds.usable()), by_encoded_names(model, encoding)
+def fit_foreign(model: Any, folds: Folds, encoding: Encoding, *, scored: bool) -> Fitted:
+    """Any other model, on rows in memory. Scoring it takes one more fit for each fold."""
+    folds, model, source = folds.usable(), by_encoded_names(model, encoding), folds.whole.source
     if isinstance(model, Ensemble):
         model.fit_folds(folds)
-    fitted = Fitted(model if isinstance(model, Ensemble) else foreign.fit(model).model, encoding)
-    if not judged:
+    fitted = Fitted(model if isinstance(model, Ensemble) else _foreign(model, folds).fit(model).model, encoding)
+    if not scored:
         return fitted
-    error = _mean_over(folds, foreign.with_folds(model, Member(model, None)).errors(folds))
-    return replace(
-        fitted, error=error, baseline=float(FoldScorer(folds).baseline()[0]), method=counted(len(folds.tests), "fold")
-    )
+    folds = scorable(folds, loss := loss_of(fitted.model, source.shape.classes))
+    scores = pooled([fold_scores(loss, [fit], source)[0] for fit in _foreign_fits(model, folds, encoding)])
+    method = counted(len(folds.tests), "fold")
+    return replace(fitted, error=scores.error, baseline=_baseline(folds, loss, encoding), method=method, scores=scores)
 
 
-def foreign_held_out(model: Any, folds: Folds) -> Floats:
-    """Each row's prediction by a copy of the model that did not see it; NaN if no fold holds it out."""
-    folds, predicted = folds.usable(), np.full(folds.whole.source.shape.rows, np.nan)
-    member = _foreign(model, folds).with_folds(model, Member(model, None))
-    for fold in range(len(folds.tests)):
-        predicted[held_out(folds, fold)[0]] = member.predictions(folds, fold)
-    return predicted
+def fitted_again(model: Any, loss: Loss, folds: Folds, encoding: Encoding, *, native: bool) -> list[FoldFit]:
+    """For a fit that kept none: after leave-one-out, with another library's model, or from a model file."""
+    if native:
+        return fit_own(model, folds, encoding).fold_fits
+    return list(_foreign_fits(model, scorable(folds, loss), encoding))
 
 
-def as_taken_by(model: Any, X: Any) -> Any:
-    """X, made dense for a regressor that takes no sparse matrix."""
-    if not sp.issparse(X) or (hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.sparse):
-        return X
-    require_memory(X.shape[0] * X.shape[1], f"The dense matrix that {type(model).__name__} takes")
-    return X.toarray()
+def at_same_strength(fresh: Any, fitted: Any) -> Any:
+    """Ridge's clone, held at the strength that leave-one-out chose."""
+    squared = isinstance(fresh, Ridge) and fitted.loss_ == SQUARED
+    return fresh.set_params(lam=fitted.lam_, budget=None, df=None) if squared else fresh
+
+
+def _foreign_fits(model: Any, folds: Folds, encoding: Encoding) -> Iterator[FoldFit]:
+    for test, fitted in zip(folds.tests, _foreign(model, folds)._fold_fits(model), strict=True):
+        yield FoldFit(test.selection, encoding, partial(model_means, fitted))
 
 
 def _foreign(model: Any, folds: Folds) -> Foreign:
     return Foreign(as_taken_by(model, block_of(folds.whole.source).X), folds)
 
 
-def choose(folds_of: Callable[[Encoding], Folds], encoding: Encoding, shared: Mapping[str, Any]) -> Fitted:
-    """Decide whether to take the logs of skewed columns, compare the models, and keep the recommended one.
-
-    Each fold decides on logs from its own training rows. Where it differs from the whole table, its own choice is
-    what gets judged, so the decision cannot flatter the held-out error.
-    """
-    # Bounds and centres are in the columns' own units, which a log would change.
-    may_log = bool(encoding.skewed) and shared.get("bounds") is None and not np.any(shared.get("shrink_toward", 0))
-    encodings = [encoding, encoding.with_logs()] if may_log else [encoding]
-    sides, settings = [prepared(folds_of(each)) for each in encodings], [encoded_options(shared, e) for e in encodings]
-    seed, count = shared["random_state"], len(sides[0].tests)
-    taken, *votes = _votes(sides, settings, seed) if may_log else [0] * (1 + count)
-    folds, comparison = sides[taken], compare_folds(sides[taken], **settings[taken])
-    entry = comparison[comparison.recommended]
-    lines, errors = np.column_stack([entry.fold_coefs, entry.fold_intercepts]), entry.fold_errors.copy()
-    for fold, vote in enumerate(votes):
-        if vote != taken:
-            other, inner = sides[vote], inner_folds(sides[vote], fold, seed)
-            model = _renamed(clone(entry.model), encodings[taken], encodings[vote])
-            lines[fold] = mean_beta(other.trains[fold]) if inner is None else beta_of(fit_native(model, inner).model)
-            errors[fold] = beta_errors(lines[[fold]], [other.trains[fold]], [other.tests[fold]])[0]
-    kept = [FoldLine(t.selection, encodings[v], line) for t, v, line in zip(folds.tests, votes, lines, strict=True)]
-    error, method = _mean_over(folds, errors), f"{counted(count, 'fold')}, nested"
-    return Fitted(entry.model, encodings[taken], error, comparison["mean"].error, method, kept, comparison)
+def _baseline(folds: Folds, loss: Loss, encoding: Encoding) -> float:
+    """The held-out error of each fold's mean target, or of its mean for a unit of exposure."""
+    if loss == SQUARED:
+        return float(FoldScorer(folds).baseline()[0])
+    block, fits = block_of(folds.whole.source), []
+    exposures = np.ones(block.n_rows) if block.offset is None else np.exp(block.offset[:, 0])
+    for train, test in zip(folds.trains, folds.tests, strict=True):
+        weights = train.selection.weights(block)
+        mean = loss.observed(block.Y[:, 0]) @ weights / (exposures @ weights)
+        fits.append(FoldFit(test.selection, encoding, partial(_constant, mean)))
+    return pooled(fold_scores(loss, fits, folds.whole.source)).error
 
 
-def _votes(sides: list[Folds], settings: list[dict[str, Any]], seed: int) -> list[int]:
-    """1 where the logs win: on all rows, and then inside each fold."""
-    count = len(sides[0].tests)
-
-    def vote(fold: int | None) -> int:
-        pair = [side if fold is None else inner_folds(side, fold, seed) for side in sides]
-        advance(1)
-        return int(None not in pair and _logs_win(cast(list[Folds], pair), settings))
-
-    with task("Trying logs of skewed columns", 1 + count) as advance:
-        return [vote(fold) for fold in (None, *range(count))]
-
-
-def _logs_win(pair: list[Folds], settings: list[dict[str, Any]]) -> bool:
-    """Whether they lower a tuned lasso's held-out error by more than the standard error of the difference."""
-    plain, logged = (
-        fit_native(Lasso(**given), folds).errors(folds) for folds, given in zip(pair, settings, strict=True)
-    )
-    gain = scores_from_folds((plain - logged)[:, None, None], np.array([test.weight for test in pair[0].tests]))
-    return bool(gain.error[0, 0] > gain.standard_error[0, 0])
-
-
-def _renamed(model: Any, old: Encoding, new: Encoding) -> Any:
-    """The model, with penalty weights that name the same columns under another encoding."""
-    names = dict(zip(old.outputs.names, new.outputs.names, strict=True))
-    for each in getattr(model, "models", [model]):
-        if isinstance(weights := getattr(each, "penalty_weights", None), Mapping):
-            each.penalty_weights = {names[name]: weight for name, weight in weights.items()}
-    return model
-
-
-def _mean_over(folds: Folds, errors: Floats) -> float:
-    return float(np.average(errors, weights=[test.weight for test in folds.tests]))
+def _constant(mean: Floats, X: Matrix) -> Floats:
+    return np.tile(mean, (X.shape[0], 1))

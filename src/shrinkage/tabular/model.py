@@ -1,4 +1,4 @@
-"""Any regressor on a table as people keep it: text, dates and missing cells, from files or a data frame."""
+"""Any model on a table as people keep it: text, dates and missing cells, from files or a data frame."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,29 +8,34 @@ from typing import Any, Self, cast
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.metrics import r2_score
+from sklearn.utils import ClassifierTags
 
 from shrinkage import scalars
 from shrinkage.arrays import Floats
 from shrinkage.designs.pairing import require_same_order
 from shrinkage.designs.source import Source
-from shrinkage.display.sheet import Sheet, number
+from shrinkage.display.sheet import Sheet
 from shrinkage.ensembles.comparison import Comparison
 from shrinkage.ensembles.members import is_native
+from shrinkage.losses.squared import SQUARED
 from shrinkage.models.base import LISTED, Model
-from shrinkage.models.ridge import Ridge
 from shrinkage.runtime.threads import interruptible
 from shrinkage.tables import Batch, Encoding, ReadOptions, encoding_from
+from shrinkage.tables.encoding.classes import Classes
 from shrinkage.tables.encoding.columns import Numeric
 from shrinkage.tables.reading.clues import Expected
 from shrinkage.tables.reading.frames import series_name
 from shrinkage.tables.reading.spelling import Spelling
-from shrinkage.tables.reading.text import listed
 from shrinkage.tables.remote import RemoteRows
 from shrinkage.tables.rows import Rows
 from shrinkage.tables.survey import SpecialColumns
-from shrinkage.tabular.fitting import FoldLine, as_taken_by, choose, fit_foreign, fit_own, foreign_held_out
+from shrinkage.tabular.choosing import choose
+from shrinkage.tabular.fitting import Fitted, at_same_strength, fit_foreign, fit_own, fitted_again
 from shrinkage.tabular.folds import table_folds
+from shrinkage.tabular.means import FoldFit, exposed, model_means
 from shrinkage.tabular.predicting import TablePredictor
+from shrinkage.tabular.summary import summary_of
+from shrinkage.tabular.targets import classifies, loss_options, with_kind
 from shrinkage.tuning.folds import Folds
 
 
@@ -40,8 +45,8 @@ class HeldOut:
 
     rows: Batch
     identifiers: list[str]  # the first identifier column's text, or else the row's number in the file
-    actual: Floats
-    predicted: Floats
+    actual: Floats  # for classes, each row's number among `classes_`
+    predicted: Floats  # means: for two classes the positive one's probability, and for more (rows, classes)
     weights: Floats
 
 
@@ -50,7 +55,9 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
 
     Parameters
     ----------
-    model : any regressor. None compares this package's models and keeps the recommended one.
+    model : any regressor or classifier. None sees whether the target is numbers or classes, compares this package's
+        models for it and keeps the recommended one.
+    loss, power : with no `model`: "squared", "logistic", "poisson", "tweedie" (of that `power`), "gamma" or "huber".
     roles : column names to "number", "category", "boolean", "date", "time", "duration", "identifier" or "constant".
     expand : column names to "log", "legendre:10", "trigonometric:3" or "bins:5".
     drop : columns to leave out.
@@ -68,8 +75,13 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
     n_dropped_: int  # those without
     logged_: tuple[str, ...]  # skewed columns whose logs lowered the held-out error
     comparison_: Comparison | None  # None unless the model was chosen by comparison
-    cv_rmse_: float | None  # on the fitted scale; None where no rows could be held out
-    baseline_rmse_: float | None  # of predicting the mean, on the same folds
+    cv_error_: float | None  # the held-out mean deviance, on the fitted scale; None where no rows could be held out
+    baseline_error_: float | None  # of a model that uses no column, on the same folds
+    cv_rmse_: float | None  # for squared error, the roots of those; for two classes, of the Brier scores
+    baseline_rmse_: float | None
+    cv_auc_: float | None = None  # for two classes
+    cv_accuracy_: float | None = None
+    baseline_accuracy_: float | None = None  # the commonest class's share of the held-out rows
     cv_method_: str  # in words, such as "10 folds"
     notes_: tuple[str, ...] = ()  # which rows were left out, which codes became missing and which levels were merged
     cautions_: tuple[str, ...] = ()  # predictors that all but equal the target
@@ -78,6 +90,8 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         self,
         model: Any = None,
         *,
+        loss: str | None = None,
+        power: float = 1.5,
         roles: Any = None,
         expand: Any = None,
         drop: Any = (),
@@ -88,50 +102,75 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         read_options: ReadOptions | None = None,
     ) -> None:
         self.model, self.roles, self.expand, self.drop, self.log_target = model, roles, expand, drop, log_target
-        self.cv, self.random_state = cv, random_state
+        self.loss, self.power, self.cv, self.random_state = loss, power, cv, random_state
         self.compare_options, self.read_options = compare_options, read_options
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
-        """X is a data frame, a file, a folder or a pattern. Each of the others is a column's name, or its values."""
-        rows = self.read(X, y, sample_weight, groups, time)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None, exposure: Any = None
+    ) -> Self:
+        """X is a data frame, a file, a folder or a pattern. Each of the others is a column's name, or its values.
+
+        The expected target is proportional to `exposure`, whose log is the offset. It implies the Poisson loss.
+        """
+        rows = self.read(X, y, sample_weight, groups, time, exposure)
         return self.fit_rows(rows, self.learn(rows))
 
-    def read(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Rows:
-        """The first of `fit`'s three steps, which may be taken apart to look at the encoding before the fit."""
+    def read(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None, exposure: Any = None
+    ) -> Rows:
+        """The first of `fit`'s three steps, which may be taken apart to look at the target's kind and the encoding."""
+        self._is_native()
+        rows = self._rows(X, y, sample_weight, groups, time, exposure)
+        rows.special = with_kind(rows, self.model, self.loss, self.power, self._roles(rows)[1])
+        return rows
+
+    def _roles(self, rows: Rows) -> tuple[dict[str, str], str | None]:
+        """Those given for the predictors, and the target's."""
+        roles = _texts_by_name("roles", self.roles)
+        own = [roles.pop(name) for name in list(roles) if rows.table.resolve(name) == rows.special.target]
+        return roles, own[0].strip().lower() if own else None
+
+    def _rows(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, exposure: Any) -> Rows:
         if y is None:
             raise ValueError("TableModel requires y to be passed, but the target y is None.")
         if groups is not None and time is not None:
             raise ValueError("Folds can follow the groups or the time, but not both; give only one of them.")
-        require_same_order(X, y=y, sample_weight=sample_weight, groups=groups, time=time)
+        given = {"y": y, "sample_weight": sample_weight, "groups": groups, "time": time, "exposure": exposure}
+        require_same_order(X, **given)
         table, names, copied = self._table(X), [], list[str]()
-        for label, value in {"y": y, "sample_weight": sample_weight, "groups": groups, "time": time}.items():
+        for label, value in given.items():
             if value is not None and not isinstance(value, str | int):
                 copied += [name] if (name := series_name(value)) and table.header.find(name) is not None else []
                 table, value = table.with_column(label, value)
             names.append(None if value is None else table.resolve(value))
         if names[0] in names[1:]:
-            raise ValueError(f"The target {names[0]!r} cannot also give the weights, the groups or the time.")
-        target, weights, groups, time = names
+            raise ValueError(
+                f"The target {names[0]!r} cannot also give the weights, the groups, the time or the exposure."
+            )
+        target, weights, groups, time, exposure = names
         assert target is not None
         dates = [name for name, role in _texts_by_name("roles", self.roles).items() if role.strip().lower() == "date"]
         table = table.expecting(Expected(dict.fromkeys(dates, Spelling(digit_dates=True))))
         special = SpecialColumns(
-            target, weights, groups, time, scalars.flag("log_target", self.log_target), tuple(copied)
+            target, weights, groups, time, scalars.flag("log_target", self.log_target), tuple(copied), exposure
         )
         return (RemoteRows if table.remote else Rows)(table, special)
 
-    def _read_again(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Rows:
+    def _read_again(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None, exposure: Any = None
+    ) -> Rows:
         """Rows for the fitted model, spelled as it expects. They are read here, wherever it was fitted."""
         self._require_fitted()
-        rows = self.read(X, y, sample_weight, groups, time)
-        return Rows(rows.table.expecting(self.encoding_.expected), rows.special)
+        rows = self._rows(X, y, sample_weight, groups, time, self.exposure_ if exposure is None else exposure)
+        special = replace(rows.special, classes=self.target_classes_, power=getattr(self.loss_, "power", 0))
+        return Rows(rows.table.expecting(self.encoding_.expected), special)
 
     def learn(self, rows: Rows) -> Encoding:
         """The second step. The encoding never depends on the target's values."""
         table, special = rows.table, rows.special
-        roles, expand = _texts_by_name("roles", self.roles), _texts_by_name("expand", self.expand)
+        roles, expand = self._roles(rows)[0], _texts_by_name("expand", self.expand)
         dropped = [self.drop] if isinstance(self.drop, str | int) else () if self.drop is None else self.drop
-        apart = {special.target, special.weights, special.groups, special.time}
+        apart = {special.target, special.weights, special.groups, special.time, special.exposure}
         apart.update(map(table.resolve, (*dropped, *special.copied)))
         for name in (*roles, *expand):
             if table.resolve(name) == special.time:
@@ -145,7 +184,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
 
         blanks = table.options.guesses_missing
         learner = partial(encoding_from, predictors, roles=roles, expansions=expand, blanks=blanks)
-        return rows.learn(learner, summarize if self._is_native() else None)
+        return rows.learn(learner, summarize if self._is_native() and special.classes is None else None)
 
     def fit_rows(self, rows: Rows, encoding: Encoding) -> Self:
         """The third step. A fit that fails or is interrupted leaves the model as it was."""
@@ -160,24 +199,45 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
 
         if self.model is None:
             shared = {**(self.compare_options or {}), "random_state": scalars.seed(self.random_state)}
+            if "loss" in shared or "power" in shared:
+                raise ValueError("Give loss and power to TableModel itself, not in compare_options.")
+            shared |= loss_options(self.loss, self.power, special)
             fitted = interruptible(lambda: choose(folds_of, encoding, shared), np.inf)
         elif native:
             fitted = fit_own(self.model, folds_of(encoding), encoding)
         else:
-            judged = self.cv is not None or special.time is not None
-            fitted = fit_foreign(self.model, folds_of(encoding), encoding, judged=judged)
+            scored = self.cv is not None or special.time is not None
+            fitted = fit_foreign(self.model, folds_of(encoding), encoding, scored=scored)
         self.model_, self.encoding_, self.comparison_ = fitted.model, fitted.encoding, fitted.comparison
         self.target_, self.weights_ = special.target, special.weights
         self.groups_, self.time_ = special.groups, special.time
+        self.exposure_, self.target_classes_ = special.exposure, special.classes
         self.n_rows_, self.n_dropped_, self.notes_, self.cautions_ = rows.count, rows.dropped, notes, cautions
-        self.logged_, self._fold_lines = () if fitted.encoding is encoding else encoding.skewed, fitted.lines
-        self.cv_rmse_, self.baseline_rmse_ = (e and float(e) ** 0.5 for e in (fitted.error, fitted.baseline))
+        self.logged_, self._fold_fits = () if fitted.encoding is encoding else encoding.skewed, fitted.fold_fits
         self.cv_method_ = fitted.method + ", in time order" * (special.time is not None)
+        self._keep_errors(fitted, special.classes)
         return self
+
+    def _keep_errors(self, fitted: Fitted, classes: Classes | None) -> None:
+        self.cv_error_, self.baseline_error_ = errors = [e and float(e) for e in (fitted.error, fitted.baseline)]
+        self.cv_rmse_, self.baseline_rmse_ = (e and e**0.5 if self.loss_ == SQUARED else None for e in errors)
+        self.cv_auc_ = self.cv_accuracy_ = self.baseline_accuracy_ = None
+        if classes is not None and (scores := fitted.scores) is not None:
+            shares = scores.confusion.sum(axis=1) / scores.weight
+            self.cv_auc_, self.cv_accuracy_, self.baseline_accuracy_ = scores.auc, scores.accuracy, float(shares.max())
+            if len(shares) == 2:
+                self.cv_rmse_, self.baseline_rmse_ = (
+                    classes.gap * scores.rmse,
+                    classes.gap * float(shares.prod()) ** 0.5,
+                )
 
     def _is_native(self) -> bool:
         if self.model is not None and (isinstance(self.model, type) or not hasattr(self.model, "predict")):
-            raise ValueError(f"model must be a regressor, such as Lasso(), not {self.model!r}.")
+            raise ValueError(f"model must be a regressor, such as Lasso(), or a classifier, not {self.model!r}.")
+        if classifies(self.model) and not hasattr(self.model, "predict_proba"):
+            raise ValueError(
+                f"{type(self.model).__name__} has no predict_proba, which TableModel needs of a classifier."
+            )
         return self.model is None or is_native(self.model)
 
     def _folds(self, rows: Rows, source: Source) -> Folds:
@@ -191,23 +251,36 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         return cast(Folds, rows.folds[source])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² in the target's own units, over the rows that have a target. The arguments are as for `fit`."""
+        """Over the rows that have a target: accuracy where `predict` gives labels, and otherwise R² in its units."""
         rows = self._read_again(X, y, sample_weight)
         rows.special = replace(rows.special, log_target=False)
-        parts = [(part.actual, self._in_units(part.predicted), part.weights) for part in self._tested(rows)]
-        actual, predicted, weights = map(np.concatenate, zip(*parts, strict=True))
+        parts = [(part.actual, part.predicted, part.weights) for part in self._tested(rows)]
+        actual, means, weights = map(np.concatenate, zip(*parts, strict=True))
+        if (classes := self.target_classes_) is not None:
+            actual = np.array(classes.values if classes.averaged else self.classes_)[actual.astype(np.intp)]
+        predicted = self._from_means(means.reshape(len(actual), -1))
+        if self._gives_labels:
+            return float(np.average(actual == predicted, weights=weights))
         return float(r2_score(actual, predicted, sample_weight=weights))
 
     def tested(self, X: Any) -> Iterator[HeldOut]:
         """The rows of another table that have a target, with their predictions, and their weights if it has those."""
         table = self.open(X)
         weights = self.weights_ if self.weights_ and table.header.find(self.weights_) is not None else None
-        return self._tested(Rows(table, SpecialColumns(self.target_, weights, log_target=self.log_target)))
+        special = SpecialColumns(
+            self.target_,
+            weights,
+            log_target=self.log_target,
+            exposure=self.exposure_,
+            classes=self.target_classes_,
+            power=getattr(self.loss_, "power", 0),
+        )
+        return self._tested(Rows(table, special))
 
     def _tested(self, rows: Rows) -> Iterator[HeldOut]:
         weight = 0.0
         for batch, block in rows.tested(self.encoding_):
-            predicted = np.ravel(self.model_.predict(as_taken_by(self.model_, block.X)))
+            predicted = exposed(model_means(self.model_, block.X), block).reshape(-1, *self._per_class)
             weight += block.weights.sum()
             yield HeldOut(batch, [""] * len(batch), block.Y[:, 0], predicted, block.weights)
         if not weight:
@@ -216,7 +289,13 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             )
 
     def held_out(
-        self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None, time: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        exposure: Any = None,
     ) -> Iterator[HeldOut]:
         """Read the fitted table again, for each row's prediction by a fit that did not see it.
 
@@ -226,41 +305,35 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         given = zip(
             (y, sample_weight, groups, time), (self.target_, self.weights_, self.groups_, self.time_), strict=True
         )
-        rows = self._read_again(X, *(name if value is None else value for value, name in given))
+        rows = self._read_again(X, *(name if value is None else value for value, name in given), exposure=exposure)
         rows.count, native = self.n_rows_, is_native(self.model_)
-        lines: list[FoldLine] = getattr(self, "_fold_lines", [])
-        if not lines:  # after leave-one-out, a foreign model or a model file
-            again = clone(self.model_)
-            again = again.set_params(lam=self.model_.lam_, budget=None, df=None) if isinstance(again, Ridge) else again
+        fits: list[FoldFit] = getattr(self, "_fold_fits", [])
+        if not fits:
+            again = at_same_strength(clone(self.model_), self.model_)
             source = rows.source(self.encoding_, in_memory=not native)
             folds = table_folds(again, source, self.cv, self.random_state, ordered=self.time_ is not None)
-            lines = fit_own(again, folds, self.encoding_).lines if native else []
-        everything = None if native else foreign_held_out(again, folds)
+            fits = fitted_again(again, self.loss_, folds, self.encoding_, native=native)
         naming = next((column.name for column in self.encoding_.columns if column.role == "identifier"), None)
         for batch, block in rows.special.encoded(rows.table, self.encoding_):
-            predicted = np.full(len(batch), np.nan) if everything is None else everything[block.positions]
-            for fold in lines:
-                where = np.flatnonzero(fold.test.weights(block))
-                matrix = block.X if fold.encoding is self.encoding_ else fold.encoding.transform(batch)
-                predicted[where] = matrix[where] @ fold.line[:-1] + fold.line[-1]
-            kept = batch.filter(known := ~np.isnan(predicted))
+            means = np.full((len(batch), self.loss_.outputs), np.nan)
+            for fit in fits:
+                if len(where := np.flatnonzero(fit.test.weights(block))):
+                    matrix = block.X if fit.encoding is self.encoding_ else fit.encoding.transform(batch)
+                    means[where] = fit.means(matrix[where])
+            kept = batch.filter(known := ~np.isnan(means[:, 0]))
             names = kept.text(naming) if naming else [f"row {row}" for row in kept.rows.tolist()]
-            yield HeldOut(kept, names, block.Y[known, 0], predicted[known], block.weights[known])
+            predicted = exposed(means, block)[known].reshape(-1, *self._per_class)
+            yield HeldOut(kept, names, block.Y[known, 0], predicted, block.weights[known])
 
     def summary(self, most: int | None = LISTED) -> Sheet:
         """The fit in brief, with the `most` influential coefficients."""
-        sheet: Sheet = self._ability("summary")(most)
-        target = f"log({self.target_})" if self.log_target else self.target_
-        facts = dict(sheet.facts)
-        if self.cv_rmse_ is not None and self.baseline_rmse_ is not None and "RMSE" in facts:
-            facts["RMSE"] = (
-                f"training {number(self.model_.training_error_**0.5)}, held-out {number(self.cv_rmse_)} "
-                f"({self.cv_method_}), predicting the mean {number(self.baseline_rmse_)}"
-            )
-        if self.logged_:
-            facts["logs"] = f"taken of {listed(self.logged_)}, which lowers the held-out error"
-        notes = [*sheet.notes, *self.notes_, *(f"Caution: {caution}" for caution in self.cautions_)]
-        return replace(sheet, title=f"{sheet.title} for {target}", facts=list(facts.items()), notes=notes)
+        return summary_of(self, most)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if classifies(self.model):
+            tags.estimator_type, tags.classifier_tags, tags.regressor_tags = "classifier", ClassifierTags(), None
+        return tags
 
     def save(self, path: Any) -> None:
         """Write the model file, which `shrinkage.load` reads."""
@@ -278,6 +351,9 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         made, means = cls(clone(model)), getattr(model, "x_mean_", np.full(len(names), np.nan))
         numbers = (Numeric(name, "number", "", -np.inf, np.inf, mean) for name, mean in zip(names, means, strict=True))
         made.model_, made.encoding_ = model, Encoding(tuple(numbers))
+        if classifies(model):
+            labels = model.classes_.tolist()
+            made.target_classes_ = Classes(tuple(e if isinstance(e, int | float) else str(e) for e in labels))
         return made
 
 

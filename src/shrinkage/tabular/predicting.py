@@ -8,12 +8,25 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
 
-from shrinkage.arrays import Floats
+from shrinkage.arrays import Floats, Matrix
+from shrinkage.designs.block import CHUNK
 from shrinkage.designs.cluster import is_dask
+from shrinkage.losses.base import Loss
+from shrinkage.models.classifier import all_probabilities
 from shrinkage.tables import Batch, Encoding, ReadOptions, Table, read_table
+from shrinkage.tables.encoding.classes import Classes
 from shrinkage.tables.reading.dask_table import DaskTable
-from shrinkage.tabular.fitting import as_taken_by
+from shrinkage.tabular.fitting import loss_of
+from shrinkage.tabular.means import model_means
+from shrinkage.tabular.targets import CLASS_LOSSES, classifies
+
+
+def _has_classes(table: Any) -> bool:
+    if hasattr(table, "model_"):
+        return table.target_classes_ is not None
+    return classifies(table.model) or (isinstance(table.loss, str) and table.loss in CLASS_LOSSES)
 
 
 class TablePredictor:
@@ -21,20 +34,35 @@ class TablePredictor:
 
     model_: Any  # fitted, on the encoded columns and the fitted scale
     encoding_: Encoding
+    target_classes_: Classes | None = None
+    exposure_: str | None = None
     log_target: bool
     read_options: ReadOptions | None
 
     def predict(self, X: Any) -> Any:
-        """One prediction for each row, in the target's own units."""
-        return self._each_batch(X, self._predict, ())
+        """Each row's expected value in the target's own units, or its most probable label.
+
+        Without a named classifier, a target of 0 and 1, or of yes and no, gives the probability of 1 or yes.
+        """
+        self._require_fitted()
+        return self._each_batch(X, self._predict, (), self.classes_.dtype if self._gives_labels else float)
+
+    @available_if(_has_classes)
+    def predict_proba(self, X: Any) -> Any:
+        """A column of probabilities for each of `classes_`."""
+        self._require_fitted()
+        return self._each_batch(X, self._probabilities, (len(self.classes_),))
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Any:
         """Lower and upper columns that hold a new observation with probability `level`."""
         return self._each_batch(X, partial(self._interval, level), (2,))
 
     def explain(self, X: Any) -> Any:
-        """Each of `columns_`'s part in each prediction's distance from the average row's, on the fitted scale."""
-        return self._each_batch(X, self._explain, (len(self.columns_),))
+        """Each of `columns_`'s part in each prediction's distance from `baseline_`, on the scale of the link.
+
+        More than two classes give (rows, classes, columns). An exposure's log is not among the parts.
+        """
+        return self._each_batch(X, self._explain, (*self._per_class, len(self.columns_)))
 
     def flags(self, X: Any) -> list[str]:
         """For each row, how it lies outside what the model saw; "" if it does not."""
@@ -48,9 +76,35 @@ class TablePredictor:
         return self._table(X).expecting(self.encoding_.expected)
 
     @property
-    def baseline_(self) -> float:
-        """The prediction for the average training row, on the fitted scale: where `explain` starts from."""
-        return float(self.model_.intercept_ + self._ability("x_mean_") @ self.model_.coef_)
+    def baseline_(self) -> Any:
+        """Where `explain` starts from: the average training row's prediction, on the scale of the link."""
+        if hasattr(self.model_, "baseline_"):
+            start = self.model_.baseline_
+        else:
+            start = self._ability("coef_") @ self._ability("x_mean_") + self.model_.intercept_
+        return np.asarray(start) if self._per_class else float(np.ravel(start)[0])
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels. Of two, the second is the positive class."""
+        if self.target_classes_ is None:
+            raise AttributeError("Only a TableModel that was fitted to classes has classes_.")
+        labels = self.target_classes_.labels
+        return np.array(labels, object if isinstance(labels[0], str) else None)
+
+    @property
+    def loss_(self) -> Loss:
+        """What the errors are the mean deviance of."""
+        self._require_fitted()
+        return loss_of(self.model_, self.target_classes_ and self.target_classes_.labels)
+
+    @property
+    def _per_class(self) -> tuple[int, ...]:
+        return (self.loss_.outputs,) * (self.loss_.outputs > 1)
+
+    @property
+    def _gives_labels(self) -> bool:
+        return self.target_classes_ is not None and not self.target_classes_.averaged
 
     @property
     def columns_(self) -> tuple[str, ...]:
@@ -73,31 +127,64 @@ class TablePredictor:
             raise ValueError(f"read_options must be a shrinkage.tables.ReadOptions, not {self.read_options!r}.")
         return DaskTable(X, self.read_options) if is_dask(X) else read_table(X, self.read_options)
 
-    def _each_batch(self, X: Any, function: Callable[[Batch], Floats], trailing: tuple[int, ...]) -> Any:
+    def _each_batch(
+        self, X: Any, function: Callable[[Batch], Any], trailing: tuple[int, ...], dtype: Any = float
+    ) -> Any:
         self._require_fitted()
         if isinstance(X, Batch):
             return function(X)
         table = self.open(X)
         table.header.locate(self.columns_)
         if isinstance(table, DaskTable):
-            return table.each_batch(function, trailing)
-        return np.concatenate([np.empty((0, *trailing)), *(function(batch) for batch in table if len(batch))])
+            return table.each_batch(function, trailing, dtype)
+        return np.concatenate([np.empty((0, *trailing), dtype), *(function(batch) for batch in table if len(batch))])
 
-    def _predict(self, batch: Batch) -> Floats:
-        return self._in_units(np.ravel(self.model_.predict(as_taken_by(self.model_, self.encoding_.transform(batch)))))
+    def _means(self, batch: Batch) -> Floats:
+        """(rows, outputs)."""
+        if self.exposure_ is not None and batch.header.find(self.exposure_) is None:
+            raise ValueError(
+                f"{batch.header.origin} has no column {self.exposure_!r}, the exposure that each prediction is "
+                "multiplied by; add it, with 1 in each row for rates."
+            )
+        means = model_means(self.model_, self.encoding_.transform(batch))
+        if self.exposure_ is None:
+            return means
+        exposures = batch.numbers(self.exposure_)
+        batch.require(self.exposure_, exposures >= 0, "is not an exposure, which must be a number of at least 0")
+        return means * exposures[:, None]
+
+    def _predict(self, batch: Batch) -> Any:
+        return self._from_means(self._means(batch))
+
+    def _from_means(self, means: Floats) -> Any:
+        if (classes := self.target_classes_) is None:
+            return self._in_units(means[:, 0])
+        probabilities = all_probabilities(means)
+        return probabilities @ classes.values if classes.averaged else self.classes_[probabilities.argmax(axis=1)]
+
+    def _probabilities(self, batch: Batch) -> Floats:
+        return all_probabilities(self._means(batch))
 
     def _interval(self, level: float, batch: Batch) -> Floats:
+        if self.loss_.link != "identity":
+            instead = "the probabilities say how sure it is" if self.target_classes_ else "it predicts the mean alone"
+            raise ValueError(f"A fit with the {self.loss_.name} loss has no intervals: {instead}.")
         return self._in_units(self._ability("predict_interval")(self.encoding_.transform(batch), level))
 
     def _explain(self, batch: Batch) -> Floats:
+        return self._parts(self.encoding_.transform(batch))
+
+    def _parts(self, X: Matrix) -> Floats:
+        """The model's own parts, added up for each of the table's columns."""
         sources = np.array(self.encoding_.outputs.sources, object)
-        starts = np.flatnonzero(np.append(True, sources[1:] != sources[:-1]))
-        explain, X = self._ability("explain"), self.encoding_.transform(batch)
-        if not sp.issparse(X):
-            return np.add.reduceat(explain(X), starts, axis=1)
-        d = len(sources)  # One part for each level would be too many to hold.
-        sums = sp.csc_array((self.model_.coef_, np.arange(d), np.append(starts, d)))
-        return np.asarray((X @ sums).toarray() - self.model_.x_mean_ @ sums)
+        starts, d = np.flatnonzero(np.append(True, sources[1:] != sources[:-1])), len(sources)
+        explain, shape = self._ability("explain"), (X.shape[0], *self._per_class, len(starts))
+        if sp.issparse(X) and hasattr(self.model_, "coef_"):  # One part for each level would be too many to compute.
+            sums = [sp.csc_array((w, np.arange(d), np.append(starts, d))) for w in np.atleast_2d(self.model_.coef_)]
+            return np.stack([(X @ s).toarray() - self.model_.x_mean_ @ s for s in sums], axis=1).reshape(shape)
+        size = max(1, CHUNK // d)
+        pieces = (explain(X[first : first + size]) for first in range(0, X.shape[0], size))
+        return np.concatenate([np.add.reduceat(piece, starts, axis=-1) for piece in pieces]).reshape(shape)
 
     def _in_units(self, fitted: Floats) -> Floats:
         with np.errstate(over="ignore"):

@@ -19,9 +19,8 @@ ROWS_PER_LEVEL = 5  # Levels with fewer would explain any target.
 
 
 @np.errstate(all="ignore")
-def copies_of_target(sample: Sequence[Batch], encoding: Encoding, target: str) -> list[str]:
-    """The names of such predictors, going by some rows that have a target."""
-    y = np.concatenate([batch.target(target) for batch in sample])
+def copies_of_target(sample: Sequence[Batch], encoding: Encoding, y: Floats) -> list[str]:
+    """The names of such predictors, going by some rows and their targets."""
     if len(y) < FEWEST_ROWS or 2 * np.count_nonzero(y != np.median(y)) < FEWEST_ROWS:
         return []
     numeric = [column for column in encoding.used if isinstance(column, Numeric) and column.role != "date"]

@@ -164,12 +164,15 @@ class Batch:
             if np.isin(kinds := next(self.cells([name])).kinds, (NUMBER, UNSETTLED)).any():
                 raise
             cell = self.cell(name, int((kinds != MISSING).argmax()))
-            raise ValueError(f"{cell} starts a column of text or dates, but a target must be numbers.") from None
+            raise ValueError(
+                f"{cell} starts a column of text or dates, but for this fit a target must be numbers; "
+                "--model logistic fits classes."
+            ) from None
 
-    def with_target(self, name: str) -> tuple["Batch", Floats]:
-        """The rows that have a target, and its values."""
-        known = ~np.isnan(y := self.target(name))
-        return (self, y) if known.all() else (self.filter(known), y[known])
+    def exposures(self, name: str) -> Floats:
+        exposures = self.numbers(name)
+        self.require(name, exposures > 0, "is not an exposure, which must be a number above 0")
+        return exposures
 
     def weights(self, name: str) -> Floats:
         weights = self.numbers(name)

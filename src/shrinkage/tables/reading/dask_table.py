@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from shrinkage.arrays import Floats
 from shrinkage.designs.cluster import is_dask, opaque
 from shrinkage.designs.pairing import require_same_order
 from shrinkage.tables.reading.batch import Batch
@@ -92,12 +91,12 @@ class DaskTable(Table):
             return super().spellings
         return settle(self._no_clues(), self.options, self._expected)[0]
 
-    def each_batch(self, function: Callable[[Batch], Floats], trailing: tuple[int, ...]) -> Any:
+    def each_batch(self, function: Callable[[Batch], Any], trailing: tuple[int, ...], dtype: Any = float) -> Any:
         """A lazy array of the function's results, each row of which has the shape `trailing`."""
         import dask.array as da
         from dask.delayed import delayed
 
-        meta = np.empty((0, *trailing))
+        meta = np.empty((0, *trailing), dtype)
         # To stay lazy, only the first partition can show that the frame is spelled otherwise than expected.
         spellings = delayed(partial(_spellings_of, self.options, self._expected))(self._loaded[0])
         results = self.on_cluster(lambda piece: np.concatenate([meta, *map(function, piece.read())]), spellings)

@@ -1,0 +1,46 @@
+"""A table model's summary, in the words of its target's kind."""
+
+from dataclasses import replace
+from typing import Any
+
+from shrinkage.display.sheet import Sheet, number
+from shrinkage.losses.measures import measure_of
+from shrinkage.tables.reading.text import listed
+
+
+def summary_of(table: Any, most: int | None) -> Sheet:
+    """The fitted model's own summary, with the held-out figures and the notes of the table's fit."""
+    summarize, classes, measure = table._ability("summary"), table.target_classes_, measure_of(table.loss_)
+    sheet: Sheet = summarize(most)
+    if table.loss_.outputs > 1:
+        sheet = _of_all_classes([summarize(most, target=k) for k in range(table.loss_.outputs)], classes.names)
+    facts = dict(sheet.facts)
+    if table.cv_error_ is not None and table.baseline_error_ is not None and measure.name in facts:
+        errors = table.model_.training_error_, table.cv_error_, table.baseline_error_
+        training, held, baseline = (number(measure.of(error)) for error in errors)
+        facts[measure.name] = (
+            f"training {training}, held-out {held} ({table.cv_method_}), {measure.baseline} {baseline}"
+        )
+    if table.cv_auc_ is not None:
+        facts["AUC"] = f"held-out {table.cv_auc_:.3f}"
+    if table.cv_accuracy_ is not None:
+        facts["accuracy"] = f"held-out {table.cv_accuracy_:.1%}, the commonest class {table.baseline_accuracy_:.1%}"
+    if table.logged_:
+        facts["logs"] = f"taken of {listed(table.logged_)}, which lowers the held-out error"
+    if classes is not None:
+        facts = {"target": classes.describe()} | facts
+    target = f"log({table.target_})" if table.log_target else table.target_
+    target += f" per unit of {table.exposure_}" * (table.exposure_ is not None)
+    title = sheet.title if classes is None else type(table.model_).__name__
+    notes = [*sheet.notes, *table.notes_, *(f"Caution: {caution}" for caution in table.cautions_)]
+    return replace(sheet, title=f"{title} for {target}", facts=list(facts.items()), notes=notes)
+
+
+def _of_all_classes(sheets: list[Sheet], names: list[str]) -> Sheet:
+    """One table, in which each class's rows follow its name."""
+    named = list(zip(names, sheets, strict=True))
+    rows = [[f"{name}: {row[0]}", *row[1:]] for name, sheet in named for row in sheet.rows]
+    notes = [f"{name}: {note}" for name, sheet in named for note in sheet.notes]
+    notes.append("Between two classes, a unit of a column multiplies the odds by the quotient of their odds ratios.")
+    facts = [(name, text.partition(" (")[0] if name == "data" else text) for name, text in sheets[0].facts]
+    return replace(sheets[0], facts=facts, header=["class: column", *sheets[0].header[1:]], rows=rows, notes=notes)

@@ -1,0 +1,79 @@
+"""The kind of a table's target, as the model, the loss, the roles and the cells decide it."""
+
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+from sklearn.base import is_classifier
+
+from shrinkage import scalars
+from shrinkage.designs.source import Shape
+from shrinkage.losses.base import Loss
+from shrinkage.losses.names import NAMES, named_loss
+from shrinkage.losses.squared import SQUARED
+from shrinkage.losses.tweedie import Tweedie
+from shrinkage.models.base import Model
+from shrinkage.models.labels import MOST_CLASSES
+from shrinkage.tables.rows import Rows
+from shrinkage.tables.survey import SpecialColumns
+
+CLASS_LOSSES = ("logistic", "multinomial", "binomial")
+
+
+def classifies(model: Any) -> bool:
+    return hasattr(model, "__sklearn_tags__") and not isinstance(model, type) and bool(is_classifier(model))
+
+
+def loss_options(loss: str | None, power: float, special: SpecialColumns) -> dict[str, Any]:
+    """`loss` and `power` for the default fit's models. Classes and squared error need neither."""
+    loss = "poisson" if loss is None and special.exposure is not None else loss
+    if loss is None or loss == "squared" or loss in CLASS_LOSSES:
+        return {}
+    return {"loss": loss} | ({"power": power} if loss == "tweedie" else {})
+
+
+def with_kind(rows: Rows, model: Any, loss: Any, power: Any, role: str | None) -> SpecialColumns:
+    """The rows' special columns, with the target's classes or the range that its loss allows."""
+    special = rows.special
+    if loss is not None:
+        scalars.one_of("loss", loss, (*NAMES, *CLASS_LOSSES))
+        if model is not None:
+            raise ValueError("loss is for model=None; give it to the model itself, or use LogisticRegression.")
+    if role not in (None, "number", "category", "boolean"):
+        raise ValueError(f"The target {special.target!r} can take the role number, category or boolean, not {role}.")
+    named = classifies(model)
+    asked = named or loss in CLASS_LOSSES or role in ("category", "boolean")
+    reasons = {
+        f"{type(model).__name__} fits numbers": model is not None and not named,
+        f"the {loss} loss fits numbers": loss in NAMES,
+        "an exposure goes with counts or amounts": special.exposure is not None,
+        "--log-target takes the log of numbers": special.log_target,
+        "it has the role number": role == "number",
+    }
+    if reason := next((text for text, holds in reasons.items() if holds), None):
+        if asked:
+            raise ValueError(f"The target {special.target!r} cannot be fitted as classes, because {reason}.")
+        return _for_numbers(special, _loss_of(model, loss_options(loss, power, special)))
+    if (classes := rows.classes(asked=asked, exact=role == "category")) is None:
+        return special
+    if (count := len(classes.labels)) > MOST_CLASSES:
+        raise ValueError(f"{special.target!r} has {count:,} classes, and at most {MOST_CLASSES:,} can be fitted.")
+    if role == "boolean" and classes.values != (0, 1):
+        raise ValueError(f"The target {special.target!r} is not a boolean: it holds more than yes and no, or 1 and 0.")
+    return replace(special, classes=msgspec.structs.replace(classes, averaged=classes.averaged and not named))
+
+
+def _loss_of(model: Any, options: dict[str, Any]) -> Loss:
+    if model is None:
+        return named_loss(options.get("loss", "squared"), options.get("power", 1.5))
+    return model._loss(Shape(1, 1)) if isinstance(model, Model) else SQUARED
+
+
+def _for_numbers(special: SpecialColumns, loss: Loss) -> SpecialColumns:
+    if special.exposure is not None and loss.link != "log":
+        raise ValueError(
+            f"An exposure multiplies the mean, so it needs the loss poisson, tweedie or gamma, not {loss.name}."
+        )
+    if special.log_target and loss.link == "log":
+        raise ValueError(f"The {loss.name} loss already fits the log of the mean; leave out --log-target.")
+    return replace(special, power=loss.power if isinstance(loss, Tweedie) else 0)
