@@ -1,7 +1,7 @@
 """One honest comparison of the library's models on the same folds, with a recommendation."""
 
-import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,23 +12,25 @@ from shrinkage.arrays import Floats
 from shrinkage.designs.source import Shape
 from shrinkage.display.progress import task
 from shrinkage.ensembles.combining import fit_combiner
-from shrinkage.ensembles.comparison import Comparison, Entry
+from shrinkage.ensembles.compare_deviance import candidates, compare_deviances
+from shrinkage.ensembles.comparison import Comparison
 from shrinkage.ensembles.estimators import Average, Ensemble, Stack, default_combiner
 from shrinkage.ensembles.members import Member, beta_of, fit_native
+from shrinkage.ensembles.ranking import Timer, ranked
+from shrinkage.ensembles.targets import CLASS_LOSSES, has_two_values, holds_labels
 from shrinkage.models import options
 from shrinkage.models.base import LinearModel
 from shrinkage.models.bayesian import BayesianRegression
 from shrinkage.models.lasso import ElasticNet, Lasso
 from shrinkage.models.least_squares import LeastSquares
+from shrinkage.models.logistic import LogisticRegression
 from shrinkage.models.mean import Mean
 from shrinkage.models.ridge import Ridge
 from shrinkage.models.subsets import ForwardStepwise
-from shrinkage.runtime.threads import checkpoint, interruptible, parallel_map
+from shrinkage.runtime.threads import interruptible, parallel_map
 from shrinkage.tuning.betas import beta_errors, blend
 from shrinkage.tuning.folds import Folds, make_folds
 from shrinkage.tuning.nesting import inner_folds, prepared
-from shrinkage.tuning.scorers import scores_from_folds
-from shrinkage.tuning.search import PERFECT, TIED
 
 # These two are the ends of ridge's own path, so they add nothing to an ensemble, and they need no inner folds.
 UNTUNED = ("mean", "least squares")
@@ -36,25 +38,41 @@ SHARED = ("fit_intercept", "standardize", "penalty_weights", "shrink_toward", "b
 
 
 def compare(
-    X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, cv: Any = None, **shared: Any
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    groups: Any = None,
+    *,
+    cv: Any = None,
+    loss: str | None = None,
+    power: float = 1.5,
+    offset: Any = None,
+    **shared: Any,
 ) -> Comparison:
-    """Compare ten models on the same folds, by nested cross-validation.
+    """Compare models on the same folds, by nested cross-validation.
 
-    They are the mean, least squares, ridge, the lasso, the relaxed lasso, the elastic net, forward stepwise, Bayesian
-    regression, and an average and a stack of the last six.
+    Under squared error they are the mean, least squares, ridge, the lasso, the relaxed lasso, the elastic net, forward
+    stepwise, Bayesian regression, and an average and a stack of the last six. For classes and under other losses they
+    are the base rate or the mean, ridge, the lasso and the elastic net.
 
     Parameters
     ----------
     X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
         The predictors.
     y : array-like of shape (n_samples,)
-        The target.
+        The target. Text, booleans and numbers with two distinct values are classes, unless `loss` is given.
     sample_weight : array-like of shape (n_samples,), default=None
         Row weights.
     groups : array-like of shape (n_samples,), default=None
         Rows that share a value are kept together.
     cv : int, splitter, (train, test) pairs or fold numbers, default=None
         The outer folds; 10 by default.
+    loss : str, default=None
+        "squared", "poisson", "tweedie", "gamma" or "huber" for numbers; "logistic" takes any target as classes.
+    power : float, default=1.5
+        Of the Tweedie loss.
+    offset : array-like of shape (n_samples,), default=None
+        Added to every model's linear predictor.
     **shared
         Options for every model: `fit_intercept`, `standardize`, `penalty_weights`, `shrink_toward`, `bounds`, `rule`,
         `tol` and `random_state`. A model that cannot honour one is left out.
@@ -64,24 +82,47 @@ def compare(
     Comparison
         The table of errors, with each model fitted to all rows.
     """
-    source = Mean(cv=cv)._read(X, y, sample_weight, groups)[0]
-    return compare_folds(make_folds(source, cv, scalars.seed(shared.get("random_state"))), **shared)
+    reader = Mean(cv=cv) if loss in (None, "squared") else Ridge(cv=cv, loss=str(loss), power=power)
+    classes = loss in CLASS_LOSSES or (loss is None and holds_labels(y))
+    if not classes:
+        source = reader._read(X, y, sample_weight, groups)[0]
+        classes = loss is None and source.shape.targets == 1 and has_two_values(source)
+    if classes or offset is not None:
+        source = (LogisticRegression(cv=cv) if classes else reader)._read(X, y, sample_weight, groups, offset)[0]
+    folds = make_folds(source, cv, scalars.seed(shared.get("random_state")))
+    return compare_folds(folds, loss=loss, power=power, **shared)
 
 
-def compare_folds(folds: Folds, **shared: Any) -> Comparison:
-    """`compare` on given folds. Rows' `fold_` arrays follow `folds.usable()`."""
+def compare_folds(folds: Folds, loss: str | None = None, power: float = 1.5, **shared: Any) -> Comparison:
+    """`compare` on given folds. The result's `fold_numbers` are places in `folds.usable()`."""
     shape = folds.whole.source.shape
     if unknown := [name for name in shared if name not in SHARED]:
         raise ValueError(f"compare has no option {unknown[0]!r}; it takes {', '.join(SHARED)}.")
     if shape.targets > 1 or not folds.trains:
         raise ValueError("A comparison needs one target and at least one fold.")
-    shared["random_state"] = scalars.seed(shared.get("random_state"))
+    if shape.classes is not None and loss not in (None, *CLASS_LOSSES):
+        raise ValueError(f"loss={loss!r} is for numbers, but the target holds classes.")
+    seed = shared["random_state"] = scalars.seed(shared.get("random_state"))
+
+    def run() -> Comparison:
+        if shape.classes is None and loss in (None, "squared"):
+            return _NestedFits(prepared(folds), shared).run()
+        models = candidates(shape, loss, power, shared)
+        return compare_deviances(folds, models, seed, null_is_allowed=_allows_no_column(shape, shared))
+
     # Whatever the size of the data, this is many fits, so it is always watched for Ctrl-C.
-    return interruptible(lambda: _NestedFits(prepared(folds), shared).run(), np.inf)
+    return interruptible(run, np.inf)
 
 
-def _candidates(shape: Shape, shared: dict[str, Any]) -> tuple[dict[str, LinearModel], dict[str, str], bool]:
-    """The models, those left out with the reason, and whether the mean honours the options."""
+def _allows_no_column(shape: Shape, shared: dict[str, Any]) -> bool:
+    weights = options.penalty_weights(shared.get("penalty_weights"), shape)
+    bounds = options.bounds(shared.get("bounds"), shape)
+    allows_zero = bounds is None or bool((bounds[0] <= 0).all() and (bounds[1] >= 0).all())
+    return allows_zero and (weights is None or bool(weights.all()))
+
+
+def _candidates(shape: Shape, shared: dict[str, Any]) -> tuple[dict[str, LinearModel], dict[str, str]]:
+    """The models, and those left out with the reason."""
     models: dict[str, LinearModel] = {
         "mean": Mean(),
         "least squares": LeastSquares(),
@@ -109,8 +150,7 @@ def _candidates(shape: Shape, shared: dict[str, Any]) -> tuple[dict[str, LinearM
     given = shared | {"forced": free if len(free) else None, "prior_mean": 0.0 if toward is None else toward}
     for model in models.values():
         model.set_params(**{name: given[name] for name in model.get_params() if name in given})
-    allows_zero = bounds is None or bool((bounds[0] <= 0).all() and (bounds[1] >= 0).all())
-    return {n: m for n, m in models.items() if n not in left_out}, left_out, allows_zero and not len(free)
+    return {n: m for n, m in models.items() if n not in left_out}, left_out
 
 
 class _NestedFits:
@@ -118,9 +158,10 @@ class _NestedFits:
 
     def __init__(self, folds: Folds, shared: dict[str, Any]) -> None:
         self.folds, self.seed = folds, shared["random_state"]
-        self.models, self.left_out, self.mean_is_allowed = _candidates(folds.whole.source.shape, shared)
+        self.models, self.left_out = _candidates(folds.whole.source.shape, shared)
+        self.mean_is_allowed = _allows_no_column(folds.whole.source.shape, shared)
         self.combiner = default_combiner().set_params(fit_intercept=shared.get("fit_intercept", True))
-        self.times: list[tuple[str, float]] = []
+        self._timed = Timer()
         self.untuned: dict[str, Any] = {}  # the folds' betas, which are honest as they are
 
     def run(self) -> Comparison:
@@ -131,13 +172,6 @@ class _NestedFits:
             fitted = self._fit_all_rows(advance)
             betas = parallel_map(lambda fold: self._fit_fold(fold, advance), range(len(folds.trains)), work)
         return self._score(fitted, np.array([[each[name] for each in betas] for name in fitted]))
-
-    def _timed(self, name: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        checkpoint()
-        start = time.perf_counter()
-        result = function(*arguments)
-        self.times.append((name, time.perf_counter() - start))
-        return result
 
     def _fit_all_rows(self, advance: Callable[[float], None]) -> dict[str, LinearModel]:
         members: dict[str, Member] = {}
@@ -193,41 +227,11 @@ class _NestedFits:
         fit_combiner(combiner := clone(self.combiner), folds, members, inner=True)
         return beta_of(combiner)
 
-    def _seconds(self, name: str, model: LinearModel) -> float:
-        counted = {name, *(set(self.models) - set(UNTUNED) if isinstance(model, Ensemble) else ())}
-        return sum(seconds for each, seconds in self.times if each in counted)
-
     def _score(self, fitted: dict[str, LinearModel], betas: Floats) -> Comparison:
-        errors = beta_errors(betas, self.folds.trains, self.folds.tests)  # (models, folds); the mean is first
-        weights = np.array([test.weight for test in self.folds.tests])
-        error, spread = (part[:, 0] for part in scores_from_folds(errors.T[..., None], weights))
+        errors = beta_errors(betas, self.folds.trains, self.folds.tests)
         # The mean, and a stack that gives every member no weight, ignore options that call for some column.
-        empty = [isinstance(model, Mean | Stack) and not model.coef_.any() for model in fitted.values()]
-        eligible = error if self.mean_is_allowed else np.where(empty, np.inf, error)
-        tied = eligible.min() * (1 + TIED) + PERFECT * error[0]
-        best = int(np.argmax(eligible <= tied))
-        paired = scores_from_folds((errors - errors[best]).T[..., None], weights).standard_error[:, 0]
-        skills = 1 - error / error[0] if error[0] else 0 * error
-        rows = tuple(
-            Entry(
-                name,
-                error=float(error[k]),
-                standard_error=float(spread[k]),
-                paired_standard_error=float(paired[k]),
-                skill=float(skills[k]),
-                size=int(np.count_nonzero(model.coef_)),
-                seconds=self._seconds(name, model),
-                model=model,
-                fold_errors=errors[k],
-                fold_coefs=betas[k, :, :-1],
-                fold_intercepts=betas[k, :, -1],
-            )
-            for k, (name, model) in enumerate(fitted.items())
-        )
-        close = [row for k, row in enumerate(rows) if eligible[k] <= tied + paired[k]]
-        return Comparison(rows, rows[best].name, min(close, key=_complexity).name, self.left_out)
-
-
-def _complexity(row: Entry) -> tuple[int, bool, float]:
-    """Fewer columns first, then one model before an ensemble, then fewer degrees of freedom."""
-    return row.size, isinstance(row.model, Ensemble), round(getattr(row.model, "df_", None) or row.size, 6)
+        empty = np.array([isinstance(model, Mean | Stack) and not model.coef_.any() for model in fitted.values()])
+        members = set(self.models) - set(UNTUNED)
+        seconds = [self._timed.seconds({name} if name in self.models else {name, *members}) for name in fitted]
+        comparison = ranked(fitted, betas, errors, self.folds, ~empty | self.mean_is_allowed, seconds)
+        return replace(comparison, left_out=self.left_out)

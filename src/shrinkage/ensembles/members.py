@@ -10,7 +10,9 @@ from sklearn.base import clone
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import Block
 from shrinkage.designs.source import Source
+from shrinkage.losses.base import Loss
 from shrinkage.models.base import FoldModels, LinearModel, Model
+from shrinkage.solvers.newton.null_model import has_null_model
 from shrinkage.tuning.betas import beta_errors, mean_beta
 from shrinkage.tuning.folds import Folds
 from shrinkage.tuning.nesting import inner_folds
@@ -24,14 +26,18 @@ def is_native(model: Any) -> bool:
 
 
 def beta_of(model: Any) -> Floats:
-    """A fitted linear model's coefficients and then its intercept."""
-    coef = model.coef_.toarray() if sp.issparse(model.coef_) else model.coef_
-    return np.append(coef, model.intercept_).astype(np.float64)
+    """A fitted linear model's coefficients and then its intercept; with more than two classes, a row for each."""
+    return _beta(model.coef_.toarray() if sp.issparse(model.coef_) else model.coef_, model.intercept_)
+
+
+def _beta(coefs: Any, intercepts: Any) -> Floats:
+    beta = np.column_stack([np.atleast_2d(coefs), np.atleast_1d(intercepts)]) if np.size(intercepts) > 1 else None
+    return (np.append(coefs, intercepts) if beta is None else beta).astype(np.float64)
 
 
 def betas_of(fitted: FoldModels) -> Floats:
-    """(folds, d + 1)."""
-    return np.array([np.append(*fitted.linear(fold)) for fold in range(len(fitted.fits))])
+    """One beta for each fold."""
+    return np.array([_beta(*fitted.linear(fold)) for fold in range(len(fitted.fits))])
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,15 @@ def fit_native(model: Any, folds: Folds) -> Member:
     fitted = clone(model)
     fold_models = fitted.fit_folds(folds)
     return Member(fitted, beta_of(fitted), betas_of(fold_models))
+
+
+def fittable_inside(folds: Folds, fold: int, seed: int, loss: Loss) -> Folds | None:
+    """`inner_folds` whose training rows give finite intercepts; None if there are none."""
+    inner = inner_folds(folds, fold, seed)
+    if inner is None or loss.link == "identity":
+        return inner
+    finite = np.flatnonzero(has_null_model(loss, inner.trains))
+    return inner.only(finite.tolist()) if len(finite) else None
 
 
 def fit_nested(model: Any, folds: Folds, seed: int) -> Member:

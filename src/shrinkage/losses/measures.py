@@ -1,5 +1,6 @@
 """How a loss's mean deviance and coefficients are spoken of."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -13,6 +14,10 @@ class Measure(NamedTuple):
     of: Callable[[float], float]  # from the mean deviance
     baseline: str = "predicting the mean"
     ratio: str | None = None  # what the exponential of a coefficient is
+
+    def standard_error(self, deviance: float, of_deviance: float) -> float:
+        """The measure's own, by the delta method. Every measure is a multiple of a power of the deviance."""
+        return self.of(deviance) * math.log2(self.of(2.0) / self.of(1.0)) * of_deviance / deviance if deviance else 0.0
 
 
 _MEASURES = {

@@ -28,7 +28,11 @@ def numbered_classes(y: Any, dtype: Any = None) -> tuple[tuple[Any, ...], Any]:
         raise ValueError(f"y has only one class, {labels.tolist()[0]!r}, so there is nothing to tell apart.")
     if len(labels) > MOST_CLASSES:
         raise ValueError(f"y has {len(labels):,} classes, and at most {MOST_CLASSES:,} can be fitted.")
-    return tuple(labels if labels.dtype.kind in "Mm" else labels.tolist()), numbers  # Times would become integers.
+    return labels_of(labels), numbers
+
+
+def labels_of(classes: Any) -> tuple[Any, ...]:
+    return tuple(classes if classes.dtype.kind in "Mm" else classes.tolist())  # Times would become integers.
 
 
 def _distinct(y: Any) -> Any:

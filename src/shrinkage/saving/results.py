@@ -1,15 +1,19 @@
 """The structs of what a fit leaves behind: intervals, the tuning curve, the Bayesian summary and a comparison."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from msgspec import field
+from msgspec import UNSET, field
 
 from shrinkage.designs.condensed import Condensed
 from shrinkage.ensembles.comparison import Comparison, Entry
 from shrinkage.inference.intervals import GaussianSpread, ResidualQuantiles
+from shrinkage.losses.squared import SQUARED
+from shrinkage.models.labels import labels_of
 from shrinkage.models.results import CrossValidation
 from shrinkage.saving.arrays import Array, Count
+from shrinkage.saving.losses import SavedClasses, SavedClassLoss, SavedRegressionLoss
 from shrinkage.saving.parameters import LeftOut
 from shrinkage.saving.schema import Numbers, Part, Place, indices, magnitudes, optional
 
@@ -93,8 +97,21 @@ class SavedComparison(Part):
     best: str
     recommended: str
     left_out: dict[str, str]
+    loss: SavedRegressionLoss | SavedClassLoss = optional()
+    classes: SavedClasses | None = optional()
+    fold_numbers: tuple[Count, ...] = optional()
+
+    @classmethod
+    def of(cls, table: Any, place: Place, /, **given: Any) -> Self:
+        if table.loss == SQUARED:  # Every fold was scored.
+            return super().of(table, place, loss=UNSET, classes=UNSET, fold_numbers=UNSET)
+        classes = table.classes and SavedClasses.of(np.array(table.classes), place.at("classes"))
+        return super().of(table, place, classes=classes)
 
     def restore(self, place: Place) -> Any:
         names = {row.name for row in self.rows}
         place.require({self.best, self.recommended} <= names, "names a model that it has no row for")
-        return super().restore(place)
+        table = super().restore(place)
+        classes = None if table.classes is None else labels_of(table.classes)
+        numbers = table.fold_numbers or tuple(range(len(table.rows[0].fold_errors)))
+        return replace(table, classes=classes, fold_numbers=numbers)

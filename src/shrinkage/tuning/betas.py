@@ -6,9 +6,12 @@ import numpy as np
 
 from shrinkage.arrays import Floats
 from shrinkage.designs.rowset import RowSet
+from shrinkage.losses.base import Loss
 from shrinkage.runtime.arithmetic import EPSILON
 from shrinkage.solvers.fits import Fits
+from shrinkage.tuning.deviance import mean_deviances
 from shrinkage.tuning.errors import mean_squared_errors
+from shrinkage.tuning.folds import Folds
 
 # An intercept within this many roundings of the one that passes through the means is taken to be that one.
 ROUNDINGS = 8
@@ -52,6 +55,21 @@ def beta_errors(betas: Floats, trains: Sequence[RowSet], tests: Sequence[RowSet]
     flat = betas.reshape(-1, len(trains), betas.shape[-1])
     fits = [as_fits(*each) for some in flat for each in zip(some, trains, strict=True)]
     return mean_squared_errors(fits, list(tests) * len(flat)).reshape(betas.shape[:-1])
+
+
+def side_by_side(betas: Floats, whole: RowSet) -> Fits:
+    """Betas (fits, d + 1) or (fits, outputs, d + 1) of any loss, in the place of strengths."""
+    betas = betas.reshape(len(betas), -1, betas.shape[-1])
+    columns, centre = np.flatnonzero(betas[..., :-1].any(axis=(0, 1))), whole.moments.centre[:, : betas.shape[-1] - 1]
+    values = betas[..., columns]
+    levels = np.array([betas[..., -1] + values @ centre[0, columns], values @ centre[1, columns]])
+    return Fits(columns, values, np.zeros(betas.shape[:2]), centre, levels)
+
+
+def beta_deviances(loss: Loss, betas: Floats, folds: Folds) -> Floats:
+    """Held-out mean deviances (models, folds) of betas that begin with those dimensions, from one pass."""
+    fits = [side_by_side(each, folds.whole) for each in betas.swapaxes(0, 1)]
+    return mean_deviances(loss, fits, folds.tests).T
 
 
 def mean_beta(rowset: RowSet) -> Floats:

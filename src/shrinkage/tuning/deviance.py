@@ -52,7 +52,8 @@ def mean_deviances(loss: Loss, fits: Sequence[Fits], tests: Sequence[RowSet], re
     """Of each entry of `fits` on its own row set: (row sets, strengths)."""
     queries = [(each, test.selection) for each, test in zip(fits, tests, strict=True)]
     sums = tests[0].source.reduce(partial(_deviances, loss, rest, queries), add)
-    return np.asarray(sums / np.array([[test.weight] for test in tests]))
+    means = sums / np.array([[test.weight] for test in tests])
+    return np.asarray(np.nan_to_num(means, nan=LARGEST_DEVIANCE).clip(max=LARGEST_DEVIANCE))
 
 
 def _deviances(loss: Loss, rest: Floats | None, queries: list[tuple[Fits, Selection]], block: Block) -> Floats:
@@ -77,7 +78,6 @@ class DevianceScorer:
     def scores(self, lams: Floats, fits: Sequence[PathFits]) -> Scores:
         whole = [piece for each in fits for _, piece in each.pieces()]
         errors = mean_deviances(self._solver.loss, whole, self.folds.tests, self._solver.penalty.rest)
-        errors = np.nan_to_num(errors, nan=LARGEST_DEVIANCE).clip(max=LARGEST_DEVIANCE)
         return scores_from_folds(np.repeat(errors[..., None], self._solver.loss.outputs, axis=2), self._weights)
 
     def baseline(self) -> Floats:
