@@ -5,8 +5,8 @@ penalty (the mixed-model form of a P-spline), and is a sum of variance component
 degrees of smoothness. The evidence gives each component its own strength.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -24,6 +24,7 @@ MOST_LEVELS_IN_PAIRS = 24
 # A column with up to this many values for each function asked for, and so many rows for each, may have any shape.
 REPEATED_VALUES, ROWS_PER_VALUE = 1.5, 20
 QUANTILES = 200
+COPY = 0.9999  # a correlation
 TRENDS = "trend", "date"  # a number that orders the rows, and a date as such
 
 
@@ -35,6 +36,7 @@ class Variable:
     column: int
     kind: str  # "number", "linear", "trend", "date", "category", "weekday", "cycle", "missing" or "group"
     period: float | None = None
+    copy: bool = False  # all but a multiple of an earlier number, so that it gets a line and nothing more
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,20 @@ def variables_of(name: str, column: int, role: str, x: Floats) -> Iterator[Varia
             yield Variable(f"{name}: daily cycle", column, "cycle", 1.0)
 
 
+def with_copies_marked(variables: Sequence[Variable], values: Callable[[int], Floats]) -> list[Variable]:
+    """Curves of a column and of its copy would cancel, and neither could be read."""
+    numbers = [k for k, variable in enumerate(variables) if variable.kind == "number"]
+    if len(numbers) < 2:
+        return list(variables)
+    X = np.array([x[:: 1 + len(x) // 5000] for x in (values(variables[k].column) for k in numbers)])
+    with np.errstate(invalid="ignore", divide="ignore"):
+        X = np.nan_to_num(X - np.nansum(X, axis=1, keepdims=True) / np.isfinite(X).sum(axis=1, keepdims=True))
+        X /= np.abs(X).max(axis=1, keepdims=True)
+        copies = np.tril(np.abs(np.corrcoef(X)) > COPY, -1).any(axis=1)
+    copied = set(np.array(numbers)[copies].tolist())
+    return [replace(variable, copy=k in copied) for k, variable in enumerate(variables)]
+
+
 def main_effect(variable: Variable, x: Floats, size: int, most_levels: int) -> Smooth:
     if variable.kind in ("category", "weekday", "missing", "group"):
         basis, straight = _levels(variable, x, most_levels)[0], np.array([variable.kind != "weekday"])
@@ -97,7 +113,13 @@ def pair(first: Smooth, second: Smooth) -> Smooth:
     assert second.rotation is not None
     components, rotation = np.kron(first.components, second.components), np.kron(first.rotation, second.rotation)
     curved = np.zeros(len(components), bool)
-    return Smooth(first.variables + second.variables, first.bases + second.bases, rotation, components, curved)
+    return Smooth(
+        first.variables + second.variables,
+        first.bases + second.bases,
+        np.asarray(rotation),
+        np.asarray(components),
+        curved,
+    )
 
 
 def local_form(bases: Sequence[Basis], columns: Sequence[Floats]) -> Local:
@@ -122,7 +144,7 @@ def _curve(variable: Variable, x: Floats, size: int, degree: int, powers: Sequen
         eigenvalues, modes = _cyclic_modes(size)
         rotation, lines = modes[np.arange(basis.size) % size], 0
     else:
-        basis = _spline(variable.column, x, 2 if variable.kind == "linear" else size, degree)
+        basis = _spline(variable.column, x, 2 if variable.kind == "linear" or variable.copy else size, degree)
         eigenvalues, modes = _modes(basis.size)
         if variable.kind in TRENDS or basis.size == 2:  # A trend's whole slope belongs to its line, which continues.
             eigenvalues, modes = eigenvalues[1:], modes[:, 1:]

@@ -34,7 +34,7 @@ class Term(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     def within(self, columns: Sequence[Floats]) -> Floats:
         """(outputs, rows), level beyond the data."""
         local = local_form(self.bases, columns)
-        total = np.zeros((len(self.coefs), len(local.first))) - np.array(self.means)[:, None]
+        total: Floats = np.zeros((len(self.coefs), len(local.first))) - np.array(self.means)[:, None]
         for k, step in enumerate(local.steps):
             total += self._coefs.take(local.first + step, axis=1) * local.values[:, k]
         return total
@@ -51,7 +51,7 @@ def grid(basis: Spline | Levels, per_knot: int = 3) -> Floats:
         return np.array(basis.values)
     knots = np.array(basis.knots[basis.degree : -basis.degree])
     steps = (len(knots) - 1) * (per_knot if basis.degree > 1 else 1)
-    return np.interp(np.linspace(0, len(knots) - 1, steps + 1), np.arange(len(knots)), knots)
+    return np.asarray(np.interp(np.linspace(0, len(knots) - 1, steps + 1), np.arange(len(knots)), knots))
 
 
 def values_at(basis: Spline | Levels, points: Floats) -> Floats:
@@ -75,10 +75,11 @@ class AdditiveTerms(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def predictors(self, X: Matrix) -> Floats:
         """(outputs, rows)."""
-        total, continued = np.repeat(np.array(self.intercepts)[:, None], X.shape[0], axis=1), 0.0
+        total: Floats = np.repeat(np.array(self.intercepts)[:, None], X.shape[0], axis=1)
+        continued = np.zeros(total.shape)
         for _, within, beyond in self._parts(X):
             total += within
-            continued += beyond  # type: ignore[assignment]
+            continued += beyond
         total = (total if self.ceiling is None else np.minimum(total, self.ceiling)) + continued
         return total if self.floor is None else np.maximum(total, self.floor)
 
@@ -88,13 +89,15 @@ class AdditiveTerms(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         for term, within, beyond in self._parts(X):
             for basis in term.bases:
                 parts[basis.column] += (within + beyond) / len(term.bases)
-        if (
-            self.ceiling is not None or self.floor is not None
-        ):  # What a limit takes, it takes from those that press on it.
-            excess = parts.sum(axis=0) + np.array(self.intercepts)[:, None] - self.predictors(X)
-            pressing = np.maximum(parts * np.sign(excess), 0)
-            parts -= excess * pressing / np.maximum(pressing.sum(axis=0), 1e-300)
+        if self.ceiling is not None or self.floor is not None:
+            parts = limited(parts, parts.sum(axis=0) + np.array(self.intercepts)[:, None] - self.predictors(X))
         return parts.T
+
+
+def limited(parts: Floats, excess: Floats) -> Floats:
+    """Parts along the first axis, less what a limit takes from their sum. It comes off those that press on it."""
+    pressing = np.maximum(parts * np.sign(excess), 0)
+    return np.asarray(parts - excess * pressing / np.maximum(pressing.sum(axis=0), 1e-300))
 
 
 def dense_column(X: Matrix, column: int) -> Floats:

@@ -24,7 +24,7 @@ def wild_cells(x: Floats) -> Indices:
         return np.empty(0, np.intp)
     apart = x[present] - np.median(x[present])
     most = int(min(MOST_WILD, 1 + LARGEST_SHARE * len(present)))
-    return present[np.concatenate([_beyond_gap(apart, most), _beyond_gap(-apart, most)])]
+    return present.take(np.concatenate([_beyond_gap(apart, most), _beyond_gap(-apart, most)]))
 
 
 def _beyond_gap(distances: Floats, most: int) -> Indices:

@@ -1,10 +1,11 @@
 """Additive models: a curve for each number, a block for each category, and pairs, each with its own strength."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -25,8 +26,8 @@ from shrinkage.models.base import LISTED, FoldModels, Model
 from shrinkage.models.classifier import Classifier
 from shrinkage.models.effects import Effect, Effects
 from shrinkage.models.inputs import apply_to_rows, on_blocks, with_offset
-from shrinkage.tuning.additive_folds import AdditiveRun, fit_with_folds
-from shrinkage.tuning.additive_procedure import Recipe
+from shrinkage.tuning.additive_folds import AdditiveRun
+from shrinkage.tuning.additive_procedure import Additive, Recipe
 from shrinkage.tuning.folds import Folds
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class AdditiveModel(Model):
     loss_: Loss
     n_rows_: int
     wild_rows_: Indices
-    labels_: dict[int, tuple[str, ...]]  # the names of a category's levels, where a table gave them
+    labels_: tuple[tuple[str, ...], ...]  # for each column, the names of its levels, where a table gave them
     held_out_error_: float
     baseline_error_: float
 
@@ -54,6 +55,10 @@ class AdditiveModel(Model):
     def intercept_(self) -> Any:
         """The mean linear predictor of the training rows, where `explain` starts from."""
         return self._per_target(np.array(self.terms_.intercepts))
+
+    @property
+    def baseline_(self) -> Any:
+        return self.intercept_
 
     @property
     def pairs_(self) -> list[str]:
@@ -91,11 +96,11 @@ class AdditiveModel(Model):
 
     def summary(self, most: int | None = LISTED, *, target: int | str = 0) -> Sheet:
         """The fit in brief, with the `most` influential terms."""
-        sheet, measure = self.effects(target=target).sheet(most), measure_of(self._measure())
+        sheet, measure = self.effects(target=target).sheet(most), measure_of(self.measure_)
         size = f"{counted(len(self.terms_.terms), 'term')} ({counted(len(self.pairs_), 'pair')})"
         size += f", {self.df_:.1f} degrees of freedom"
         facts = [("data", f"{self.n_rows_:,} rows, {self.n_features_in_:,} columns"), ("terms", size)]
-        facts += [("scale", LINK_FACTS[self.loss_.link])] * (self.loss_.link != "identity")
+        facts += [("scale", text) for link, text in LINK_FACTS.items() if link == self.loss_.link]
         errors = "held-out not measured (pass cv)"
         if hasattr(self, "held_out_error_"):
             own, baseline = (number(measure.of(error)) for error in (self.held_out_error_, self.baseline_error_))
@@ -105,7 +110,8 @@ class AdditiveModel(Model):
         title = self._title(options.target_index(target, self._target_names(), self.loss_.outputs))
         return replace(sheet, title=title, facts=[*facts, (measure.name, errors)], notes=notes)
 
-    def _measure(self) -> Loss:
+    @property
+    def measure_(self) -> Loss:
         """The loss of the held-out error. Either link of an automatic choice is measured by squared error."""
         return SQUARED if getattr(self, "loss", None) == "auto" else self.loss_
 
@@ -161,17 +167,29 @@ class AdditiveModel(Model):
         return sorted({(min(both), max(both)) for both in indices}) or 0
 
     def _fit(self, folds: Folds) -> FoldModels:
-        self._become(fit_with_folds(self._recipe(folds.whole.source.shape), folds))
+        self._become(AdditiveRun(self._recipe(folds.whole.source.shape), folds))
         return FoldModels([])
 
     def _become(self, run: AdditiveRun) -> None:
-        self.terms_, self.loss_, self.labels_ = run.whole.chosen.terms, run.whole.chosen.loss, {}
-        self.n_rows_, self.wild_rows_, self.fold_fits_ = run.rows, np.array([*run.wild], np.intp), run.fold_fits
-        if run.errors is not None:
-            self.baseline_error_, *_, self.held_out_error_ = (float(error) for error in run.errors.error)
+        self.terms_, self.loss_, self.labels_ = (
+            run.whole.chosen.terms,
+            run.whole.chosen.loss,
+            ((),) * self.n_features_in_,
+        )
+        self.n_rows_, self.wild_rows_ = run.procedure.rows, np.array([*run.procedure.wild], np.intp)
+        if run.fold_fits:
+            self.baseline_error_, *_, self.held_out_error_ = run.errors.error.tolist()
         if not is_classifier(self):
-            y, predictions, weights = run.held_out or run.whole.left_out()
+            y, predictions, weights = run.held_out() if run.fold_fits else run.whole.left_out()
             self.spread_ = ResidualQuantiles.of(y[:, None] - predictions, weights)
+
+    def _with_terms(self, fit: Additive) -> Self:
+        """A simpler fit to the same rows, with no figures or intervals of its own."""
+        other = copy.copy(self)
+        for name in "held_out_error_", "baseline_error_", "spread_":
+            other.__dict__.pop(name, None)
+        other.terms_, other.loss_ = fit.terms, fit.loss
+        return other
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -245,7 +263,11 @@ class AdditiveRegression(AdditiveModel):
     def predict_interval(self, X: Any, level: float = 0.9, *, offset: Any = None) -> Any:
         """Lower and upper columns that hold a new observation with probability `level`."""
         means, level = self._means(X, offset), scalars.probability("level", level)
-        return on_blocks(lambda some: self.spread_.bounds(some, level)[:, 0], means, (2,))
+        return on_blocks(lambda some: self._bounds(some, level), means, (2,))
+
+    def _bounds(self, means: Floats, level: float) -> Floats:
+        half = self.spread_.half_widths(means, level)
+        return np.hstack([means - half, means + half])
 
     def _loss(self, shape: Shape) -> Loss:
         return SQUARED if self.loss == "auto" else named_loss(self.loss, self.power, self.threshold)

@@ -1,7 +1,8 @@
 """An additive model's terms as curves and tables that a person can read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import date, timedelta
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -52,7 +53,7 @@ class Effect:
     bulk: tuple[int, int] = field(repr=False)  # the entries of x between which nearly all the rows lie
 
     @classmethod
-    def of(cls, term: Term, output: int, level: float, labels: Mapping[int, Sequence[str]]) -> "Effect":
+    def of(cls, term: Term, output: int, level: float, labels: Sequence[Sequence[str]]) -> "Effect":
         grids = [grid(basis) for basis in term.bases]
         cells = np.meshgrid(*map(values_at, term.bases, grids), indexing="ij")
         values = term.within([each.ravel() for each in cells])[output].reshape(cells[0].shape)
@@ -110,17 +111,17 @@ class Effect:
 
 
 def _day_of_year(days: float) -> str:
-    day = (np.datetime64("2001-01-01") + int(days)).item()
+    day = date(2001, 1, 1) + timedelta(int(days))
     return f"{day.day} {day:%B}"
 
 
-def _shown(basis: Spline | Levels, kind: str, points: Floats, labels: Mapping[int, Sequence[str]]) -> Any:
+def _shown(basis: Spline | Levels, kind: str, points: Floats, labels: Sequence[Sequence[str]]) -> Any:
     if kind == "date":
         return np.floor(points).astype(np.int64).astype("datetime64[D]")
     if isinstance(basis, Spline):
         return points * HOURS_PER_DAY if basis.period == 1 else points
-    names = {"weekday": WEEKDAYS, "missing": ("present", "missing")}.get(kind, labels.get(basis.column))
-    return np.array([f"{point:.15g}" if names is None else names[int(point)] for point in points.tolist()], object)
+    names = {"weekday": WEEKDAYS, "missing": ("present", "missing")}.get(kind, labels[basis.column])
+    return np.array([f"{point:.15g}" if not names else names[int(point)] for point in points.tolist()], object)
 
 
 class Effects(dict[str, Effect]):

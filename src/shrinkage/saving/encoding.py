@@ -17,7 +17,7 @@ def check_encoding(encoding: Encoding, model: Any, place: Place) -> None:
         if isinstance(column, Numeric):
             sound = column.low <= column.high and _is_sound(column.expansion) and _is_sound(column.suggested_log)
             place.require(sound, f"has an impossible range or expansion for {column.name!r}")
-        own = sum(len(group.names) for group in column.output_groups())
+        own = 1 if encoding.coded else sum(len(group.names) for group in column.output_groups())
         place.require(own, f"gives {column.name!r} no encoded column")
         place.require((width := width + own) <= MAX_OUTPUTS, f"gives more than {MAX_OUTPUTS:,} columns")
     place.require(width == model.n_features_in_, f"gives {width} columns, but the model has {model.n_features_in_}")

@@ -10,8 +10,10 @@ from msgspec import UNSET, Meta, UnsetType, field
 
 from shrinkage.ensembles.augmented import Augmented
 from shrinkage.ensembles.estimators import Average, SelectBest, Stack
+from shrinkage.features.terms import AdditiveTerms
 from shrinkage.inference.intervals import GaussianSpread
 from shrinkage.losses.names import loss_for_classes
+from shrinkage.models.additive import AdditiveClassifier, AdditiveRegression
 from shrinkage.models.bayesian import BayesianRegression
 from shrinkage.models.classifier import Classifier
 from shrinkage.models.lasso import ElasticNet, Lasso
@@ -27,6 +29,7 @@ from shrinkage.saving.parameters import build, read_value, write_parameters, wri
 from shrinkage.saving.paths import SavedPath, SavedSubsetPath
 from shrinkage.saving.results import SavedComparison, SavedCondensed, SavedGaussian, SavedQuantiles, SavedTuning
 from shrinkage.saving.schema import PARTS, Numbers, Part, Place, indices, magnitudes, optional
+from shrinkage.saving.terms import check_terms
 from shrinkage.tables import Encoding, ReadOptions
 from shrinkage.tables.encoding.classes import Classes
 from shrinkage.tabular.model import TableModel
@@ -240,6 +243,46 @@ class SavedSelectBest(SavedAverage, kw_only=True):
         model.best_model_ = model.models_[model.best_index_]
 
 
+class SavedAdditive(SavedArrayModel, kw_only=True):
+    omitted = ("target_shape_",)
+    n_rows_: Count = field(name="rows")
+    terms_: AdditiveTerms = field(name="predictor")
+    labels_: tuple[tuple[str, ...], ...]
+    wild_rows_: Annotated[Array, magnitudes("wild")]
+    held_out_error_: Annotated[Array, magnitudes()] = optional()
+    baseline_error_: Annotated[Array, magnitudes()] = optional()
+
+    def attributes(self, place: Place) -> dict[str, Any]:
+        place.known["t"] = 1
+        return super().attributes(place)
+
+    def finish(self, model: Any, place: Place) -> None:
+        self.require_together(place, "held_out_error_", "baseline_error_")
+        model.wild_rows_, model.target_shape_ = model.wild_rows_.astype(np.intp), ()
+        check_terms(model, place.at("predictor"))
+
+
+class SavedAdditiveRegression(SavedAdditive, kw_only=True):
+    holds = AdditiveRegression
+    loss_: SavedRegressionLoss
+    spread_: SavedQuantiles = field(name="intervals")
+
+
+class SavedAdditiveClassifier(SavedAdditive, kw_only=True):
+    holds = AdditiveClassifier
+    loss_: SavedClassLoss
+    classes_: SavedClasses
+
+    @classmethod
+    def of(cls, model: Any, place: Place, /, **given: Any) -> Self:
+        return super().of(model, place, classes_=SavedClasses.of(model.classes_, place.at("classes")))
+
+    def finish(self, model: Any, place: Place) -> None:
+        place.at("loss").require(model.loss_ == loss_for_classes(len(model.classes_)), "must suit the classes")
+        super().finish(model, place)
+        model.target_shape_ = (model.loss_.outputs,)
+
+
 class SavedAugmented(SavedArrayModel, kw_only=True):
     holds = Augmented
     model_: "AnyModel" = field(name="fitted")
@@ -266,6 +309,7 @@ class SavedTableModel(SavedModel, kw_only=True):
     baseline_accuracy_: Annotated[Array | None, magnitudes()] = optional()
     cv_method_: str
     exposure_: str | None = optional()
+    floor_: float | None = optional()
     target_classes_: Classes | None = optional("classes")
     notes_: tuple[str, ...] = optional()
     cautions_: tuple[str, ...] = optional()

@@ -39,7 +39,7 @@ class RemoteRows(Rows):
         from dask.delayed import delayed
 
         if in_memory:
-            raise ValueError("Only this package's linear models can be fitted to rows on a cluster.")
+            raise ValueError("Only this package's own models can be fitted to rows on a cluster.")
         shared, pieces = opaque((self.special, encoding)), self.table.on_cluster(lambda piece: piece)
         parts = zip(pieces, accumulate(self._sizes, initial=0), self._sizes, strict=False)
         blocks = [delayed(_Blocks)(shared, piece, start) for piece, start, size in parts if size]

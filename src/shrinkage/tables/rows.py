@@ -1,6 +1,6 @@
 """The rows that a model is fitted to: a table with its target, weights and keys, as a source of numeric blocks."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial, reduce
 from itertools import islice
@@ -185,6 +185,23 @@ class Rows:
     def notes(self, encoding: Encoding) -> tuple[str, ...]:
         return notes_on(self.table, self.special, self._found, self._guessed, encoding)
 
+    @property
+    def least_target(self) -> float:
+        return min([self._found.target.low, *self._found.target.beyond])
+
+    def cells_at(self, wanted: Mapping[int, str]) -> list[tuple[str, int, str]]:
+        """For positions among the rows with a target, each with a column: the file, the row's number and the text."""
+        found, start = [], 0
+        for batch in self.table:
+            rows = self.special.targets(batch)[0]
+            for position in sorted(p for p in wanted if start <= p < start + len(rows)):
+                one = rows.slice(slice(position - start, position - start + 1))
+                found.append((one.header.origin, int(one.rows[0]), one.text(wanted[position])[0]))
+            if len(found) == len(wanted):
+                break
+            start += len(rows)
+        return found
+
     def cautions(self, encoding: Encoding) -> tuple[str, ...]:
         sample = self._found.sample
         copies = copies_of_target(sample, encoding, np.concatenate(list(map(self.special.target_values, sample))))
@@ -195,7 +212,15 @@ class Rows:
         width = len(outputs.names)
         classes = self.special.classes and self.special.classes.labels
         return Shape(
-            self.count, width, 1, encoding.sparse, keyed, names=outputs.names, scales=outputs.scales, classes=classes
+            self.count,
+            width,
+            1,
+            encoding.sparse,
+            keyed,
+            names=outputs.names,
+            scales=outputs.scales,
+            classes=classes,
+            timed=self.special.time is not None,
         )
 
     def source(self, encoding: Encoding, *, in_memory: bool = False) -> Source:

@@ -1,6 +1,6 @@
 """Fitting a named model to an encoded table, and keeping what predicts each row without seeing it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -36,11 +36,12 @@ class Fitted:
     fold_fits: list[FoldFit] = field(default_factory=list)
     comparison: Comparison | None = None
     scores: Scores | None = None  # of the held-out rows; needed for classes only
+    wild: Mapping[int, int] = field(default_factory=dict)  # rows left out, each with its column among those used
 
 
 def loss_of(model: Any, classes: Any) -> Loss:
     """A fitted model's. Those of other libraries are scored by squared error, or by log loss."""
-    loss = getattr(model, "loss_", None)
+    loss = getattr(model, "measure_", getattr(model, "loss_", None))
     return loss_for_classes(len(classes)) if classes else loss if isinstance(loss, Loss) else SQUARED
 
 

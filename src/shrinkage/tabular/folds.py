@@ -8,13 +8,14 @@ from sklearn.base import clone
 from shrinkage import scalars
 from shrinkage.designs.source import Source, join_each
 from shrinkage.ensembles.members import is_native
+from shrinkage.models.additive import AdditiveModel
 from shrinkage.models.ridge import Ridge
 from shrinkage.tuning.folds import DEFAULT_FOLDS, ByKey, Folds, make_folds, no_folds, of_cells
 
 
 def table_folds(model: Any, source: Source, cv: Any, random_state: Any, *, ordered: bool) -> Folds:
     """The folds that the model would make by itself, unless `cv` is given or it would hold no rows out."""
-    own = model is not None and is_native(model)
+    own = isinstance(model, AdditiveModel) or (model is not None and is_native(model))
     inherited = own and cv is None
     cv = model.cv if inherited else cv
     seed = scalars.seed(model.random_state if own and random_state is None else random_state)

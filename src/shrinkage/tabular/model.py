@@ -18,6 +18,7 @@ from shrinkage.display.sheet import Sheet
 from shrinkage.ensembles.comparison import Comparison
 from shrinkage.ensembles.members import is_native
 from shrinkage.losses.squared import SQUARED
+from shrinkage.models.additive import AdditiveModel
 from shrinkage.models.base import LISTED, Model
 from shrinkage.runtime.threads import interruptible
 from shrinkage.tables import Batch, Encoding, ReadOptions, encoding_from
@@ -29,7 +30,8 @@ from shrinkage.tables.reading.spelling import Spelling
 from shrinkage.tables.remote import RemoteRows
 from shrinkage.tables.rows import Rows
 from shrinkage.tables.survey import SpecialColumns
-from shrinkage.tabular.choosing import choose
+from shrinkage.tabular.additive import fit_additive_model, wild_notes
+from shrinkage.tabular.default import DefaultFit
 from shrinkage.tabular.fitting import Fitted, at_same_strength, fit_foreign, fit_own, fitted_again
 from shrinkage.tabular.folds import table_folds
 from shrinkage.tabular.means import FoldFit, exposed, model_means
@@ -55,8 +57,9 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
 
     Parameters
     ----------
-    model : any regressor or classifier. None sees whether the target is numbers or classes, compares this package's
-        models for it and keeps the recommended one.
+    model : any regressor or classifier. None sees whether the target is numbers or classes, and fits curves and pairs
+        where they beat lines. Otherwise it compares the linear models and keeps the recommended one.
+    pairs, linear : with no `model`, as for `AdditiveRegression`. `linear=True` compares linear models only.
     loss, power : with no `model`: "squared", "logistic", "poisson", "tweedie" (of that `power`), "gamma" or "huber".
     roles : column names to "number", "category", "boolean", "date", "time", "duration", "identifier" or "constant".
     expand : column names to "log", "legendre:10", "trigonometric:3" or "bins:5".
@@ -92,6 +95,8 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         *,
         loss: str | None = None,
         power: float = 1.5,
+        pairs: Any = "auto",
+        linear: Any = None,
         roles: Any = None,
         expand: Any = None,
         drop: Any = (),
@@ -103,7 +108,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
     ) -> None:
         self.model, self.roles, self.expand, self.drop, self.log_target = model, roles, expand, drop, log_target
         self.loss, self.power, self.cv, self.random_state = loss, power, cv, random_state
-        self.compare_options, self.read_options = compare_options, read_options
+        self.pairs, self.linear, self.compare_options, self.read_options = pairs, linear, compare_options, read_options
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None, exposure: Any = None
@@ -171,6 +176,8 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         roles, expand = self._roles(rows)[0], _texts_by_name("expand", self.expand)
         dropped = [self.drop] if isinstance(self.drop, str | int) else () if self.drop is None else self.drop
         apart = {special.target, special.weights, special.groups, special.time, special.exposure}
+        if self.model is None or isinstance(self.model, AdditiveModel):  # The time gives a trend and cycles.
+            apart.discard(None if self.linear is True else special.time)
         apart.update(map(table.resolve, (*dropped, *special.copied)))
         for name in (*roles, *expand):
             if table.resolve(name) == special.time:
@@ -182,9 +189,10 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         def summarize(source: Source) -> None:
             interruptible(lambda: self._folds(rows, source).whole.design.summaries(cross=True), np.inf)
 
+        summarizes = self._is_native() and special.classes is None and not isinstance(self.model, AdditiveModel)
         blanks = table.options.guesses_missing
         learner = partial(encoding_from, predictors, roles=roles, expansions=expand, blanks=blanks)
-        return rows.learn(learner, summarize if self._is_native() and special.classes is None else None)
+        return rows.learn(learner, summarize if summarizes else None)
 
     def fit_rows(self, rows: Rows, encoding: Encoding) -> Self:
         """The third step. A fit that fails or is interrupted leaves the model as it was."""
@@ -202,18 +210,30 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             if "loss" in shared or "power" in shared:
                 raise ValueError("Give loss and power to TableModel itself, not in compare_options.")
             shared |= loss_options(self.loss, self.power, special)
-            fitted = interruptible(lambda: choose(folds_of, encoding, shared), np.inf)
+            given = self.pairs, self.linear, self.cv is not None, self.loss == "squared"
+            fitted = interruptible(
+                lambda: DefaultFit(rows, partial(self._folds, rows), shared, *given).run(encoding), np.inf
+            )
+        elif isinstance(self.model, AdditiveModel):
+            model, coded = self.model, encoding.as_coded()
+            fitted = interruptible(lambda: fit_additive_model(model, folds_of(coded), coded, special.time), np.inf)
         elif native:
             fitted = fit_own(self.model, folds_of(encoding), encoding)
         else:
             scored = self.cv is not None or special.time is not None
             fitted = fit_foreign(self.model, folds_of(encoding), encoding, scored=scored)
+        notes += wild_notes(rows, fitted.encoding, fitted.wild)
+        never_negative = self.model is None and not (special.log_target or special.classes) and rows.least_target >= 0
+        self.floor_ = 0.0 if never_negative else None
         self.model_, self.encoding_, self.comparison_ = fitted.model, fitted.encoding, fitted.comparison
         self.target_, self.weights_ = special.target, special.weights
         self.groups_, self.time_ = special.groups, special.time
         self.exposure_, self.target_classes_ = special.exposure, special.classes
         self.n_rows_, self.n_dropped_, self.notes_, self.cautions_ = rows.count, rows.dropped, notes, cautions
-        self.logged_, self._fold_fits = () if fitted.encoding is encoding else encoding.skewed, fitted.fold_fits
+        self.logged_, self._fold_fits = (
+            tuple(n for n in encoding.skewed if fitted.encoding.is_expanded(n)),
+            fitted.fold_fits,
+        )
         self.cv_method_ = fitted.method + ", in time order" * (special.time is not None)
         self._keep_errors(fitted, special.classes)
         return self
@@ -238,16 +258,20 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             raise ValueError(
                 f"{type(self.model).__name__} has no predict_proba, which TableModel needs of a classifier."
             )
-        return self.model is None or is_native(self.model)
+        if self.model is not None and (self.pairs != "auto" or self.linear is not None):
+            raise ValueError("pairs and linear are for model=None; give them to an additive model itself.")
+        return self.model is None or isinstance(self.model, AdditiveModel) or is_native(self.model)
 
-    def _folds(self, rows: Rows, source: Source) -> Folds:
+    def _folds(self, rows: Rows, source: Source, usual: int | None = None) -> Folds:
         """Made once for each source, so that its summaries are too."""
         if source not in rows.folds:
             cv = getattr(self.model, "cv", None) if self.cv is None else self.cv
             if rows.dropped and (isinstance(cv, Iterable) or hasattr(cv, "test_fold")):
                 raise ValueError("cv names rows by position, but some have no target; remove those rows first.")
             ordered = rows.special.time is not None
-            rows.folds[source] = table_folds(self.model, source, self.cv, self.random_state, ordered=ordered)
+            rows.folds[source] = table_folds(
+                self.model, source, usual if self.cv is None else self.cv, self.random_state, ordered=ordered
+            )
         return cast(Folds, rows.folds[source])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -280,7 +304,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
     def _tested(self, rows: Rows) -> Iterator[HeldOut]:
         weight = 0.0
         for batch, block in rows.tested(self.encoding_):
-            predicted = exposed(model_means(self.model_, block.X), block).reshape(-1, *self._per_class)
+            predicted = exposed(self._floored(model_means(self.model_, block.X)), block).reshape(-1, *self._per_class)
             weight += block.weights.sum()
             yield HeldOut(batch, [""] * len(batch), block.Y[:, 0], predicted, block.weights)
         if not weight:
@@ -308,7 +332,10 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         rows = self._read_again(X, *(name if value is None else value for value, name in given), exposure=exposure)
         rows.count, native = self.n_rows_, is_native(self.model_)
         fits: list[FoldFit] = getattr(self, "_fold_fits", [])
-        if not fits:
+        if not fits and isinstance(self.model_, AdditiveModel):
+            folds = self._folds(rows, rows.source(self.encoding_))
+            fits = fit_additive_model(self.model_, folds, self.encoding_, self.time_).fold_fits
+        elif not fits:
             again = at_same_strength(clone(self.model_), self.model_)
             source = rows.source(self.encoding_, in_memory=not native)
             folds = table_folds(again, source, self.cv, self.random_state, ordered=self.time_ is not None)

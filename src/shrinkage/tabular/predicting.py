@@ -13,7 +13,9 @@ from sklearn.utils.metaestimators import available_if
 from shrinkage.arrays import Floats, Matrix
 from shrinkage.designs.block import CHUNK
 from shrinkage.designs.cluster import is_dask
+from shrinkage.features.terms import limited
 from shrinkage.losses.base import Loss
+from shrinkage.models.additive import AdditiveModel
 from shrinkage.models.classifier import all_probabilities
 from shrinkage.tables import Batch, Encoding, ReadOptions, Table, read_table
 from shrinkage.tables.encoding.classes import Classes
@@ -36,6 +38,7 @@ class TablePredictor:
     encoding_: Encoding
     target_classes_: Classes | None = None
     exposure_: str | None = None
+    floor_: float | None = None  # The default fit of a target that is never negative predicts nothing below 0.
     log_target: bool
     read_options: ReadOptions | None
 
@@ -146,7 +149,7 @@ class TablePredictor:
                 f"{batch.header.origin} has no column {self.exposure_!r}, the exposure that each prediction is "
                 "multiplied by; add it, with 1 in each row for rates."
             )
-        means = model_means(self.model_, self.encoding_.transform(batch))
+        means = self._floored(model_means(self.model_, self.encoding_.transform(batch)))
         if self.exposure_ is None:
             return means
         exposures = batch.numbers(self.exposure_)
@@ -169,10 +172,13 @@ class TablePredictor:
         if self.loss_.link != "identity":
             instead = "the probabilities say how sure it is" if self.target_classes_ else "it predicts the mean alone"
             raise ValueError(f"A fit with the {self.loss_.name} loss has no intervals: {instead}.")
-        return self._in_units(self._ability("predict_interval")(self.encoding_.transform(batch), level))
+        return self._in_units(self._floored(self._ability("predict_interval")(self.encoding_.transform(batch), level)))
 
     def _explain(self, batch: Batch) -> Floats:
-        return self._parts(self.encoding_.transform(batch))
+        parts = self._parts(self.encoding_.transform(batch))
+        if self.floor_ is None or isinstance(self.model_, AdditiveModel) or self.loss_.link != "identity":
+            return parts
+        return limited(parts.T, np.minimum(self.baseline_ + parts.sum(axis=1) - self.floor_, 0)).T
 
     def _parts(self, X: Matrix) -> Floats:
         """The model's own parts, added up for each of the table's columns."""
@@ -185,6 +191,9 @@ class TablePredictor:
         size = max(1, CHUNK // d)
         pieces = (explain(X[first : first + size]) for first in range(0, X.shape[0], size))
         return np.concatenate([np.add.reduceat(piece, starts, axis=-1) for piece in pieces]).reshape(shape)
+
+    def _floored(self, values: Floats) -> Floats:
+        return values if self.floor_ is None else np.maximum(values, self.floor_)
 
     def _in_units(self, fitted: Floats) -> Floats:
         with np.errstate(over="ignore"):

@@ -5,6 +5,7 @@ from typing import Any
 
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.losses.measures import measure_of
+from shrinkage.models.additive import AdditiveModel
 from shrinkage.tables.reading.text import listed
 
 
@@ -12,15 +13,18 @@ def summary_of(table: Any, most: int | None) -> Sheet:
     """The fitted model's own summary, with the held-out figures and the notes of the table's fit."""
     summarize, classes, measure = table._ability("summary"), table.target_classes_, measure_of(table.loss_)
     sheet: Sheet = summarize(most)
-    if table.loss_.outputs > 1:
+    additive = isinstance(table.model_, AdditiveModel)
+    if additive:  # The table names its wild rows as its file does.
+        sheet = replace(sheet, notes=table.model_.effects().sheet(most).notes)
+    if table.loss_.outputs > 1 and additive:
+        sheet = replace(sheet, header=sheet.header[:-1], rows=[row[:-1] for row in sheet.rows])
+    elif table.loss_.outputs > 1:
         sheet = _of_all_classes([summarize(most, target=k) for k in range(table.loss_.outputs)], classes.names)
     facts = dict(sheet.facts)
     if table.cv_error_ is not None and table.baseline_error_ is not None and measure.name in facts:
-        errors = table.model_.training_error_, table.cv_error_, table.baseline_error_
-        training, held, baseline = (number(measure.of(error)) for error in errors)
-        facts[measure.name] = (
-            f"training {training}, held-out {held} ({table.cv_method_}), {measure.baseline} {baseline}"
-        )
+        held, baseline = (number(measure.of(error)) for error in (table.cv_error_, table.baseline_error_))
+        training = "" if additive else f"training {number(measure.of(table.model_.training_error_))}, "
+        facts[measure.name] = f"{training}held-out {held} ({table.cv_method_}), {measure.baseline} {baseline}"
     if table.cv_auc_ is not None:
         facts["AUC"] = f"held-out {table.cv_auc_:.3f}"
     if table.cv_accuracy_ is not None:

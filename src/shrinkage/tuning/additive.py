@@ -97,21 +97,25 @@ class StructureSearch:
         self,
         block: Block,
         variables: Sequence[Variable],
-        outputs: int,
+        loss: Loss,
         size: int | None,
         rows: int,
         levels: Mapping[int, Floats],
     ) -> None:
         self.block, self.variables, self._levels = block, list(variables), levels
         self._known: dict[Any, Local] = {}
+        outputs, classes = loss.outputs, loss.link == "logit"
         self._most = IN_ALL / outputs**0.5
+        most_levels = rows
+        if classes:  # A row of a common class says little.
+            rows = int(rows * min(1, 2 * (1 - np.bincount(block.Y[:, 0].astype(np.intp)).max() / block.n_rows)))
         curves = sum(variable.kind in ("number", "cycle", *TRENDS) for variable in variables)
         wanted = min(CURVE_SIZE * rows ** (1 / 3), MOST_FUNCTIONS, FOR_CURVES / outputs**0.5 / max(curves, 1))
         size, self._side = (
             size or max(int(wanted), FEWEST_FUNCTIONS),
             int(np.clip(SIDE_SIZE * rows**0.25, FEWEST_FOR_SIDE, MOST_FOR_SIDE)),
         )
-        mains = [self._main(variable, size, rows) for variable in variables]
+        mains = [self._main(variable, size, most_levels) for variable in variables]
         largest = max(mains, key=lambda smooth: smooth.size, default=None)
         self.mains = [
             self._main(variable, size, MOST_DENSE_LEVELS)
@@ -157,7 +161,7 @@ class StructureSearch:
         return self._fitted(best.fit.on(AdditiveDesign([*self._useful(best), *added])))
 
     def _useful(self, candidate: Candidate) -> list[Smooth]:
-        design, degrees = candidate.fit.design, sum(each.degrees for each in candidate.fit.posteriors)
+        design, degrees = candidate.fit.design, np.sum([each.degrees for each in candidate.fit.posteriors], axis=0)
         terms = zip(design.smooths, design.modes[1:], strict=True)
         return [smooth for smooth, own in terms if len(smooth.variables) == 1 or np.sum(degrees[own]) >= IDLE]
 
@@ -202,4 +206,4 @@ def may_pair(first: Variable, second: Variable) -> bool:
     same = first.column == second.column and (
         "missing" in (first.kind, second.kind) or (DAYS_PER_YEAR in periods and "date" in (first.kind, second.kind))
     )
-    return not same and "linear" not in (first.kind, second.kind)
+    return not (same or first.copy or second.copy) and "linear" not in (first.kind, second.kind)

@@ -1,7 +1,7 @@
 """The held-out error of an additive model's whole procedure, which is repeated on each fold's training rows."""
 
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,56 +13,70 @@ from shrinkage.designs.source import add
 from shrinkage.display.progress import task
 from shrinkage.losses.base import Loss
 from shrinkage.losses.squared import SQUARED
-from shrinkage.runtime.threads import parallel_map
+from shrinkage.runtime.threads import parallel_map, thread_count
 from shrinkage.tuning.additive_procedure import Additive, AdditiveProcedure, Outcome, Recipe
 from shrinkage.tuning.folds import Folds
 from shrinkage.tuning.scorers import Scores
 
 
-@dataclass(frozen=True)
 class AdditiveRun:
-    whole: Outcome
-    rows: int
-    wild: dict[int, int]
-    fold_fits: list[tuple[Selection, Additive]]  # each fold's held-out rows, and the fit that did not see them
-    errors: Scores | None = None  # of the mean, of lines if they were fitted, and of the procedure
-    held_out: tuple[Floats, Floats, Floats] | None = None  # sampled rows' targets, predictions and weights
+    """The fit to all rows is made at once, and the folds' when they are first read. Wild rows are in no error."""
 
+    def __init__(self, recipe: Recipe, folds: Folds) -> None:
+        self._source, self._count = folds.whole.source, len(folds.trains)
+        selections = [each.selection for each in (*folds.rowsets, *folds.tests)]
+        self.procedure = AdditiveProcedure(recipe, self._source, selections)
+        self._wild = np.array([*self.procedure.wild], np.intp)
+        has_weight = self.procedure.has_weight
+        self._usable = [k for k in range(1, 1 + self._count) if has_weight(k) and has_weight(k + self._count)]
+        self._work = 0 if self._source.block is None else 1e4 * self._source.shape.rows * self._source.shape.columns
+        with task("Fitting curves and pairs", None):  # Spare threads start on the folds.
+            first = [0, *self._usable][: thread_count(self._work)]
+            self.whole, *self._early = parallel_map(self.procedure.fit, first, self._work)
+        self.measure = SQUARED if recipe.loss is None else self.whole.chosen.loss
 
-def fit_with_folds(recipe: Recipe, folds: Folds) -> AdditiveRun:
-    """Wild rows are left out of the error too."""
-    source, count = folds.whole.source, len(folds.trains)
-    procedure = AdditiveProcedure(recipe, source, [each.selection for each in (*folds.rowsets, *folds.tests)])
-    usable = [k for k in range(1, 1 + count) if procedure.has_weight(k) and procedure.has_weight(k + count)]
-    with task("Fitting curves and pairs", 1 + len(usable)) as advance:
-
+    @cached_property
+    def _outcomes(self) -> list[tuple[Selection, Outcome]]:
         def fit(index: int) -> Outcome:
-            outcome = procedure.fit(index)
+            outcome = self.procedure.fit(index)
             advance(1)
-            return outcome
+            return replace(outcome, left_out=self.whole.left_out)  # Its own would keep its bases in memory.
 
-        work = 0 if source.block is None else 1e4 * source.shape.rows * source.shape.columns
-        whole, *outcomes = parallel_map(fit, [0, *usable], work)
-    fold_fits = [(procedure.selections[k + count], each.chosen) for k, each in zip(usable, outcomes, strict=True)]
-    if not usable:
-        return AdditiveRun(whole, procedure.rows, procedure.wild, fold_fits)
+        waiting = self._usable[len(self._early) :]
+        with task("Repeating the fit without each fold", len(waiting)) as advance:
+            outcomes = [*self._early, *parallel_map(fit, waiting, self._work)]
+        return [
+            (self.procedure.selections[k + self._count], each) for k, each in zip(self._usable, outcomes, strict=True)
+        ]
 
-    measure = whole.chosen.loss if recipe.loss is not None else SQUARED
-    wild = np.array([*procedure.wild], np.intp)
-    queries = [
-        (test, [o.null, *[o.lines] * bool(o.lines), o.chosen]) for (test, _), o in zip(fold_fits, outcomes, strict=True)
-    ]
-    moments = source.reduce(partial(_moments, measure, wild, queries), add)
-    error, squares = moments[1] / moments[0], moments[2:] / moments[0] ** 2
-    variance = squares[2] - 2 * error * squares[1] + error**2 * squares[0]
-    parts = [
-        (part.Y[:, 0], fit.means(part).T, part.weights)
-        for test, fit in fold_fits
-        if (part := _rows_of(test, wild, procedure.sample)).n_rows
-    ]
-    y, predictions, weights = map(np.concatenate, zip(*parts, strict=True))
-    errors = Scores(error, np.sqrt(np.maximum(variance, 0)))
-    return AdditiveRun(whole, procedure.rows, procedure.wild, fold_fits, errors, (y, predictions, weights))
+    @property
+    def fold_fits(self) -> list[tuple[Selection, Additive]]:
+        """Each fold's held-out rows, and the fit that did not see them."""
+        return [(test, outcome.chosen) for test, outcome in self._outcomes]
+
+    @cached_property
+    def _moments(self) -> Floats:
+        queries = [(test, [each.null, each.lines or each.chosen, each.chosen]) for test, each in self._outcomes]
+        return self._source.reduce(partial(_moments, self.measure, self._wild, queries), add)
+
+    @property
+    def errors(self) -> Scores:
+        """The mean deviances of the mean, of lines (where they were fitted) and of the procedure."""
+        moments = self._moments.sum(axis=0)
+        error, squares = moments[1] / moments[0], moments[2:] / moments[0] ** 2
+        return Scores(error, np.sqrt(np.maximum(squares[2] - 2 * error * squares[1] + error**2 * squares[0], 0)))
+
+    @property
+    def fold_errors(self) -> Floats:
+        """The same, a row for each fold."""
+        return self._moments[:, 1] / np.maximum(self._moments[:, 0], 1e-300)
+
+    def held_out(self) -> tuple[Floats, Floats, Floats]:
+        """The sampled rows' targets, held-out predictions and weights."""
+        parts = ((_rows_of(test, self._wild, self.procedure.sample), fit) for test, fit in self.fold_fits)
+        found = [(part.Y[:, 0], fit.means(part).T, part.weights) for part, fit in parts]
+        y, predictions, weights = map(np.concatenate, zip(*found, strict=True))
+        return y, predictions, weights
 
 
 def _rows_of(test: Selection, wild: Indices, block: Block) -> Block:
@@ -71,12 +85,12 @@ def _rows_of(test: Selection, wild: Indices, block: Block) -> Block:
 
 
 def _moments(measure: Loss, wild: Indices, queries: list[tuple[Selection, list[Any]]], block: Block) -> Floats:
-    """For each model, the sums of ω, ω·d, ω², ω²·d and ω²·d² over the held-out rows' deviances d."""
-    total = np.zeros((5, len(queries[0][1])))
-    for test, fits in queries:
+    """For each fold and model, the sums of ω, ω·d, ω², ω²·d and ω²·d² over the held-out rows' deviances d."""
+    total = np.zeros((len(queries), 5, len(queries[0][1])))
+    for sums, (test, fits) in zip(total, queries, strict=True):
         part = _rows_of(test, wild, block)
         for k, fit in enumerate(fits):
             d = measure.deviance(part.Y[:, 0], fit.means(part) if measure == SQUARED else fit.predictors(part))
             w, wd = part.weights, part.weights * d
-            total[:, k] += w.sum(), wd.sum(), w @ w, w @ wd, wd @ wd
+            sums[:, k] = w.sum(), wd.sum(), w @ w, w @ wd, wd @ wd
     return total

@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from shrinkage.arrays import Floats, Indices
+from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.block import Block
 from shrinkage.designs.rowset import Selection
 from shrinkage.designs.source import Source, add_each, joined_blocks, spread_evenly
-from shrinkage.features.smooths import Variable, variables_of
+from shrinkage.features.smooths import Variable, variables_of, with_copies_marked
 from shrinkage.features.terms import AdditiveTerms
 from shrinkage.features.wild import wild_rows
 from shrinkage.losses.base import Loss
@@ -37,7 +37,8 @@ class Recipe:
     roles: Sequence[str]
     pairs: int | Sequence[tuple[int, int]] | None  # None keeps those that help
     basis_size: int | None
-    prefers_lines: bool = False
+    prefers_lines: bool = False  # unless curves and pairs are clearly better
+    needs_lines: bool = True  # if not, lines that win are left as the sample gave them
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,10 @@ class Additive:
     def means(self, block: Block) -> Floats:
         """(outputs, rows)."""
         return self.loss.mean(self.predictors(block))
+
+    def unit_means(self, X: Matrix) -> Floats:
+        """(rows, outputs), with no offset."""
+        return self.loss.mean(self.terms.predictors(X)).T
 
     def predictors(self, block: Block) -> Floats:
         eta = self.terms.predictors(block.X)
@@ -102,23 +107,24 @@ class AdditiveProcedure:
             for column, (name, role) in enumerate(zip(names, recipe.roles, strict=True))
             for variable in variables_of(name, column, role, column_of(block, column))
         ]
+        variables = with_copies_marked(variables, partial(column_of, block))
         if shape.keyed and not shape.timed and 1 < len(np.unique(block.keys)) < block.n_rows:
             variables.append(Variable("group", -1, "group"))  # Rows of a group share a random intercept.
         measure, count = recipe.loss or SQUARED, int(self._totals[index, 1])
-        search = StructureSearch(block, variables, measure.outputs, recipe.basis_size, count, self._levels)
+        search = StructureSearch(block, variables, measure, recipe.basis_size, count, self._levels)
         lines = search.curves(measure, straight=True) if recipe.prefers_lines else None
         best = self._with_pairs(search, self._curves(search))
         if straight := lines is not None and not best.beats(lines, measure, CLEARLY, WORTH_CURVES):
             best = lines or best
         fit = best.fit
-        if self._is_sampled:
+        if self._is_sampled and (recipe.needs_lines or not straight):
             weigh = partial(_weights, self.selections[index], self._totals[index], np.array([*self.wild], np.intp))
             fit = fit_additive(
                 fit, lambda f: self.source.reduce(partial(_over, best.fit.design, weigh, f), add_each), count
             )
         return Outcome(
             self._described(fit, best, straight=straight),
-            lines and self._described(lines.fit, lines, straight=True),
+            None if lines is None else self._described(lines.fit, lines, straight=True),
             Additive(AdditiveTerms(tuple(null_level(measure, block).tolist()), ()), measure),
             partial(_left_out, best),
         )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import Floats, Indices
+from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.features.splines import WIDTH, Local
 from shrinkage.runtime.compiler import kernel
 from shrinkage.runtime.threads import parallel_map
@@ -40,12 +40,11 @@ class BasisRows:
         return out
 
     def gram(self, weights: Floats, dense: int) -> tuple[Floats, Floats]:
-        """The products of the first `dense` terms, the intercept among them, with all; and the diagonal of the rest."""
+        """The products of the first `dense` terms, the intercept among them, with those from there on; and the
+        diagonal of the rest."""
         size, weights = self.starts[dense], np.ascontiguousarray(weights)
         gram = np.zeros((size, self.starts[-1]))
         parallel_map(lambda term: _gram(*self._arrays, term, weights, gram), range(dense), self._work)
-        upper = np.triu(gram[:, :size], 1)
-        gram[:, :size] = upper + upper.T + np.diag(gram.diagonal())
         return gram, self.transposed_times(weights)[size:]
 
     def quadratic_forms(self, matrix: Floats, diagonal: Floats, dense: int) -> Floats:
@@ -61,7 +60,7 @@ class BasisRows:
 
 
 @kernel
-def _times(first: Indices, values: Floats, steps: Indices, coefs: Floats, out: Floats) -> None:
+def _times(first: Matrix, values: Floats, steps: Matrix, coefs: Floats, out: Floats) -> None:
     for term in range(len(first)):
         for i in range(len(out)):
             total = 0.0
@@ -71,7 +70,7 @@ def _times(first: Indices, values: Floats, steps: Indices, coefs: Floats, out: F
 
 
 @kernel
-def _transposed_times(first: Indices, values: Floats, steps: Indices, residuals: Floats, out: Floats) -> None:
+def _transposed_times(first: Matrix, values: Floats, steps: Matrix, residuals: Floats, out: Floats) -> None:
     for term in range(len(first)):
         for i in range(len(residuals)):
             for k in range(WIDTH):
@@ -79,9 +78,7 @@ def _transposed_times(first: Indices, values: Floats, steps: Indices, residuals:
 
 
 @kernel
-def _gram(
-    first: Indices, values: Floats, steps: Indices, widths: Indices, a: int, weights: Floats, out: Floats
-) -> None:
+def _gram(first: Matrix, values: Floats, steps: Matrix, widths: Indices, a: int, weights: Floats, out: Floats) -> None:
     """Term a's rows of the Gram matrix, from its own block rightward."""
     flat, stride = out.ravel(), np.uint64(out.shape[1])
     for top in range(0, len(weights), RUN):
@@ -99,7 +96,7 @@ def _gram(
 
 
 @kernel
-def _forms(first: Indices, values: Floats, steps: Indices, widths: Indices, a: int, matrix: Floats) -> Floats:
+def _forms(first: Matrix, values: Floats, steps: Matrix, widths: Indices, a: int, matrix: Floats) -> Floats:
     flat, stride, out = matrix.ravel(), np.uint64(matrix.shape[1]), np.zeros(first.shape[1])
     for top in range(0, len(out), RUN):
         for b in range(a, len(first)):

@@ -64,6 +64,7 @@ def _variances(smooth: Smooth, modes: slice, shares: Floats | None, covariance: 
         return diagonal
     own = covariance[modes, modes]
     if smooth.rotation is None:
+        assert shares is not None
         return np.asarray(own.diagonal() - 2 * own @ shares + shares @ own @ shares)
     local = smooth.bases[0].local(grid(smooth.bases[0]))
     at = np.einsum(

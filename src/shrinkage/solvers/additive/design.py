@@ -46,7 +46,7 @@ class AdditiveDesign:
         return Components(sp.csr_array(matrix), np.arange(matrix.shape[1]) == 0)
 
     def to_functions(self, values: Floats) -> Floats:
-        """Coefficients along the last axis, which may stop after the dense terms."""
+        """Coefficients along the last axis."""
         parts = zip(self.modes, self._rotations, strict=True)
         return np.concatenate([values[..., s] if T is None else values[..., s] @ T.T for s, T in parts], axis=-1)
 
@@ -56,9 +56,23 @@ class AdditiveDesign:
         return np.concatenate([values[..., s] if T is None else values[..., s] @ T for s, T in parts], axis=-1)
 
     def both_sides(self, matrix: Floats, *, to_modes: bool) -> Floats:
-        """A Gram matrix to modes, or a covariance to functions. It has rows for the dense terms only."""
-        change = self.to_modes if to_modes else self.to_functions
-        return np.ascontiguousarray(change(change(matrix).T).T)
+        """A Gram matrix to modes, or a covariance to functions. It has rows for the dense terms only.
+
+        Blocks below the diagonal are not read.
+        """
+        old, new = (self.functions, self.modes) if to_modes else (self.modes, self.functions)
+        changes = [T if T is None or to_modes else T.T for T in self._rotations]
+        height = new[self.dense - 1].stop
+        half, changed = np.empty((height, matrix.shape[1])), np.empty((height, new[-1].stop))
+        for before, after, T in zip(old[: self.dense], new, changes, strict=False):
+            band = matrix[before, before.start :]
+            half[after, before.start :] = band if T is None else T.T @ band
+        for before, after, T in zip(old, new, changes, strict=True):
+            band = half[: after.stop, before]
+            changed[: after.stop, after] = band if T is None else band @ T
+            if to_modes and after.start < height:
+                changed[after, : after.start] = changed[: after.start, after].T
+        return changed
 
     def rows(self, block: Block, known: dict[Any, Local] | None = None) -> BasisRows:
         """`known` keeps the terms' local forms for the next design on the same rows."""

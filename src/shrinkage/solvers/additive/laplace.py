@@ -103,7 +103,7 @@ def fit_additive(start: AdditiveFit, over_rows: Pass, count: int) -> AdditiveFit
             gradient = design.to_modes(gradient)
             products = Products(*grams[output], gradient, pearson, count - 1)
             fitted = products.times(coefs)
-            products = products._replace(xy=gradient + fitted, yy=pearson + coefs @ (2 * gradient + fitted))
+            products = replace(products, xy=gradient + fitted, yy=pearson + coefs @ (2 * gradient + fitted))
 
             classes, weight = loss.link == "logit", products.gram[0, 0]
             first = FIRST_SHARE * (weight if classes else count) / design.components.reach(products)

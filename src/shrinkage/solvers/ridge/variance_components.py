@@ -10,7 +10,6 @@ by its Schur complement.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +24,8 @@ LEAST, MOST = 1e-5, 1e12
 GROWTH, HIGHEST_POWER, LONGEST_STEP = 1.6, 8.0, 3.0
 
 
-class Products(NamedTuple):
+@dataclass(frozen=True)
+class Products:
     """Of the weighted columns A and target z. `gram` lacks the rows of the diagonal block."""
 
     gram: Floats  # (dense, all)
@@ -58,7 +58,7 @@ class GaussianFit:
         pivots = 1 + variances[dense:] * products.diagonal
         self._own = variances[dense:] / pivots
         self._links = gram[:, dense:] * roots[:, None] * np.sqrt(self._own)
-        with all_blas_threads(len(used) ** 2 * len(variances) * 10):
+        with all_blas_threads(len(used) ** 2 * len(variances) / 3):
             if len(pivots):
                 scaled -= self._links @ self._links.T
             if not cholesky(scaled):
@@ -67,7 +67,7 @@ class GaussianFit:
             invert_triangle(scaled)
         self._inverse = scaled.T  # of the lower Cholesky factor
         self.coefs = self.solve(products.xy)
-        misfit = max(products.yy - self.coefs @ products.xy, EPSILON * products.yy, 1e-300)
+        misfit = max(products.yy - float(self.coefs @ products.xy), EPSILON * products.yy, 1e-300)
         self.noise = misfit / max(products.count, 1) if noise is None else noise
         self.log_evidence = (
             -(products.count * np.log(2 * np.pi * self.noise) + log_determinant + misfit / self.noise) / 2
@@ -96,7 +96,7 @@ class GaussianFit:
     def covariance(self) -> tuple[Floats, Floats]:
         """Over the noise, laid out as `Products.gram` and `Products.diagonal` are."""
         dense, own = len(self.products.gram), np.sqrt(self._own)
-        with all_blas_threads(len(self._used) ** 2 * len(self.variances) * 10):
+        with all_blas_threads(len(self._used) ** 2 * len(self.variances) / 3):
             inner = self._inverse.T @ self._inverse
             across = inner @ self._links
         covariance = np.zeros(self.products.gram.shape)

@@ -154,6 +154,17 @@ class Category(Saved, frozen=True, omit_defaults=True, dict=True):
         unseen = len(self.levels) if self.rare else -1
         yield np.array([unseen if at is None else at for at in positions], np.intp)[codes]
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """What each of `read`'s codes stands for."""
+        return *self.baseline[:1], *self.levels, *["(rare levels)"] * bool(self.rare), *["(missing)"] * self.has_missing
+
+    def read(self, batch: Batch, cells: None) -> Floats:
+        """Each row's place among `labels`; −1 for an unseen level, unless it can join the rare ones."""
+        (codes, _, positions), first = self._read(batch), bool(self.baseline)
+        unseen = first + len(self.levels) if self.rare else -1
+        return np.array([unseen if at is None else first + at for at in positions], np.float64)[codes]
+
     def flags(self, batch: Batch, cells: None) -> Iterator[tuple[int, str]]:
         codes, texts, positions = self._read(batch)
         for row in np.flatnonzero(np.array([at is None for at in positions], bool)[codes]).tolist():

@@ -32,6 +32,7 @@ class Outputs:
 class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     columns: tuple[Column, ...]
     spellings: dict[str, Spelling] = {}  # of the fitted table's columns, the target included, where any is known
+    coded: bool = False  # if so, each used column gives one: its number, NaN where missing, or its level's code
 
     @cached_property
     def expected(self) -> Expected:
@@ -71,7 +72,7 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
     @cached_property
     def plain(self) -> bool:
         """Whether the matrix is just the used columns, so that it owes nothing to what was learned about them."""
-        return all(isinstance(c, Numeric) and not (c.has_missing or c.expansion) for c in self.used)
+        return not self.coded and all(isinstance(c, Numeric) and not (c.has_missing or c.expansion) for c in self.used)
 
     @cached_property
     def sparse(self) -> bool:
@@ -103,6 +104,18 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
         )
         return Encoding(tuple(logged), self.spellings)
 
+    def is_expanded(self, name: str) -> bool:
+        return any(isinstance(c, Numeric) and c.name == name and c.expansion for c in self.used)
+
+    def without_logs(self) -> "Encoding":
+        """With no log to suggest."""
+        columns = (replace(c, suggested_log=None) if isinstance(c, Numeric) else c for c in self.columns)
+        return replace(self, columns=tuple(columns)) if self.skewed else self
+
+    def as_coded(self, coded: bool = True) -> "Encoding":
+        """For additive models, which make their own bases."""
+        return replace(self, coded=coded)
+
     def transform(self, batch: Batch) -> Matrix:
         """A new float64 matrix with one row for each row of the batch."""
         groups = zip((group for _, group in self._groups), self._pieces(batch), strict=True)
@@ -122,9 +135,13 @@ class Encoding(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=Tru
 
     @cached_property
     def _groups(self) -> list[tuple[str, OutputGroup]]:
+        if self.coded:
+            return [(column.name, OutputGroup([column.name])) for column in self.used]
         return [(column.name, group) for column in self.used for group in column.output_groups()]
 
     def _pieces(self, batch: Batch) -> Iterator[Any]:
+        if self.coded:
+            return (column.read(batch, cells)[:, None] for column, cells in self._read(batch))
         return (piece for column, cells in self._read(batch) for piece in column.encode(batch, cells))
 
     def _read(self, batch: Batch) -> Iterator[tuple[Numeric | Category, Any]]:

@@ -1,0 +1,54 @@
+"""Additive models on a table: each column's role, and the names of its levels and its wild rows."""
+
+from collections.abc import Mapping
+
+from sklearn.base import clone
+
+from shrinkage.designs.source import Shape, Source
+from shrinkage.display.sheet import counted
+from shrinkage.models.additive import AdditiveModel
+from shrinkage.tables.encoding.columns import Category, Numeric
+from shrinkage.tables.encoding.encoding import Encoding
+from shrinkage.tables.reading.text import quoted
+from shrinkage.tables.rows import Rows
+from shrinkage.tabular.fitting import Fitted
+from shrinkage.tabular.means import FoldFit, fold_scores, pooled
+from shrinkage.tuning.additive_folds import AdditiveRun
+from shrinkage.tuning.additive_procedure import Recipe
+from shrinkage.tuning.folds import Folds
+
+
+def table_recipe(model: AdditiveModel, encoding: Encoding, shape: Shape, time: str | None) -> Recipe:
+    """The model's recipe, with the table's roles. A number that orders the rows has a trend."""
+    if expanded := [c.name for c in encoding.used if isinstance(c, Numeric) and c.expansion]:
+        raise ValueError(f"An additive model makes its own curves, so {expanded[0]!r} takes no expansion.")
+    roles: dict[str, str] = {c.name: c.role for c in encoding.used if c.role in ("category", "date", "time")}
+    roles = {c.name: "trend" for c in encoding.used if c.name == time} | roles
+    with_roles: AdditiveModel = clone(model).set_params(roles=roles | dict(model.roles or {}))
+    return with_roles._recipe(shape)
+
+
+def fitted_from(model: AdditiveModel, run: AdditiveRun, encoding: Encoding, source: Source) -> Fitted:
+    model = clone(model)
+    model._refit(source.shape, lambda fresh: fresh._become(run), several=False)
+    model.labels_ = tuple(column.labels if isinstance(column, Category) else () for column in encoding.used)
+    if not run.fold_fits:
+        return Fitted(model, encoding, wild=run.procedure.wild)
+    fits = [FoldFit(test, encoding, fit.unit_means) for test, fit in run.fold_fits]
+    scores = pooled(fold_scores(run.measure, fits, source)) if source.shape.classes else None
+    errors, method = (model.held_out_error_, model.baseline_error_), counted(len(fits), "fold")
+    return Fitted(model, encoding, *errors, method, fits, scores=scores, wild=run.procedure.wild)
+
+
+def fit_additive_model(model: AdditiveModel, folds: Folds, encoding: Encoding, time: str | None) -> Fitted:
+    source = folds.whole.source
+    return fitted_from(model, AdditiveRun(table_recipe(model, encoding, source.shape, time), folds), encoding, source)
+
+
+def wild_notes(rows: Rows, encoding: Encoding, wild: Mapping[int, int]) -> tuple[str, ...]:
+    names = [*(column.name for column in encoding.used), rows.special.target]
+    wanted = {position: names[column] for position, column in sorted(wild.items())}
+    return tuple(
+        f"{origin}, row {row} is left out: its {quoted(name)} is {text}, far beyond the column's other values."
+        for (origin, row, text), name in zip(rows.cells_at(wanted) if wanted else (), wanted.values(), strict=True)
+    )

@@ -1,0 +1,151 @@
+"""The default fit: lines, curves or pairs, on the plain scale or a log link.
+
+Where there are rows enough, an additive model is fitted. If lines are as good, the linear models are compared instead,
+as they are on wide data. Either way the error is that of rows which played no part in any choice.
+"""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from shrinkage.arrays import Indices
+from shrinkage.designs.block import Block
+from shrinkage.designs.source import Source
+from shrinkage.display.sheet import counted
+from shrinkage.ensembles.comparison import Comparison, Entry
+from shrinkage.models.additive import AdditiveClassifier, AdditiveModel, AdditiveRegression
+from shrinkage.models.labels import labels_of
+from shrinkage.tables.encoding.columns import Numeric
+from shrinkage.tables.encoding.encoding import Encoding
+from shrinkage.tables.rows import Rows
+from shrinkage.tabular.additive import fitted_from, table_recipe
+from shrinkage.tabular.choosing import choose
+from shrinkage.tabular.fitting import Fitted
+from shrinkage.tuning.additive_folds import AdditiveRun
+from shrinkage.tuning.folds import Folds
+
+# Curves are tried on up to this many columns, given this many rows in all and for each column.
+MOST_COLUMNS, FEWEST_ROWS, ROWS_PER_COLUMN = 250, 40, 4
+# The evidence is maximized for each class apart, so many classes leave room for few columns.
+MOST_CLASS_COLUMNS = 700
+# With more indicators than this, lines keep a strength for each category rather than one for all columns.
+MANY_INDICATORS = 250
+# Past this many rows the procedure is repeated on five folds, and only on as many as hold out so many rows.
+FEW_ROWS, ENOUGH_HELD_OUT = 1500, 3000
+
+
+@dataclass(frozen=True)
+class DefaultFit:
+    rows: Rows
+    folds_of: Callable[[Source, int | None], Folds]  # with the number of folds to take unless the user gave some
+    shared: Mapping[str, Any]  # options for the compared models
+    pairs: Any
+    linear: Any
+    folds_given: bool
+    squared: bool  # whether the user asked for squared error, and so for the plain scale
+
+    def run(self, encoding: Encoding) -> Fitted:
+        start, wild = time.perf_counter(), {}
+        if self._tries_curves(encoding):
+            source = self.rows.source(coded := encoding.as_coded())
+            model, many = self._model(), len(encoding.outputs.names) - len(encoding.used) > MANY_INDICATORS
+            recipe = table_recipe(model, coded, source.shape, self.rows.special.time)
+            asked = recipe.pairs not in (None, 0)
+            run = AdditiveRun(replace(recipe, prefers_lines=not asked, needs_lines=many), self._few_folds(source))
+            if many or not (run.whole.chosen.straight or _lines_hold_out_better(run)):
+                fitted = fitted_from(model, run, coded, source)
+                comparison = _comparison(run, fitted, time.perf_counter() - start) if run.fold_fits else None
+                return replace(fitted, comparison=comparison, method=self._method(len(run.fold_fits), source))
+            encoding, wild = encoding.without_logs(), run.procedure.wild
+
+        def folds_of(each: Encoding) -> Folds:
+            source = self.rows.source(each)
+            source = source.map(partial(without_rows, np.array([*wild])), source.shape) if wild else source
+            return self.folds_of(source, None)
+
+        return replace(choose(folds_of, encoding, self.shared), wild=wild)
+
+    def _tries_curves(self, encoding: Encoding) -> bool:
+        """Not where the user has shaped the columns, or said what only linear coefficients can honour."""
+        shaped = any(isinstance(column, Numeric) and column.expansion for column in encoding.used)
+        shaped |= bool(self.shared.keys() - {"loss", "power", "random_state", "rule", "tol"}) or self.linear is True
+        if shaped and (self.pairs not in ("auto", 0, None) or self.linear not in (None, True)):
+            raise ValueError(
+                "pairs and linear are for the additive fit, which takes no expansion or linear model's option."
+            )
+        d, n, classes = len(encoding.used), self.rows.count, self.rows.special.classes
+        few = d <= MOST_COLUMNS and d * len(classes.labels if classes else ()) <= MOST_CLASS_COLUMNS
+        return not shaped and (
+            (few and n >= max(FEWEST_ROWS, ROWS_PER_COLUMN * d)) or self.pairs not in ("auto", 0, None)
+        )
+
+    def _model(self) -> AdditiveModel:
+        special, options = self.rows.special, {"pairs": self.pairs, "linear": self.linear}
+        if special.classes is not None:
+            return AdditiveClassifier(**options)
+        loss = self.shared.get("loss", "squared" if special.log_target or self.squared else "auto")
+        return AdditiveRegression(loss, power=self.shared.get("power", 1.5), **options)
+
+    def _few_folds(self, source: Source) -> Folds:
+        n = source.shape.rows
+        folds = self.folds_of(source, self._fold_count(source))
+        if self.folds_given:
+            return folds
+        wanted = -(-ENOUGH_HELD_OUT * len(folds.tests) // n)
+        wanted = max(wanted, 3) if source.shape.keyed or source.shape.timed else wanted  # Such folds differ more.
+        return folds.only(range(len(folds.tests))[-wanted:])
+
+    def _fold_count(self, source: Source) -> int | None:
+        many = FEW_ROWS < source.shape.rows < 10 * ENOUGH_HELD_OUT and not (source.shape.keyed or source.shape.timed)
+        return 5 if many else None
+
+    def _method(self, used: int, source: Source) -> str:
+        made = len(self.folds_of(source, self._fold_count(source)).tests)
+        return f"{used} of " * (used < made) + f"{counted(made, 'fold')}, nested"
+
+
+def _lines_hold_out_better(run: AdditiveRun) -> bool:
+    """Pairs that were picked from many can flatter the leave-one-out error, which chose them over lines."""
+    return run.whole.lines is not None and bool(run.fold_fits) and run.errors.error[1] <= run.errors.error[2]
+
+
+def without_rows(positions: Indices, block: Block) -> Block:
+    return block.with_response(block.Y, block.weights * ~np.isin(block.positions, positions))
+
+
+def _comparison(run: AdditiveRun, fitted: Fitted, seconds: float) -> Comparison:
+    """The mean, lines and the whole procedure, on the same held-out rows."""
+    (errors, spreads), rows, model = run.errors, [], fitted.model
+    named = [("mean", run.whole.null), ("lines", run.whole.lines), ("additive", run.whole.chosen)]
+    for k, (name, fit) in enumerate(named):
+        if fit is None or (name == "lines" and run.whole.chosen.straight):
+            continue
+        own = model if name == "additive" else model._with_terms(fit)
+        size = len({basis.column for term in fit.terms.terms for basis in term.bases})
+        apart = run.fold_errors[:, k] - run.fold_errors[:, -1]
+        paired = apart.std(ddof=1) / len(apart) ** 0.5 if len(apart) > 1 else spreads[k] * (name != "additive")
+        error, skill = float(errors[k]), float(1 - errors[k] / errors[0]) if errors[0] else 0.0
+        spent, nothing = seconds * (name == "additive"), np.empty(0)
+        rows.append(
+            Entry(
+                name,
+                error,
+                float(spreads[k]),
+                float(paired),
+                skill,
+                size,
+                spent,
+                own,
+                run.fold_errors[:, k],
+                nothing,
+                nothing,
+            )
+        )
+    classes, numbers = getattr(model, "classes_", None), tuple(range(len(run.fold_errors)))
+    return Comparison(
+        tuple(rows), "additive", "additive", {}, run.measure, None if classes is None else labels_of(classes), numbers
+    )
