@@ -26,6 +26,9 @@ MODELS = {
     "lasso": Choice("Lasso", (*PENALTY, "lam", "budget", "relax", "rule"), ("l1",)),
     "relaxed-lasso": Choice("Lasso", (*PENALTY, "lam", "relax", "rule"), ("relaxed", "relaxo")),
     "elastic-net": Choice("ElasticNet", (*PENALTY, "lam", "l1_ratio", "rule"), ("enet", "elastic")),
+    "logistic": Choice(
+        "LogisticRegression", (*PENALTY, "lam", "budget", "l1_ratio", "relax", "rule"), ("logit", "multinomial")
+    ),
     "bayesian": Choice(
         "BayesianRegression",
         (*COMMON, "standardize", "prior_mean", "prior_variance", "noise_variance"),
@@ -39,6 +42,9 @@ MODELS = {
 }
 FLAGS = tuple(dict.fromkeys(flag for choice in MODELS.values() for flag in choice.flags))
 SELECTING = ("auto", "lasso", "relaxed-lasso", "elastic-net", "stepwise", "omp", "best-subset")
+# These follow the target's kind. For classes they are logistic regression with this l1_ratio.
+L1_RATIOS = {"ridge": 0, "lasso": 1, "relaxed-lasso": 1, "elastic-net": 0.5, "logistic": 0}
+LOSSES = ("squared", "logistic", "poisson", "tweedie", "gamma", "huber")
 SWITCHES_OFF = {"intercept": "--no-intercept", "standardize": "--no-standardize"}
 
 
@@ -59,6 +65,8 @@ def name_of(model: Any) -> str:
     if getattr(model, "relax", False):
         return "relaxed-lasso"
     kind = type(model).__name__
+    if kind == "LogisticRegression":
+        return {0: "ridge", 1: "lasso"}.get(model.l1_ratio_, "elastic-net")
     return next((name for name, choice in MODELS.items() if choice.estimator == kind), kind.lower())
 
 
@@ -84,7 +92,26 @@ def parameters(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
     return parsed | ({"relax": True} if name == "relaxed-lasso" else {})
 
 
-def table_settings(name: str, parsed: Mapping[str, Any], columns: Sequence[str], free: list[str]) -> dict[str, Any]:
+def loss_settings(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """`loss` and `power`, checked against the model. With no loss, the target's cells decide."""
+    loss, power = given["loss"] and given["loss"].strip().lower(), given["power"]
+    loss = "logistic" if loss in ("multinomial", "binomial") else loss
+    if loss is not None and loss not in LOSSES:
+        raise ValueError(f"--loss {given['loss']!r} is unknown; choose from {', '.join(LOSSES)}.")
+    if power is not None and loss != "tweedie":
+        raise ValueError("--power belongs to the Tweedie loss; give --loss tweedie too.")
+    if name == "logistic" and loss not in (None, "logistic"):
+        raise ValueError(f"--model logistic fits classes, so it takes no --loss {loss}.")
+    loss = "logistic" if name == "logistic" else loss or ("poisson" if given["exposure"] is not None else None)
+    if name != "auto" and name not in L1_RATIOS and loss not in (None, "squared"):
+        flag = "--exposure" if given["loss"] is None else f"--loss {loss}"
+        raise ValueError(f"{name} fits squared error only; {flag} goes with --model auto, ridge, lasso or elastic-net.")
+    return {"loss": loss} | ({} if power is None else {"power": power})
+
+
+def table_settings(
+    name: str, parsed: Mapping[str, Any], columns: Sequence[str], free: list[str], losses: Mapping[str, Any]
+) -> dict[str, Any]:
     """TableModel's parameters. `columns` are the table's that are used, and `free` those to leave unpenalized."""
 
     def each(value: Any) -> Any:
@@ -105,8 +132,16 @@ def table_settings(name: str, parsed: Mapping[str, Any], columns: Sequence[str],
     if name in ("average", "stack"):
         made["models"] = [shrinkage.Ridge(), shrinkage.Lasso(), shrinkage.ElasticNet(), shrinkage.ForwardStepwise()]
     if name == "auto":
-        return {"compare_options": made or None}
-    return {"model": getattr(shrinkage, MODELS[name].estimator)(**made)}
+        return {"compare_options": made or None, **losses}
+    if losses["loss"] == "logistic":
+        if "df" in made:
+            raise ValueError("--df cannot set the strength for classes; give --lam or --budget, or --loss squared.")
+        model = shrinkage.LogisticRegression(**{"l1_ratio": L1_RATIOS[name]} | made)
+    else:
+        model = getattr(shrinkage, MODELS[name].estimator)(
+            **made, **losses if losses["loss"] and name in L1_RATIOS else {}
+        )
+    return {"model": model, "loss": None}
 
 
 def _number(flag: str, text: str) -> float:

@@ -11,7 +11,13 @@ from shrinkage.cli import choices
 from shrinkage.cli.arguments import check_outputs, column_list, option, settings
 from shrinkage.cli.messages import say, tell
 
-COLUMNS, MODEL, BELIEFS, JUDGING, OUTPUT = "Columns", "Model", "What you know of the coefficients", "Judging", "Output"
+COLUMNS, MODEL, BELIEFS, FOLDS, OUTPUT = (
+    "Columns",
+    "Model",
+    "What you know of the coefficients",
+    "Held-out error",
+    "Output",
+)
 Text: TypeAlias = str | None
 Texts: TypeAlias = list[str] | None
 
@@ -26,12 +32,19 @@ def fit(
     ] = None,
     expand: Annotated[Texts, option(COLUMNS, "COLUMN=HOW", "log, legendre:10, trigonometric:3 or bins:5.")] = None,
     weights: Annotated[Text, option(COLUMNS, "COLUMN", "Row weights: 2 is the row twice.")] = None,
+    exposure: Annotated[
+        Text, option(COLUMNS, "COLUMN", "The time or size that each count is over; implies Poisson.")
+    ] = None,
     log_target: Annotated[
         bool, option(COLUMNS, None, "Fit the target's log, and predict in its own units.", "--log-target")
     ] = False,
     model: Annotated[
         str, option(MODEL, "NAME", f"{', '.join(choices.MODELS)}. The default, auto, compares and keeps one.")
     ] = "auto",
+    loss: Annotated[
+        Text, option(MODEL, "NAME", f"{', '.join(choices.LOSSES)}. By default it follows the target.")
+    ] = None,
+    power: Annotated[float | None, option(MODEL, "X", "The Tweedie loss's power, from 1 to 2 (1.5).")] = None,
     lam: Annotated[Text, option(MODEL, "X[,X...]", "The strength, or a list to tune over. Tuned by default.")] = None,
     budget: Annotated[Text, option(MODEL, "X[,X...]", "In place of --lam, the coefficients' greatest size.")] = None,
     df: Annotated[Text, option(MODEL, "X[,X...]", "In place of --lam, ridge's degrees of freedom.")] = None,
@@ -51,14 +64,14 @@ def fit(
     prior_mean: Annotated[Texts, option(BELIEFS, "[COLUMN=]X", "The Bayesian prior's mean (0).")] = None,
     prior_variance: Annotated[Texts, option(BELIEFS, "[COLUMN=]X", "Its variance. Learned by default.")] = None,
     noise_variance: Annotated[float | None, option(BELIEFS, "X", "The noise's variance. Learned by default.")] = None,
-    folds: Annotated[int | None, option(JUDGING, "K", "The number of folds (10).", "--folds", "--cv", min=2)] = None,
-    seed: Annotated[int, option(JUDGING, "N", "The seed that deals rows into folds (0).", min=0)] = 0,
-    rule: Annotated[Text, option(JUDGING, "min|1se", "The least error, or the simplest fit near it.")] = None,
-    groups: Annotated[Text, option(JUDGING, "COLUMN", "Keep rows that share this value in one fold.")] = None,
-    time: Annotated[Text, option(JUDGING, "COLUMN", "Predict later rows from earlier ones only.")] = None,
-    test: Annotated[Text, option(JUDGING, "FILE", "Also measure the error on these rows.")] = None,
+    folds: Annotated[int | None, option(FOLDS, "K", "The number of folds (10).", "--folds", "--cv", min=2)] = None,
+    seed: Annotated[int, option(FOLDS, "N", "The seed that deals rows into folds (0).", min=0)] = 0,
+    rule: Annotated[Text, option(FOLDS, "min|1se", "The least error, or the simplest fit near it.")] = None,
+    groups: Annotated[Text, option(FOLDS, "COLUMN", "Keep rows that share this value in one fold.")] = None,
+    time: Annotated[Text, option(FOLDS, "COLUMN", "Predict later rows from earlier ones only.")] = None,
+    test: Annotated[Text, option(FOLDS, "FILE", "Also measure the error on these rows.")] = None,
     stability: Annotated[
-        bool, option(JUDGING, None, "Show how often each column is chosen over half-samples.", "--stability")
+        bool, option(FOLDS, None, "Show how often each column is chosen over half-samples.", "--stability")
     ] = False,
     out: Annotated[Path | None, option(OUTPUT, "FILE", "Write the model, for shrinkage predict.")] = None,
     report: Annotated[Path | None, option(OUTPUT, "FILE", "Write a report as one HTML page.")] = None,
@@ -75,7 +88,7 @@ def fit(
     """Fit a model to a table, and show how well it predicts rows that it has not seen."""
     given = dict(locals())
     name = choices.model_name(model)
-    parsed = choices.parameters(name, given)
+    parsed, losses = choices.parameters(name, given), choices.loss_settings(name, given)
     if groups is not None and time is not None:
         raise ValueError("Folds can follow --groups or --time, but not both; give only one of them.")
     given |= {"role": settings("--role", role, "zip=category"), "expand": settings("--expand", expand, "age=log")}
@@ -83,13 +96,13 @@ def fit(
     from shrinkage.cli.working import working
 
     with working(scheduler):
-        text = _fit(name, parsed, given)
+        text = _fit(name, parsed, losses, given)
     print(text)
     for path in filter(None, (out, report)):
         tell(f"Wrote {path}")
 
 
-def _fit(name: str, parsed: Mapping[str, Any], given: Mapping[str, Any]) -> str:
+def _fit(name: str, parsed: Mapping[str, Any], losses: Mapping[str, Any], given: Mapping[str, Any]) -> str:
     from shrinkage.cli import results
     from shrinkage.tables import read_table
     from shrinkage.tabular.model import TableModel
@@ -101,7 +114,7 @@ def _fit(name: str, parsed: Mapping[str, Any], given: Mapping[str, Any]) -> str:
 
     free = column_list(given["unpenalized"], table.header)
     model = TableModel(
-        **choices.table_settings(name, parsed, table.columns, free),
+        **losses if name in choices.L1_RATIOS else choices.table_settings(name, parsed, table.columns, free, losses),
         roles=given["role"],
         expand=given["expand"],
         drop=column_list(given["drop"], table.header),
@@ -110,17 +123,20 @@ def _fit(name: str, parsed: Mapping[str, Any], given: Mapping[str, Any]) -> str:
         random_state=given["seed"],
         read_options=reading,
     )
-    rows = model.read(table, given["target"], given["weights"], given["groups"], given["time"])
+    rows = model.read(table, given["target"], given["weights"], given["groups"], given["time"], given["exposure"])
+    if rows.special.classes is not None and name in choices.L1_RATIOS:
+        losses = {"loss": "logistic"}
+    model.set_params(**choices.table_settings(name, parsed, table.columns, free, losses))  # now that the kind is known
     encoding = model.learn(rows)
     say(results.roles(rows, encoding) + "\n", sys.stderr if given["as_json"] else sys.stdout)
     used = tuple(column.name for column in encoding.used)
     if test is not None:
-        test.header.locate([rows.special.target, *used])
-    model.set_params(**choices.table_settings(name, parsed, used, free))  # now that the used columns are known
+        test.header.locate([rows.special.target, *filter(None, [rows.special.exposure]), *used])
+    model.set_params(**choices.table_settings(name, parsed, used, free, losses))  # and now the used columns
     model.fit_rows(rows, encoding)
 
     stability = results.stability(model, rows) if given["stability"] else None
-    outcome = results.Outcome(model, None if test is None else results.score(model, test), stability)
+    outcome = results.Outcome(name, model, table, None if test is None else results.score(model, test), stability)
     text = json.dumps(outcome.as_json(), indent=2, allow_nan=False) if given["as_json"] else outcome.as_text()
     if given["report"] is not None:  # The slow one goes first, so that Ctrl-C leaves neither file.
         from shrinkage.report import write_report

@@ -14,7 +14,7 @@ from shrinkage.cli.arguments import check_outputs, column_list, option
 from shrinkage.cli.messages import tell
 
 if TYPE_CHECKING:
-    from shrinkage.tables import Table
+    from shrinkage.tables import Batch, Table
     from shrinkage.tabular.model import TableModel
 
 
@@ -73,8 +73,16 @@ def _write(
 
     kept, level = [table.resolve(name) for name in column_list(given["keep"], table.header)], given["interval"]
     table.header.locate(model.columns_)
-    ours = ["prediction", *(["lower", "upper"] if level else []), "flag"]
-    ours += ["baseline", *(f"effect of {name}" for name in model.columns_)] if given["explain"] else []
+    classes = [] if model.target_classes_ is None else model.target_classes_.names
+    ours = [
+        "prediction",
+        *(f"probability of {name}" for name in classes),
+        *(["lower", "upper"] if level else []),
+        "flag",
+    ]
+    if given["explain"]:
+        parts = ["baseline", *(f"effect of {name}" for name in (*model.columns_, model.exposure_) if name is not None)]
+        ours += [f"{part} for {name}" for name in classes for part in parts] if len(classes) > 2 else parts
 
     numeric = [column.name for column in model.encoding_.used if column.role == "number"]
     blank: list[str] = []
@@ -83,11 +91,9 @@ def _write(
         for batch in refusing_totals(tracked(table, "Predicting"), numeric):
             if not blank and (gaps := np.flatnonzero(np.diff(batch.rows) > 1)).size:
                 blank.append(f"{batch.header.origin}, row {batch.rows[gaps[0]] + 1}")
-            predictions = model.predict(batch)
-            columns = [*map(batch.text, kept), predictions, *(model.predict_interval(batch, level).T if level else ())]
-            columns.append(model.flags(batch))
-            if given["explain"]:
-                columns += [0 * predictions + model.baseline_, *model.explain(batch).T]
+            columns = [*map(batch.text, kept), *_predictions(model, batch)]
+            columns += [*(model.predict_interval(batch, level).T if level else ()), model.flags(batch)]
+            columns += _explanations(model, batch) if given["explain"] else []
             yield columns
 
     coming = blocks()
@@ -101,3 +107,24 @@ def _write(
     if blank:
         tell(f"Blank rows get no prediction, so later rows move up; the first is {blank[0]}.")
     return rows, flagged
+
+
+def _predictions(model: "TableModel", batch: "Batch") -> list[Any]:
+    """The prediction, and then each class's probability."""
+    if (classes := model.target_classes_) is None:
+        return [model.predict(batch)]
+    probabilities, names = model.predict_proba(batch), classes.names
+    if classes.averaged:
+        return [probabilities @ classes.values, *probabilities.T]
+    return [[names[k] for k in probabilities.argmax(axis=1).tolist()], *probabilities.T]
+
+
+def _explanations(model: "TableModel", batch: "Batch") -> list[Any]:
+    """For each output, the baseline and then the parts that add up to the link."""
+    import numpy as np
+
+    with np.errstate(divide="ignore"):
+        offset = [] if model.exposure_ is None else [np.log(batch.numbers(model.exposure_))]
+    parts = model.explain(batch).reshape(len(batch), -1, len(model.columns_)).transpose(1, 2, 0)
+    pairs = zip(np.atleast_1d(model.baseline_), parts, strict=True)
+    return [column for start, own in pairs for column in (np.full(len(batch), start), *own, *offset)]

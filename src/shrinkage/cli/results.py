@@ -2,7 +2,7 @@
 
 import shutil
 import textwrap
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,12 @@ import numpy as np
 from shrinkage.cli.choices import SELECTING, name_of
 from shrinkage.display.sheet import counted, number, printable
 from shrinkage.ensembles.stability import Stability, stability_of_source
+from shrinkage.losses.measures import measure_of
 from shrinkage.tables import ROLES, Encoding, Table
 from shrinkage.tables.rows import Rows
+from shrinkage.tabular.means import pooled
 from shrinkage.tabular.model import TableModel
+from shrinkage.tabular.scores import Scores
 
 NAMES_SHOWN = 60  # for each role
 PLURALS = {"category": "categories", "time": "times of day"}
@@ -23,6 +26,10 @@ SETTINGS = ("l1_ratio", "budget", "df", "blend", "gap", "rank", "size", "noise_v
 def roles(rows: Rows, encoding: Encoding) -> str:
     dropped = f", after dropping {rows.dropped:,} with no value for it" * bool(rows.dropped)
     lines = [printable(f"Predicting {rows.special.target} from {rows.count:,} rows{dropped}.")]
+    if rows.special.classes is not None:
+        lines.append(printable(f"  The target has {rows.special.classes.describe()}."))
+    if rows.special.exposure is not None:
+        lines.append(printable(f"  The target is taken as proportional to the exposure, {rows.special.exposure}."))
     width = min(shutil.get_terminal_size().columns, 120)
     for role in ROLES:
         if names := [printable(column.name) for column in encoding.columns if column.role == role]:
@@ -42,17 +49,16 @@ class Score:
     """On a test table, on the scale that was fitted."""
 
     rows: int
-    rmse: float
+    scores: Scores
     flagged: int
 
 
 def score(model: TableModel, table: Table) -> Score:
-    count, flagged, squares, weight = 0, 0, 0.0, 0.0
+    count, flagged, sums = 0, 0, list[Scores]()
     for part in model.tested(table):
-        squares += float(part.weights @ (part.actual - part.predicted) ** 2)
-        count, weight = count + len(part.rows), weight + float(part.weights.sum())
-        flagged += sum(map(bool, model.flags(part.rows)))
-    return Score(count, (squares / weight) ** 0.5, flagged)
+        sums = [pooled([*sums, Scores.of(model.loss_, part.actual, part.predicted, part.weights)])]
+        count, flagged = count + len(part.rows), flagged + sum(map(bool, model.flags(part.rows)))
+    return Score(count, sums[0], flagged)
 
 
 def stability(model: TableModel, rows: Rows) -> Stability:
@@ -65,7 +71,9 @@ def stability(model: TableModel, rows: Rows) -> Stability:
 
 @dataclass(frozen=True)
 class Outcome:
+    name: str  # as --model gave it
     model: TableModel
+    table: Table
     test: Score | None = None
     stability: Stability | None = None
 
@@ -73,27 +81,38 @@ class Outcome:
         sheet = self.model.summary()
         if self.test is not None:
             flagged = f", {self.test.flagged:,} of them outside what the model saw" * bool(self.test.flagged)
-            fact = "test RMSE", f"{number(self.test.rmse)} on {self.test.rows:,} rows{flagged}"
-            sheet = replace(sheet, facts=[*sheet.facts, fact])
+            measure, scores = measure_of(self.model.loss_), self.test.scores
+            text = f"{number(measure.of(scores.error))} on {self.test.rows:,} rows{flagged}"
+            facts = [(f"test {measure.name}", text)]
+            facts += [] if scores.auc is None else [("test AUC", f"{scores.auc:.3f}")]
+            facts += [] if scores.accuracy is None else [("test accuracy", f"{scores.accuracy:.1%}")]
+            sheet = replace(sheet, facts=[*sheet.facts, *facts])
         return "\n\n".join(repr(each) for each in (self.model.comparison_, sheet, self.stability) if each is not None)
 
     def as_json(self) -> dict[str, Any]:
-        model, inner = self.model, self.model.model_
+        model, inner, classes = self.model, self.model.model_, self.model.target_classes_
+        coefs = [dict(zip(model.encoding_.outputs.names, row, strict=True)) for row in np.atleast_2d(inner.coef_)]
+        null = model.comparison_ is not None and model.comparison_.recommended == model.comparison_.rows[0].name
+
+        def per_class(values: Any) -> Any:
+            return dict(zip(classes.names, values, strict=True)) if classes and len(values) > 1 else values[0]
+
         found = {
-            "model": name_of(inner),
-            "lam": getattr(inner, "lam_", None),
+            "model": "mean" if null else self.name if self.name == "logistic" else name_of(inner),
+            "loss": model.loss_.name,
+            "lam": None if null else getattr(inner, "lam_", None),
             **{name: getattr(inner, name + "_") for name in SETTINGS if hasattr(inner, name + "_")},
             "target": model.target_,
             "log_target": model.log_target,
             "rows": model.n_rows_,
             "dropped_rows": model.n_dropped_,
-            "cv_rmse": model.cv_rmse_,
+            "exposure": model.exposure_,
+            "classes": classes and classes.labels,
+            "positive_class": classes.labels[1] if classes and len(classes.labels) == 2 else None,
             "cv_method": model.cv_method_,
-            "baseline_rmse": model.baseline_rmse_,
-            "training_rmse": inner.training_error_**0.5,
-            **({} if self.test is None else {f"test_{key}": value for key, value in asdict(self.test).items()}),
-            "intercept": inner.intercept_,
-            "coefficients": dict(zip(model.encoding_.outputs.names, inner.coef_, strict=True)),
+            **self._errors(),
+            "intercept": per_class(np.atleast_1d(inner.intercept_)),
+            "coefficients": per_class(coefs),
             "roles": {column.name: column.role for column in model.encoding_.columns},
             "logged": model.logged_,
             "notes": model.notes_,
@@ -101,7 +120,13 @@ class Outcome:
         }
         if model.comparison_ is not None:
             found["comparison"] = [
-                {"model": row.name, "cv_rmse": row.error**0.5, "skill": row.skill, "size": row.size}
+                {
+                    "model": row.name,
+                    "cv_rmse": None,
+                    **self._named("cv", row.error),
+                    "skill": row.skill,
+                    "size": row.size,
+                }
                 for row in model.comparison_
             ]
         if (measured := self.stability) is not None:
@@ -113,6 +138,34 @@ class Outcome:
                 "stand_ins": {names[j]: {names[k]: r for k, r in near} for j, near in measured.stand_ins.items()},
             }
         return {key: _plain(value) for key, value in found.items()}
+
+    def _named(self, rows: str, error: float | None) -> dict[str, float | None]:
+        """A mean deviance, and the same under the name of the loss's own measure."""
+        measure = measure_of(self.model.loss_)
+        key = f"{rows}_{measure.name.lower().replace(' ', '_')}"
+        return {f"{rows}_error": error, key: None if error is None else measure.of(error)}
+
+    def _errors(self) -> dict[str, Any]:
+        model, classes = self.model, self.model.target_classes_
+        found: dict[str, Any] = {
+            "cv_rmse": model.cv_rmse_,
+            "baseline_rmse": model.baseline_rmse_,
+            "training_rmse": None,
+        }
+        found |= self._named("cv", model.cv_error_) | self._named("baseline", model.baseline_error_)
+        found |= self._named("training", model.model_.training_error_)
+        if classes is not None:
+            found |= {"cv_auc": model.cv_auc_, "cv_accuracy": model.cv_accuracy_}
+            found["baseline_accuracy"] = model.baseline_accuracy_
+        gap = classes.gap if classes is not None and len(classes.labels) == 2 else None
+        if gap and not self.table.remote:
+            found["training_rmse"] = gap * score(model, self.table).scores.rmse
+        if self.test is not None:
+            scores = self.test.scores
+            found |= {"test_rows": self.test.rows, "test_flagged": self.test.flagged}
+            found |= {"test_rmse": gap and gap * scores.rmse} | self._named("test", scores.error)
+            found |= {} if classes is None else {"test_auc": scores.auc, "test_accuracy": scores.accuracy}
+        return found
 
 
 def _plain(value: Any) -> Any:

@@ -7,9 +7,10 @@ import numpy as np
 
 from shrinkage.files import FilePath, write_atomically
 from shrinkage.inference.intervals import ResidualQuantiles
-from shrinkage.report import answer, columns, figures
+from shrinkage.losses.measures import measure_of
+from shrinkage.report import answer, classes, columns, figures
 from shrinkage.report.evidence import LEVEL, Evidence, held_out_evidence, tested_evidence
-from shrinkage.report.wording import Scale, aligned, legible
+from shrinkage.report.wording import Scale, aligned, amount, chance, legible
 from shrinkage.tables import read_table
 from shrinkage.tabular.model import TableModel
 
@@ -24,7 +25,8 @@ def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = N
     table = read_table(table, model.read_options)
     held = held_out_evidence(model, table)
     tested = None if test is None else tested_evidence(model, read_table(test, model.read_options))
-    scale = Scale(model.target_, model.log_target, _digits(held, model.log_target))
+    measure, names = measure_of(model.loss_), model.target_classes_.names if model.target_classes_ else []
+    scale = Scale(model.target_, model.log_target, _digits(held, model.log_target), measure.ratio)
     templates = Environment(
         loader=PackageLoader(__name__, "."),
         autoescape=True,
@@ -33,10 +35,13 @@ def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = N
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(number=aligned, count="{:,}".format, percent="{:.0%}".format)
+    templates.filters.update(number=aligned, amount=amount, chance=chance, count="{:,}".format, percent="{:.0%}".format)
     page = templates.get_template("page.html").render(
         model=model,
         scale=scale,
+        measure=measure,
+        classes=names,
+        confusion=classes.confusion(held, names) if held and names else None,
         level=LEVEL,
         held=held,
         tested=tested,
@@ -50,7 +55,7 @@ def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = N
         tuned=len(getattr(getattr(model.model_, "cv_", None), "candidates", ())) > 1,
         calibrated=isinstance(getattr(model.model_, "spread_", None), ResidualQuantiles),
         identifier=next((column.name for column in model.encoding_.columns if column.role == "identifier"), None),
-        errors=figures.errors(held, scale),
+        errors=classes.pictures(held, names) if held and names else figures.errors(held, scale),
         groups=columns.treatments(model, table.columns),
         version=version("shrinkage"),
     )
@@ -59,7 +64,7 @@ def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = N
 
 def _digits(held: Evidence | None, log: bool) -> int:
     """Enough to show an error of the usual size, however far from zero the target lies."""
-    if held is None or not held.rmse:
+    if held is None or not held.scores.rmse:
         return 4
     largest = 1 if log else np.abs(held.actual).max()
-    return int(np.clip(np.log10(largest / held.rmse + 1) + 2, 4, 12))
+    return int(np.clip(np.log10(largest / held.scores.rmse + 1) + 2, 4, 12))

@@ -8,6 +8,8 @@ import numpy as np
 
 from shrinkage.display.sheet import counted
 from shrinkage.ensembles.estimators import Ensemble
+from shrinkage.losses.measures import describe_loss, measure_of
+from shrinkage.losses.squared import SQUARED
 from shrinkage.report import columns
 from shrinkage.report.evidence import LEVEL, Band, Evidence
 from shrinkage.report.wording import Scale, aligned, joined
@@ -23,6 +25,7 @@ _NAMES = {
     "Mean": "the mean alone",
     "LeastSquares": "least squares",
     "Ridge": "ridge regression",
+    "LogisticRegression": "logistic regression",
     "BayesianRegression": "Bayesian regression",
     "Average": "an average of models",
     "Stack": "a stack of models",
@@ -42,35 +45,68 @@ class Answer:
 
 def of(model: TableModel, held: Evidence | None, tested: Evidence | None, scale: Scale) -> Answer:
     target, sentences, cautions, figures = model.target_, [], list(model.cautions_), []
-    skill = _skill(model)
+    skill, measure = _skill(model), measure_of(model.loss_)
     if held is None or skill is None:
         headline = f"The model of {target} could not be checked on rows that it has not seen."
     else:
-        half, most = (scale.size(held.error_quantile(share, relative=scale.log)) for share in (0.5, LEVEL))
-        figures += [(half, "typical error"), (_share(skill), f"of the variation in {scale.fitted} explained")]
-        if skill < LEAST_SKILL:
-            headline = f"These columns predict {target} little or no better than its average does."
-        else:
-            headline = f"The model typically predicts {target} to within {half}."
-        sentences.append(
-            f"On rows that it had not seen, half of its errors were within {half} and nine in ten within {most}."
-        )
+        found = _of_numbers(model, held, scale, skill) if model.target_classes_ is None else _of_classes(model, skill)
+        headline, sentences, figures = found.headline, found.sentences, found.figures
         if skill >= LEAST_SKILL and (leaders := [each.name for each in columns.influences(model, held, scale)[:3]]):
             sentences.append(f"Its predictions depend most on {joined(leaders)}.")
-        cautions += _coverage_cautions(held, scale)
-    if model.cv_rmse_ is not None:
-        figures.append((aligned(model.cv_rmse_), "held-out RMSE" + " of the log" * scale.log + f", {model.cv_method_}"))
+        cautions += found.cautions
+    if model.cv_error_ is not None:
+        label = f"held-out {measure.name}" + " of the log" * scale.log + f", {model.cv_method_}"
+        if model.loss_ != SQUARED and model.baseline_error_ is not None:
+            label += f"; {aligned(measure.of(model.baseline_error_))} when {measure.baseline}"
+        figures.append((aligned(measure.of(model.cv_error_)), label))
     if tested is not None:
-        figures.append((aligned(tested.rmse), f"test RMSE, {counted(tested.read, 'row')}"))
-        typical = scale.size(tested.error_quantile(0.5, relative=scale.log))
-        sentences.append(f"In the test file, half of its errors were within {typical}.")
+        scores = tested.scores
+        figures.append((aligned(measure.of(scores.error)), f"test {measure.name}, {counted(tested.read, 'row')}"))
+        if scores.accuracy is None:
+            typical = scale.size(tested.error_quantile(0.5, relative=scale.log))
+            sentences.append(f"In the test file, half of its errors were within {typical}.")
+        else:
+            auc = "" if scores.auc is None else f" and its AUC {scores.auc:.3f}"
+            sentences.append(f"In the test file, its accuracy was {scores.accuracy:.1%}{auc}.")
     return Answer(headline, [*sentences, *_method(model)], cautions, figures)
 
 
+def _of_numbers(model: TableModel, held: Evidence, scale: Scale, skill: float) -> Answer:
+    half, most = (scale.size(held.error_quantile(share, relative=scale.log)) for share in (0.5, LEVEL))
+    whole = f"variation in {scale.fitted}" if model.loss_ == SQUARED else "deviance"
+    headline = f"The model typically predicts {model.target_} to within {half}."
+    if skill < LEAST_SKILL:
+        average = "its average" + " rate" * (model.exposure_ is not None)
+        headline = f"These columns predict {model.target_} little or no better than {average} does."
+    sentence = f"On rows that it had not seen, half of its errors were within {half} and nine in ten within {most}."
+    figures = [(half, "typical error"), (_share(skill), f"of the {whole} explained")]
+    return Answer(headline, [sentence], _coverage_cautions(held, scale), figures)
+
+
+def _of_classes(model: TableModel, skill: float) -> Answer:
+    """With two classes the AUC leads, since accuracy says little where one of them is rare."""
+    assert model.target_classes_ is not None
+    names, right, usual = model.target_classes_.names, f"{model.cv_accuracy_:.1%}", f"{model.baseline_accuracy_:.1%}"
+    headline = f"The model names the right {model.target_} for {right} of rows."
+    figures = [(right, f"held-out accuracy; {usual} for the commonest class")]
+    sentences = [
+        f"On rows that it had not seen, its most probable class was right for {right}; always naming the commonest "
+        f"class would be right for {usual}."
+    ]
+    if len(names) == 2:
+        sentences.insert(0, f"It gives the probability that {model.target_} is “{names[1]}”, the positive class.")
+    if model.cv_auc_ is not None:
+        headline = f"The model ranks a “{names[1]}” above a “{names[0]}” {_share(model.cv_auc_)} of the time."
+        figures.insert(0, (f"{model.cv_auc_:.3f}", "held-out AUC; 0.5 for guessing"))
+    if skill < LEAST_SKILL:
+        headline = f"These columns predict {model.target_} little or no better than its base rate does."
+    return Answer(headline, sentences, [], figures)
+
+
 def _skill(model: TableModel) -> float | None:
-    if model.cv_rmse_ is None or model.baseline_rmse_ is None:
+    if model.cv_error_ is None or model.baseline_error_ is None:
         return None
-    return 1 - (model.cv_rmse_ / model.baseline_rmse_) ** 2 if model.baseline_rmse_ else 0.0
+    return 1 - model.cv_error_ / model.baseline_error_ if model.baseline_error_ else 0.0
 
 
 def _share(skill: float) -> str:
@@ -79,7 +115,10 @@ def _share(skill: float) -> str:
 
 
 def _method(model: TableModel) -> list[str]:
-    text = f"The model is {_name(model.model_)}, fitted to {counted(model.n_rows_, 'row')}"
+    named = model.loss_ != SQUARED and model.target_classes_ is None
+    text = f"The model is {_name(model.model_)}" + f" (loss: {describe_loss(model.loss_)})" * named
+    text += f" for the rate per unit of {model.exposure_}" * (model.exposure_ is not None)
+    text += f", fitted to {counted(model.n_rows_, 'row')}"
     if coefs := columns.coefficients(model):
         used = sum(each.any() for each in coefs.values())
         text += f", and it uses {'all' if 1 < used == len(coefs) else f'{used:,} of'} {counted(len(coefs), 'column')}"

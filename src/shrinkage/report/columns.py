@@ -47,11 +47,11 @@ class Group:
 
 
 def coefficients(model: TableModel) -> dict[str, Floats]:
-    """Those of each used column; none for a regressor that is not linear."""
+    """Those of each used column, as (outputs, its encoded columns); none for a model that is not linear."""
     if (coef := getattr(model.model_, "coef_", None)) is None:
         return {}
     sizes = [len(list(run)) for _, run in groupby(model.encoding_.outputs.sources)]
-    return dict(zip(model.columns_, np.split(coef, np.cumsum(sizes)[:-1]), strict=True))
+    return dict(zip(model.columns_, np.split(np.atleast_2d(coef), np.cumsum(sizes)[:-1], axis=1), strict=True))
 
 
 def influences(model: TableModel, held: Evidence | None, scale: Scale) -> list[Influence]:
@@ -61,13 +61,23 @@ def influences(model: TableModel, held: Evidence | None, scale: Scale) -> list[I
     return [
         Influence(
             used[j].name,
-            scale.change(sizes[j])[1:],
+            scale.effect(sizes[j]).removeprefix("+"),
             sizes[j] / sizes.max(),
-            _effect(used[j], coefs[used[j].name], scale),
+            _described(model, used[j], coefs[used[j].name], scale) if coefs else "",
         )
         for j in np.argsort(-sizes, kind="stable")[:MOST_INFLUENCES]
         if sizes[j] > 0
     ]
+
+
+def _described(model: TableModel, column: Numeric | Category, coefs: Floats, scale: Scale) -> str:
+    """Of many classes, the two that the column tells apart most."""
+    if model.target_classes_ is None or len(coefs) == 1:
+        return _effect(column, coefs[0], scale)
+    plain = isinstance(column, Numeric) and np.ptp(coefs[:, 0]) > 0
+    widest, names = coefs[:, 0 if plain else np.ptp(coefs, axis=0).argmax()], model.target_classes_.names
+    high, low = widest.argmax(), widest.argmin()
+    return f"“{names[high]}” against “{names[low]}”: {_effect(column, coefs[high] - coefs[low], scale)}"
 
 
 def _effect(column: Numeric | Category, coefs: Floats, scale: Scale) -> str:
@@ -83,36 +93,39 @@ def _effect(column: Numeric | Category, coefs: Floats, scale: Scale) -> str:
         )
         high, low = values.argmax(), values.argmin()
         return (
-            f"{scale.change(values[high] - values[low])} for {labels[high]} over {labels[low]}" if high != low else ""
+            f"{scale.effect(values[high] - values[low])} for {labels[high]} over {labels[low]}" if high != low else ""
         )
     if not coefs[: len(coefs) - column.has_missing].any():
-        return f"{scale.change(coefs[-1])} where it is missing"
+        return f"{scale.effect(coefs[-1])} where it is missing"
     if isinstance(column.expansion, Log):
-        return f"{scale.change(coefs[0] * np.log(1.1))} for 10% more"
+        return f"{scale.effect(coefs[0] * np.log(1.1))} for 10% more"
     if column.expansion is not None:
         return "a curve"
     if column.role == "boolean":
-        return f"{scale.change(coefs[0])} for yes"
+        return f"{scale.effect(coefs[0])} for yes"
     span = column.high - column.low
     if column.role == "date":
         unit, days = ("year", DAYS_PER_YEAR) if span > DAYS_PER_YEAR else ("day", 1)
-        return f"{scale.change(coefs[0] * days)} for a {unit} later"
+        return f"{scale.effect(coefs[0] * days)} for a {unit} later"
     if column.role == "time":
-        return f"{scale.change(coefs[0])} for an hour later"
+        return f"{scale.effect(coefs[0])} for an hour later"
     if column.role == "duration":
         unit, days = ("a day", 1) if span > 1 else ("an hour", 1 / HOURS_PER_DAY)
-        return f"{scale.change(coefs[0] * days)} for {unit} longer"
+        return f"{scale.effect(coefs[0] * days)} for {unit} longer"
     # A round step that fits 3 to 30 times into the range, but a whole one for small counts.
     step = 10.0 ** np.floor(np.log10(span / 3 or 1))
     step = max(step, 1) if column.low % 1 == column.high % 1 == 0 else step
-    return f"{scale.change(coefs[0] * step)} for {amount(step, 1)} more"
+    return f"{scale.effect(coefs[0] * step)} for {amount(step, 1)} more"
 
 
 def treatments(model: TableModel, names: Sequence[str]) -> list[Group]:
     """Every column of the table, by role."""
     dropped = f" {counted(model.n_dropped_, 'row')} without it left out." * bool(model.n_dropped_)
+    kind = ", fitted as its log" * model.log_target
+    kind += "" if model.target_classes_ is None else f", with {model.target_classes_.describe()}"
     special = {
-        model.target_: "The target" + ", fitted as its log" * model.log_target + "." + dropped,
+        model.target_: f"The target{kind}.{dropped}",
+        model.exposure_: "The exposure: the expected target is proportional to it.",
         model.weights_: "Gives each row's weight.",
         model.groups_: "Rows of one group are held out together.",
         model.time_: "Orders the folds: each period is predicted from earlier ones.",

@@ -10,8 +10,12 @@ import scipy.sparse as sp
 
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.source import THINNED_ROWS, spread_evenly
+from shrinkage.ensembles.estimators import Ensemble
+from shrinkage.models.classifier import all_probabilities
 from shrinkage.tables import Table
+from shrinkage.tabular.means import pooled
 from shrinkage.tabular.model import HeldOut, TableModel
+from shrinkage.tabular.scores import Scores, deviances
 
 LEVEL = 0.9
 # Reading stops after this many cells or rows, a few seconds' work, and the page says so.
@@ -24,8 +28,10 @@ MOST_BANDS, BAND_ROWS = 5, 20
 @dataclass(frozen=True)
 class Miss:
     name: str
-    actual: float
-    predicted: float
+    deviance: float
+    actual: float  # for classes, the number of the row's own
+    predicted: float  # for classes, the number of the most probable
+    probability: float = np.nan  # that was given to the row's own class
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,7 @@ class Evidence:
     half_widths: Floats | None  # of the model's intervals, where it has any
     influence: Floats | None  # the standard deviation of each used column's part in the predictions
     worst: list[Miss]
-    rmse: float
+    scores: Scores  # of all rows read
     read: int
     complete: bool
 
@@ -82,7 +88,7 @@ class Evidence:
 
 def held_out_evidence(model: TableModel, table: Table) -> Evidence | None:
     """None where no row could be held out."""
-    return None if model.cv_rmse_ is None else _gather(model, model.held_out(table), model.n_rows_, len(table.columns))
+    return None if model.cv_error_ is None else _gather(model, model.held_out(table), model.n_rows_, len(table.columns))
 
 
 def tested_evidence(model: TableModel, table: Table) -> Evidence | None:
@@ -92,30 +98,40 @@ def tested_evidence(model: TableModel, table: Table) -> Evidence | None:
 def _gather(model: TableModel, parts: Iterable[HeldOut], rows: int, columns: int) -> Evidence | None:
     most = min(MOST_ROWS, MOST_CELLS // columns)
     share = THINNED_ROWS / max(min(rows, most), 1)
-    read, squares, weight, complete = 0, 0.0, 0.0, True
-    kept: list[Floats] = []
+    read, complete, sums = 0, True, list[Scores]()
+    kept: list[list[Floats]] = []
     worst: list[Miss] = []
     influence = _Influence(model)
     for part in parts:
         if read >= most:
             complete = False
             break
-        errors, counted = np.abs(part.actual - part.predicted), part.weights > 0
-        largest = (i for i in np.argsort(-errors * counted, kind="stable")[:WORST_ROWS] if counted[i])
-        worst += [Miss(part.identifiers[i], part.actual[i], part.predicted[i]) for i in largest]
-        worst = heapq.nlargest(WORST_ROWS, worst, lambda miss: abs(miss.actual - miss.predicted))
-        squares, weight = squares + part.weights @ errors**2, weight + part.weights.sum()
-        chosen = counted & spread_evenly(np.arange(read, read := read + len(errors)), share)
+        counted = part.weights > 0
+        worst = heapq.nlargest(WORST_ROWS, worst + _worst(model, part), lambda miss: miss.deviance)
+        sums = [pooled([*sums, Scores.of(model.loss_, part.actual, part.predicted, part.weights)])]
+        chosen = counted & spread_evenly(np.arange(read, read := read + len(counted)), share)
         if chosen.any():
             X = model.encoding_.transform(part.rows.filter(chosen))
             influence.add(X, part.weights[chosen])
-            kept.append(np.vstack([*(a[chosen] for a in (part.actual, part.predicted, part.weights)), _half(model, X)]))
+            kept.append([*(a[chosen] for a in (part.actual, part.predicted, part.weights)), _half(model, X)])
     if not kept:
         return None
-    actual, predicted, weights, half = np.hstack(kept)
+    actual, predicted, weights, half = map(np.concatenate, zip(*kept, strict=True))
     widths = None if np.isnan(half).any() else half
-    rmse = float(squares / weight) ** 0.5
-    return Evidence(actual, predicted, weights, widths, influence.deviations(), worst, rmse, read, complete)
+    return Evidence(actual, predicted, weights, widths, influence.deviations(), worst, sums[0], read, complete)
+
+
+def _worst(model: TableModel, part: HeldOut) -> list[Miss]:
+    errors, counted = deviances(model.loss_, part.actual, part.predicted), part.weights > 0
+
+    def miss(i: int) -> Miss:
+        row = part.identifiers[i], errors[i], part.actual[i]
+        if model.target_classes_ is None:
+            return Miss(*row, part.predicted[i])
+        (probabilities,) = all_probabilities(part.predicted[i].reshape(1, -1))
+        return Miss(*row, probabilities.argmax(), probabilities[int(part.actual[i])])
+
+    return [miss(i) for i in np.argsort(-errors * counted, kind="stable")[:WORST_ROWS] if counted[i]]
 
 
 def _half(model: TableModel, X: Matrix) -> Floats:
@@ -128,26 +144,36 @@ def _half(model: TableModel, X: Matrix) -> Floats:
 
 
 class _Influence:
-    """Running moments of each table column's part in the predictions, about the first row's."""
+    """Running moments of each table column's part in the linear predictors, about the first row's."""
 
     def __init__(self, model: TableModel) -> None:
-        self.parts, self.origin, self.weight = None, None, 0.0
-        self.sums = np.zeros((2, len(model.columns_)))
-        if (coef := getattr(model.model_, "coef_", None)) is not None:
-            places = {name: k for k, name in enumerate(model.columns_)}
-            owners = [places[source] for source in model.encoding_.outputs.sources]
-            self.parts = sp.csr_array((coef, (np.arange(len(coef)), owners)), shape=(len(coef), len(places)))
+        self.model, self.weight = model, 0.0
+        self.origin: Floats | None = None
+        self.sums = np.zeros((2, model.loss_.outputs, len(model.columns_)))
+
+    def _parts(self, X: Matrix) -> Floats | None:
+        """(rows, outputs, columns), each but for a constant; None for a model that does not split by column."""
+        model, inner = self.model, self.model.model_
+        if (coef := getattr(inner, "coef_", None)) is None:
+            splits = hasattr(inner, "explain") and not isinstance(inner, Ensemble)
+            return model._parts(X).reshape(-1, *self.sums.shape[1:]) if splits else None
+        places = {name: k for k, name in enumerate(model.columns_)}
+        entries = np.arange(X.shape[1]), [places[source] for source in model.encoding_.outputs.sources]
+        parts = (X @ sp.csr_array((w, entries), shape=(len(w), len(places))) for w in np.atleast_2d(coef))
+        return np.stack([part.toarray() if sp.issparse(part) else part for part in parts], axis=1)
 
     def add(self, X: Matrix, weights: Floats) -> None:
-        if self.parts is not None:
-            values = (X @ self.parts).toarray() if sp.issparse(X) else X @ self.parts
+        if (values := self._parts(X)) is not None:
+            if values.shape[1] > 1:  # What all classes share moves no probability.
+                values -= values.mean(axis=1, keepdims=True)
             self.origin = values[0].copy() if self.origin is None else self.origin
             values -= self.origin
-            self.sums += weights @ values, weights @ values**2
+            self.sums += np.tensordot(weights, values, 1), np.tensordot(weights, values**2, 1)
             self.weight += weights.sum()
 
     def deviations(self) -> Floats | None:
-        if self.parts is None:
+        """For the class that each column moves most."""
+        if self.origin is None:
             return None
         mean, square = self.sums / self.weight
-        return np.asarray(np.sqrt(np.maximum(square - mean**2, 0)))
+        return np.asarray(np.sqrt(np.maximum(square - mean**2, 0)).max(axis=0))

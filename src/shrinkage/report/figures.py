@@ -59,14 +59,17 @@ def tuning(model: Any) -> list[Picture]:
     pictures = []
     if hasattr(model, "path_") and model.n_features_in_ <= MOST_PATH_COLUMNS:
         caption = f"Each line is one coefficient, as {knob} from left to right. The dashed line is the model chosen."
-        pictures.append(_picture("Coefficient path", caption, partial(_path, model)))
+        caption += " Each column is drawn for the class that it moves most." * (len(getattr(model, "classes_", ())) > 2)
+        pictures.append(picture("Coefficient path", caption, partial(_path, model)))
     caption = f"The error on held-out rows as {knob}. Too simple a model misses the pattern; too free a one fits noise."
-    return [*pictures, _picture("Tuning curve", caption, partial(_curve, curve))]
+    return [*pictures, picture("Tuning curve", caption, partial(_curve, curve))]
 
 
 def _path(model: Any, ax: "Axes") -> None:
     """On each column's own spread, so that a rare level's large coefficient does not crowd out what matters."""
     curve, coefs = model.cv_, model.path_.coefs * model.x_std_
+    if coefs.ndim == 3:  # Of classes, each column is drawn for the one in which it ends largest.
+        coefs = coefs[:, np.abs(coefs[curve.chosen]).argmax(axis=0), np.arange(coefs.shape[2])]
     chosen, log = curve.candidates[curve.chosen], curve.parameter == "lam"
     plot_path(curve.candidates, coefs, model.feature_names_in_, xlabel="", log=log, chosen=chosen, ax=ax)
     ax.set(xlabel=_KNOBS[curve.parameter], ylabel="coefficient × standard deviation")
@@ -80,14 +83,17 @@ def errors(held: Evidence | None, scale: Scale) -> list[Picture]:
     if held is None:
         return []
     return [
-        _picture(
+        picture(
             "Actual against predicted",
             "Each point is a row. A perfect prediction lies on the line.",
             partial(_against_predictions, held, scale, False),
         ),
-        _picture(
+        picture(
             "Residuals",
-            "Actual less predicted. A bend shows a missed pattern, and a fan shows errors that grow.",
+            "Actual less predicted. A bend shows a missed pattern"
+            + (
+                ", and a fan shows errors that grow." if scale.ratio is None else "; under this loss a fan is expected."
+            ),
             partial(_against_predictions, held, scale, True),
         ),
     ]
@@ -130,7 +136,7 @@ def _round_values(low: float, high: float) -> list[float]:
     return [tick for tick in locator.tick_values(low, high) if low <= tick <= high]
 
 
-def _picture(title: str, caption: str, draw: Callable[["Axes"], object]) -> Picture:
+def picture(title: str, caption: str, draw: Callable[["Axes"], object]) -> Picture:
     from matplotlib import style
     from matplotlib.figure import Figure
 

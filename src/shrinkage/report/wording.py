@@ -16,6 +16,7 @@ class Scale:
     target: str
     log: bool
     digits: int = 4  # of the target's values
+    ratio: str | None = None  # what a coefficient's exponential is, where the link is a log or the log-odds
 
     @property
     def fitted(self) -> str:
@@ -33,6 +34,14 @@ class Scale:
         size = self.units(difference) - self.log
         return ("−" if size < 0 else "+") + self.size(abs(size))
 
+    def effect(self, difference: float) -> str:
+        """A difference on the scale of the link: as a ratio where that is a log."""
+        if self.ratio is None:
+            return self.change(difference)
+        # Near 1, a ratio needs more digits to differ from it.
+        digits = int(np.clip(2 - np.floor(np.log10(abs(difference) or 1)), 3, 6))
+        return "×" + amount(float(np.exp(np.clip(difference, -700, 700))), digits)
+
     def size(self, size: float) -> str:
         return amount(100 * size, 2) + "%" if self.log else amount(size, 3)
 
@@ -46,6 +55,11 @@ def amount(value: float, digits: int) -> str:
 def aligned(value: float, digits: int = 4) -> str:
     """With its trailing zeros, for a column of like numbers."""
     return f"{value:#.{digits}g}" if 0 < abs(value) < 10 ** (digits - 1) else amount(value, digits)
+
+
+def chance(probability: float) -> str:
+    """A percentage that does not round to certainty."""
+    return "under 0.1%" if probability < 0.001 else "over 99.9%" if probability > 0.999 else f"{probability:.1%}"
 
 
 def joined(names: Sequence[str], most: int = 5) -> str:

@@ -1,6 +1,6 @@
 """The linear default: whether to take logs of skewed columns, and which of the compared models to keep."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, cast
 
@@ -11,18 +11,19 @@ from shrinkage.arrays import Floats
 from shrinkage.display.progress import task
 from shrinkage.display.sheet import counted
 from shrinkage.ensembles.compare import compare_folds
-from shrinkage.ensembles.members import fit_native
+from shrinkage.ensembles.members import fit_native, fittable_inside
+from shrinkage.losses.base import Loss
 from shrinkage.losses.names import loss_for_classes, named_loss
 from shrinkage.losses.squared import SQUARED
 from shrinkage.models.lasso import Lasso
 from shrinkage.models.logistic import LogisticRegression
 from shrinkage.tables import Encoding
-from shrinkage.tabular.fitting import Fitted, fit_own, loss_of, scorable
+from shrinkage.tabular.fitting import Fitted, scorable
 from shrinkage.tabular.means import FoldFit, Means, fold_scores, linear_means, model_means, pooled
 from shrinkage.tabular.options import encoded_options
 from shrinkage.tuning.deviance import mean_deviances
 from shrinkage.tuning.folds import Folds
-from shrinkage.tuning.nesting import inner_folds, prepared
+from shrinkage.tuning.nesting import prepared
 from shrinkage.tuning.scorers import scores_from_folds
 
 
@@ -37,53 +38,52 @@ def choose(folds_of: Callable[[Encoding], Folds], encoding: Encoding, shared: Ma
     encodings = [encoding, encoding.with_logs()] if may_log else [encoding]
     sides, settings = [prepared(folds_of(each)) for each in encodings], [encoded_options(shared, e) for e in encodings]
     classes = sides[0].whole.source.shape.classes
-    loss = (
-        loss_for_classes(len(classes))
-        if classes
-        else named_loss(shared.get("loss", "squared"), shared.get("power", 1.5))
-    )
-    sides = [scorable(side, loss) for side in sides]
+    sides = [scorable(side, _loss(side, shared)) for side in sides]
     seed, count = shared["random_state"], len(sides[0].tests)
-    taken, *votes = _votes(sides, settings, seed) if may_log else [0] * (1 + count)
-    if loss != SQUARED:  # TEMP
-        return fit_own(_lasso(sides[taken], settings[taken]), sides[taken], encodings[taken])
+    (taken,) = _votes(sides, settings, seed, [None])
     folds, comparison = sides[taken], compare_folds(sides[taken], **settings[taken])
-    entry = comparison[comparison.recommended]
-    loss, errors, fits = loss_of(entry.model, classes), entry.fold_errors.copy(), []
-    for fold, vote in enumerate(votes):
-        side = sides[vote]
-        means: Means = partial(linear_means, loss, entry.fold_coefs[fold], entry.fold_intercepts[fold])
-        if vote != taken and (inner := inner_folds(side, fold, seed)) is not None:
-            model = _renamed(clone(entry.model), encodings[taken], encodings[vote])
+    entry, numbers = comparison[comparison.recommended], comparison.fold_numbers
+    loss, votes, fits = comparison.loss, _votes(sides, settings, seed, numbers), []
+    for k, fold in enumerate(numbers):
+        means: Means = partial(linear_means, loss, entry.fold_coefs[k], entry.fold_intercepts[k])
+        if votes[k] != taken and (inner := fittable_inside(sides[votes[k]], fold, seed, loss)) is not None:
+            model = _renamed(clone(entry.model), encodings[taken], encodings[votes[k]])
             model.fit_folds(inner)
             means = partial(model_means, model)
-        elif vote != taken:  # Too few rows to tune on leave the fit at the mean, which is alike in both encodings.
-            side, votes[fold] = folds, taken
-        fits.append(FoldFit(side.tests[fold].selection, encodings[votes[fold]], means))
-    scores = []
+        else:  # Too few rows to tune on leave the fit at the mean, which is alike in both encodings.
+            votes[k] = taken
+        fits.append(FoldFit(sides[votes[k]].tests[fold].selection, encodings[votes[k]], means))
+    errors, scores = entry.fold_errors.copy(), []
     for vote, side in enumerate(sides):
-        wanted = [fold for fold in range(count) if votes[fold] == vote and (classes or vote != taken)]
-        found = fold_scores(loss, [fits[fold] for fold in wanted], side.whole.source)
+        wanted = [k for k in range(len(fits)) if votes[k] == vote and (classes or vote != taken)]
+        found = fold_scores(loss, [fits[k] for k in wanted], side.whole.source)
         errors[wanted] = [each.error for each in found]
         scores += found
-    error = float(np.average(errors, weights=[test.weight for test in folds.tests]))
-    method, baseline = f"{counted(count, 'fold')}, nested", comparison.rows[0].error
-    return Fitted(
-        entry.model, encodings[taken], error, baseline, method, fits, comparison, pooled(scores) if classes else None
-    )
+    error = float(np.average(errors, weights=[folds.tests[fold].weight for fold in numbers]))
+    method = f"{len(numbers)} of " * (len(numbers) < count) + f"{counted(count, 'fold')}, nested"
+    baseline, total = comparison.rows[0].error, pooled(scores) if classes else None
+    return Fitted(entry.model, encodings[taken], error, baseline, method, fits, comparison, total)
 
 
-def _votes(sides: list[Folds], settings: list[dict[str, Any]], seed: int) -> list[int]:
-    """1 where the logs win: on all rows, and then inside each fold."""
-    count = len(sides[0].tests)
+def _votes(sides: list[Folds], settings: list[dict[str, Any]], seed: int, folds: Sequence[int | None]) -> list[int]:
+    """1 where the logs win: inside each of these folds, or for None on all rows."""
+    if len(sides) == 1:
+        return [0] * len(folds)
+    loss = _loss(sides[0], settings[0])
 
     def vote(fold: int | None) -> int:
-        pair = [side if fold is None else inner_folds(side, fold, seed) for side in sides]
+        pair = [side if fold is None else fittable_inside(side, fold, seed, loss) for side in sides]
         advance(1)
         return int(None not in pair and _logs_win(cast(list[Folds], pair), settings))
 
-    with task("Trying logs of skewed columns", 1 + count) as advance:
-        return [vote(fold) for fold in (None, *range(count))]
+    with task("Trying logs of skewed columns", len(folds)) as advance:
+        return [vote(fold) for fold in folds]
+
+
+def _loss(folds: Folds, given: Mapping[str, Any]) -> Loss:
+    if classes := folds.whole.source.shape.classes:
+        return loss_for_classes(len(classes))
+    return named_loss(given.get("loss", "squared"), given.get("power", 1.5))
 
 
 def _logs_win(pair: list[Folds], settings: list[dict[str, Any]]) -> bool:
