@@ -163,3 +163,36 @@ def test_in_a_browser(pages):
     assert all(text in shown[0]["text"] for text in [*MARKUP[:3], "<i>y</i>", "<em>left", "<s>", r"bell\x07"])
     assert "depend most on gene7" in shown[2]["text"]
     assert pages[1].stat().st_size < 1_500_000
+
+
+def test_two_classes(tmp_path):
+    frame = line(200, noise=5.0)
+    frame["y"] = np.where(frame["y"] > 115, "yes", "no")
+    model = sh.TableModel(sh.LogisticRegression(lam=0.01), cv=3).fit(frame, "y")
+    page = report(model, frame, tmp_path / "r.html", test=frame)
+    assert f"{model.cv_auc_:.3f}" in section(page, "answer")
+    assert f"the base rate| {model.baseline_error_ / 2:.4f}|" in section(page, "comparison")
+    assert f"×{np.exp(model.model_.coef_[0, 0]):.3g} for 1 more" in section(page, "influence")
+    (part,) = model.held_out(frame)
+    missed, found = np.bincount(part.predicted[part.actual == 1] > 0.5)
+    assert f"yes| {missed}| {found}|" in section(page, "confusion")
+    assert re.findall('alt="([^"]*)"', page) == ["Calibration", "ROC curve"]
+
+
+def test_many_classes_with_odd_names(tmp_path):
+    frame = line(240)
+    frame["y"] = np.array([*MARKUP, *"abcdefg"])[frame["x"].argsort().argsort() // 20]
+    page = report(sh.TableModel(sh.LogisticRegression(lam=0.01), cv=2).fit(frame, "y"), frame, tmp_path / "r.html")
+    assert "all others" in section(page, "confusion")
+    assert "against" in section(page, "influence")
+    assert len(plots(page)) == 2
+    assert not re.search("<script|<marquee|\x07", page)
+
+
+def test_rates(tmp_path):
+    frame = line(100).assign(years=2.0, y=lambda each: np.random.default_rng(0).poisson(2 * np.exp(each["x"] / 5)))
+    model = sh.TableModel(sh.Ridge(loss="poisson", lam=0.01), cv=3).fit(frame, "y", exposure="years")
+    page = report(model, frame, tmp_path / "r.html")
+    assert "Each effect is a rate ratio" in section(page, "influence")
+    assert "years The exposure" in section(page, "columns")
+    assert "RMSE" not in section(page, "answer") + section(page, "comparison")

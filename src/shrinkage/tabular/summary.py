@@ -16,10 +16,11 @@ def summary_of(table: Any, most: int | None) -> Sheet:
         sheet = _of_all_classes([summarize(most, target=k) for k in range(table.loss_.outputs)], classes.names)
     facts = dict(sheet.facts)
     if table.cv_error_ is not None and table.baseline_error_ is not None and measure.name in facts:
+        simplest = measure.baseline + " rate" * (table.exposure_ is not None)
         errors = table.model_.training_error_, table.cv_error_, table.baseline_error_
         training, held, baseline = (number(measure.of(error)) for error in errors)
         facts[measure.name] = (
-            f"training {training}, held-out {held} ({table.cv_method_}), {measure.baseline} {baseline}"
+            f"training {training}, held-out {held} ({table.cv_method_}), {simplest} {baseline}"
         )
     if table.cv_auc_ is not None:
         facts["AUC"] = f"held-out {table.cv_auc_:.3f}"
@@ -39,7 +40,10 @@ def summary_of(table: Any, most: int | None) -> Sheet:
 def _of_all_classes(sheets: list[Sheet], names: list[str]) -> Sheet:
     """One table, in which each class's rows follow its name."""
     named = list(zip(names, sheets, strict=True))
-    rows = [[f"{name}: {row[0]}", *row[1:]] for name, sheet in named for row in sheet.rows]
+    rows = []
+    for name, sheet in named:
+        intercept, *others = sheet.rows  # Its exponential is no ratio of anything.
+        rows += [[f"{name}: {row[0]}", *row[1:]] for row in ([*intercept[:2], *[""] * len(intercept[2:])], *others)]
     notes = [f"{name}: {note}" for name, sheet in named for note in sheet.notes]
     notes.append("Between two classes, a unit of a column multiplies the odds by the quotient of their odds ratios.")
     facts = [(name, text.partition(" (")[0] if name == "data" else text) for name, text in sheets[0].facts]
