@@ -1,5 +1,6 @@
 """Dask collections as a source. Functions go to the blocks, and their results are merged in a tree."""
 
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -10,7 +11,7 @@ import numpy as np
 
 from shrinkage.designs.block import Block
 from shrinkage.designs.checks import checked_block
-from shrinkage.designs.source import Shape, Source, column_precision, precision_of
+from shrinkage.designs.source import Shape, Source, column_precision, joined_blocks, precision_of
 from shrinkage.display.progress import task
 from shrinkage.runtime.arithmetic import EPSILON
 from shrinkage.runtime.threads import checkpoint
@@ -31,6 +32,7 @@ class Cluster(Source):
     def __init__(self, parts: Sequence[Any], shape: Shape, origins: Any = None) -> None:
         self._parts, self.shape = parts, shape
         self._origins = origins  # An optimized graph only names persisted data; the collections keep it alive.
+        self._thinned: Block | None = None
 
     def reduce(self, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
         from dask.delayed import delayed
@@ -41,6 +43,12 @@ class Cluster(Source):
         with task("Reading rows on the cluster", None):
             result: T = total.compute()
         return result
+
+    def reduce_thinned(self, function: Callable[[Block], T], merge: Callable[[T, T], T]) -> T:
+        """The sample is fetched once, for the standard errors and intervals of every model."""
+        if self._thinned is None:
+            self._thinned = joined_blocks(self.reduce(self.shape.thinned_blocks, operator.add))
+        return function(self._thinned)
 
 
 def _reduce_part(steps: tuple[Callable[[Block], T], Callable[[T, T], T]], part: Block | Iterable[Block]) -> T:

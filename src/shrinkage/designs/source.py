@@ -97,12 +97,19 @@ class Shape:
         """The cells, counted more where the data is nearly square: it then takes longer to factor."""
         return max(self.rows * self.columns, SQUARE_BULK * min(self.rows, self.columns) ** 2)
 
+    @property
+    def thinned_rows(self) -> int:
+        return max(THINNED_ROWS // 10, min(THINNED_ROWS, THINNED_NUMBERS // self.columns))
+
     def thinned(self, block: Block) -> Indices:
         """The block's share of a bounded sample of all rows, spread evenly by position."""
-        wanted = max(THINNED_ROWS // 10, min(THINNED_ROWS, THINNED_NUMBERS // self.columns))
-        if self.rows <= wanted:
+        if self.rows <= self.thinned_rows:
             return np.arange(block.n_rows)
-        return np.flatnonzero(spread_evenly(block.positions, wanted / self.rows))
+        return np.flatnonzero(spread_evenly(block.positions, self.thinned_rows / self.rows))
+
+    def thinned_blocks(self, block: Block) -> list[Block]:
+        """The same rows, in a form that adds."""
+        return [block.subset(self.thinned(block))]
 
 
 class Source(ABC):
@@ -120,7 +127,7 @@ class Source(ABC):
     def sample(self) -> "Memory":
         """The thinned rows, in memory."""
         shape = self.shape
-        block = joined_blocks(self.reduce_thinned(lambda block: [block.subset(shape.thinned(block))], operator.add))
+        block = joined_blocks(self.reduce_thinned(shape.thinned_blocks, operator.add))
         block.positions = np.arange(block.n_rows)
         return Memory(block, replace(shape, rows=block.n_rows))
 

@@ -22,8 +22,7 @@ from shrinkage.models.penalized import STRONGEST
 from shrinkage.models.ridge import Ridge
 from shrinkage.tuning.betas import beta_deviances
 from shrinkage.tuning.deviance import fittable
-from shrinkage.tuning.folds import Dealt, Folds
-from shrinkage.tuning.stratified import Stratified
+from shrinkage.tuning.folds import Folds
 
 # Each fold costs whole paths, so no more are used than hold out this many rows, and this many events: rows outside
 # the commonest class, or with a target above zero. The deviance is then known to a few percent.
@@ -85,7 +84,7 @@ def _counts(loss: Loss, block: Block) -> Floats:
 
 def _enough(folds: Folds, events: float) -> Folds:
     """The first folds, if they are random samples of the rows. Groups and periods differ, so all of those count."""
-    if not isinstance(folds.whole.design.partition, Dealt | Stratified):
+    if not folds.are_dealt:
         return folds
     needed = max(ENOUGH_ROWS, ENOUGH_EVENTS * folds.whole.source.shape.rows / max(events, 1))
     held_out = np.cumsum([test.moments.rows for test in folds.tests])

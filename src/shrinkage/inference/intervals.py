@@ -1,4 +1,4 @@
-"""What a fitted model keeps in order to give prediction intervals. Neither kind grows with the number of rows."""
+"""What a model with normal noise keeps in order to give intervals. It does not grow with the number of rows."""
 
 from dataclasses import dataclass
 
@@ -8,37 +8,6 @@ from scipy.special import ndtri, stdtrit
 from shrinkage.arrays import Floats, Matrix
 from shrinkage.designs.block import chunks
 from shrinkage.designs.source import unlabelled_block
-
-# Entries in a table of residual quantiles.
-QUANTILES = 1000
-
-
-@dataclass(frozen=True)
-class ResidualQuantiles:
-    """Conformal intervals: a new row's absolute residual is below sizes[k] with probability levels[k] or more."""
-
-    levels: Floats  # (entries,), rising
-    sizes: Floats  # (entries, targets)
-
-    @classmethod
-    def of(cls, residuals: Floats, weights: Floats) -> "ResidualQuantiles":
-        """From held-out residuals (rows, targets). The new row counts as one more, of average weight."""
-        n, sizes = len(weights), np.abs(residuals)
-        ranks = np.arange(n) if n <= QUANTILES else np.arange(1, QUANTILES + 1) * n // QUANTILES - 1
-        if weights.min() == weights.max():
-            return cls((ranks + 1) / (n + 1), np.sort(sizes, axis=0)[ranks])
-        order = np.argsort(sizes, axis=0)
-        reached = np.cumsum(weights[order], axis=0) * (n / weights.sum())
-        places = np.column_stack([np.searchsorted(column, ranks + 1 - 1e-9) for column in reached.T]).clip(max=n - 1)
-        return cls((ranks + 1) / (n + 1), np.take_along_axis(sizes, np.take_along_axis(order, places, 0), 0))
-
-    def half_widths(self, X: Matrix, level: float) -> Floats:
-        entry = int(np.searchsorted(self.levels, level - 1e-12))
-        if entry == len(self.levels):
-            raise ValueError(
-                f"Too few rows were held out for level={level:g}; they support {self.levels[-1]:.4g} at most."
-            )
-        return self.sizes[entry : entry + 1]
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,8 @@ from shrinkage.designs.rowset import RowSet
 from shrinkage.designs.source import Shape, Source, unlabelled_block
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.files import FilePath
-from shrinkage.inference.intervals import GaussianSpread, ResidualQuantiles
+from shrinkage.inference.conformal import ConformalIntervals, HeldOut
+from shrinkage.inference.intervals import GaussianSpread
 from shrinkage.losses.base import LARGEST_EXPONENT, Loss
 from shrinkage.losses.measures import measure_of
 from shrinkage.losses.squared import SQUARED
@@ -35,6 +36,7 @@ from shrinkage.runtime.threads import interruptible
 from shrinkage.solvers.fits import Fits
 from shrinkage.tuning.betas import beta_errors
 from shrinkage.tuning.folds import Folds, make_folds, no_folds
+from shrinkage.tuning.nesting import count_units
 from shrinkage.tuning.scorers import FoldScorer
 
 T = TypeVar("T")
@@ -186,7 +188,8 @@ class LinearModel(Model):
     loss_: Loss = SQUARED
     training_error_: Any  # the mean deviance, which for squared error is the mean squared error
     held_out_error_: Any  # the same, where folds ran
-    spread_: ResidualQuantiles | GaussianSpread | None
+    spread_: ConformalIntervals | GaussianSpread | None
+    grouped_spread_: ConformalIntervals  # in place of a Gaussian spread, which takes rows to be independent
     cv_: CrossValidation
 
     def predict(self, X: Any, *, offset: Any = None) -> Any:
@@ -207,19 +210,28 @@ class LinearModel(Model):
         eta, loss = self._linear_predictors(X, offset), self.loss_
         return on_blocks(lambda some: loss.mean(some.T).T, eta, eta.shape[1:])
 
-    def predict_interval(self, X: Any, level: float = 0.9) -> Any:
+    def predict_interval(self, X: Any, level: float = 0.9, *, offset: Any = None) -> Any:
         """Bounds that hold a new observation with probability `level`: the last dimension is lower and upper."""
         self._require_fitted()
-        level, spread = scalars.probability("level", level), self.spread_
+        level, spread, shape = scalars.probability("level", level), self.spread_, (*self.target_shape_, 2)
         if spread is None:
             raise ValueError(self._no_interval())
+        if hasattr(self, "grouped_spread_") and self.grouped_spread_.supports(level):
+            spread = self.grouped_spread_
+        if isinstance(spread, ConformalIntervals) and self.loss_.link != "identity":
+            return on_blocks(lambda means: spread.bounds(means, level)[:, 0], self._means(X, offset), shape)
 
         def bounds(rows: Matrix) -> Floats:
-            middle = self._predict(rows)
-            half = spread.half_widths(rows, level).reshape(-1, *self.target_shape_)
+            middle = self._predict(rows).reshape(rows.shape[0], -1)
+            if isinstance(spread, ConformalIntervals):
+                return spread.bounds(middle, level)
+            half = spread.half_widths(rows, level)
             return np.stack([middle - half, middle + half], axis=-1)
 
-        return apply_to_rows(self, X, bounds, (*self.target_shape_, 2))
+        # Under the identity link the offset was taken from the targets, so it moves both bounds alike.
+        each = partial(apply_to_rows, self, function=bounds, trailing=(int(np.prod(self.target_shape_)), 2))
+        found = with_offset(X, offset, each, self)
+        return found if self.target_shape_ else found[:, 0]
 
     def explain(self, X: Any) -> Any:
         """Each column's part in each prediction's distance from the prediction for the average training row."""
@@ -321,10 +333,25 @@ class LinearModel(Model):
 
     def _record_held_out(self, scorer: FoldScorer, parameter: str, candidate: Floats, fits: list[Fits]) -> None:
         """Keep the held-out error of a model of one target that had only one `candidate`."""
-        error, standard_error = (part[:, 0] for part in scorer.scores(candidate, fits))
+        error, standard_error = (part[:, 0] for part in scorer.settled(scorer.scores(candidate, fits), [fits]))
         baseline = float(scorer.baseline()[0])
         self.cv_ = CrossValidation(parameter, candidate, error, standard_error, 0, baseline, scorer.count)
         self.held_out_error_ = float(error[0])
+
+    def _record_intervals(self, folds: Folds, held_out: Callable[[], HeldOut]) -> None:
+        """Keep conformal intervals, unless the model has its own and the rows have no groups or times."""
+        if folds.inner or is_classifier(self):
+            return
+        if self.spread_ is None:
+            self.spread_ = ConformalIntervals.of_rows(held_out(), getattr(self.loss_, "power", 0.0))
+        elif folds.whole.source.shape.keyed:
+            self.grouped_spread_ = ConformalIntervals.of_rows(held_out())
+
+    def _folds_of_groups(self, source: Source) -> Folds | None:
+        """For a model that needs no folds, except to give intervals for new groups."""
+        if self.cv is not None or not source.shape.keyed or count_units(source) < 2:
+            return None
+        return make_folds(source, None, scalars.seed(self.random_state))
 
     def _record_beta(self, folds: Folds, beta: Floats, fits: list[Fits], *, scored: bool = True) -> FoldModels:
         """Become the linear model `beta`; if `scored`, with the held-out error and intervals of the folds' `fits`."""
@@ -333,7 +360,7 @@ class LinearModel(Model):
         if fits and scored:
             scorer, size = FoldScorer(folds), np.array([float(np.count_nonzero(beta[:-1]))])
             self._record_held_out(scorer, "size", size, fits)
-            self.spread_ = ResidualQuantiles.of(*scorer.residuals(size, fits))
+            self._record_intervals(folds, lambda: scorer.held_out(size, fits))
         return FoldModels(fits)
 
     def _record_inner(self, fits: Fits, rest: Floats | None) -> None:

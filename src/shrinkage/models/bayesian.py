@@ -162,6 +162,9 @@ class BayesianRegression(LinearModel):
         with np.errstate(divide="ignore"):
             return Prior(penalty(False, 1 / variances), None, noise)
 
+    def _folds(self, source: Source) -> Folds:
+        return self._folds_of_groups(source) or super()._folds(source)
+
     def _fit(self, folds: Folds) -> FoldModels:
         shape = folds.whole.source.shape
         prior, size = self._prior(shape), min(shape.rows, shape.columns)
@@ -180,6 +183,7 @@ class BayesianRegression(LinearModel):
         self._keep(folds.whole, prior, posteriors[0], from_rows=True)
         if folds.trains:
             self._record_held_out(FoldScorer(folds), "lam", np.array([self.lam_]), fits)
+            self._record_intervals(folds, lambda: FoldScorer(folds).held_out(np.zeros(1), fits))
         return models
 
     def _add(self, source: Source, shape: Shape, earlier: list[Condensed]) -> None:

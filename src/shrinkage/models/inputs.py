@@ -65,7 +65,7 @@ def read_offset(offset: Any, n: int, *, lazy: bool) -> Any:
 
 
 def with_offset(X: Any, offset: Any, predict: Callable[[Any], Any], model: Any) -> Any:
-    """Linear predictors (rows, outputs) of new rows, plus their offset."""
+    """Linear predictors (rows, outputs) of new rows, or bounds (rows, outputs, 2), plus their offset."""
     if offset is None:
         return predict(X)
     names, (X, offset) = _paired(X, offset=offset)
@@ -76,7 +76,7 @@ def with_offset(X: Any, offset: Any, predict: Callable[[Any], Any], model: Any) 
     require_offset_width(offset.shape[1], eta.shape[1])
     if not is_dask(offset) and not np.isfinite(offset).all():
         raise ValueError(f"offset is not finite in row {np.argwhere(~np.isfinite(offset))[0, 0]} (counting from 0).")
-    return eta + offset
+    return eta + (offset if eta.ndim == 2 else offset[..., None])
 
 
 def require_offset_width(width: int, outputs: int) -> None:

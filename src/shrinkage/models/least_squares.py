@@ -7,12 +7,13 @@ from scipy.special import stdtr
 
 from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.designs.rowset import RowSet
-from shrinkage.designs.source import Shape
+from shrinkage.designs.source import Shape, Source
 from shrinkage.inference.intervals import GaussianSpread
 from shrinkage.models.penalized import PenalizedModel
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.solvers.base import PathSolver
 from shrinkage.solvers.routing import spectral_solver
+from shrinkage.tuning.folds import Folds
 
 # A coefficient is determined if projecting its axis on the row space keeps all but this much of it.
 IN_ROW_SPACE = 1e-6
@@ -86,6 +87,9 @@ class LeastSquares(PenalizedModel):
 
     def _penalties(self, shape: Shape) -> list[Penalty]:
         return [self._penalty(shape, 0.0)]
+
+    def _folds(self, source: Source) -> Folds:
+        return self._folds_of_groups(source) or super()._folds(source)
 
     def _describe(self, solver: PathSolver, lams: Floats, deltas: Floats) -> None:
         self.rank_ = solver.rank()

@@ -14,7 +14,6 @@ from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.rowset import RowSet, prepare
 from shrinkage.designs.source import Shape
 from shrinkage.display.sheet import number
-from shrinkage.inference.intervals import ResidualQuantiles
 from shrinkage.losses.base import Loss
 from shrinkage.losses.huber import Huber
 from shrinkage.losses.measures import describe_deviance, describe_loss
@@ -212,6 +211,7 @@ class PenalizedModel(LinearModel):
             return FoldModels([])
 
         found, scorer, solver = self._best_search(folds, penalties, job, asked)
+        found = found if folds.inner and self.rule == "min" else found.settled(scorer)
         self._warn_unless_certified([fits for piece in found.pieces for fits in piece])
         chosen, shape = found.chosen(self.rule) if asked.pinned is None else asked.pinned, folds.whole.source.shape
         work = len(folds.rowsets) * shape.columns**2 * (shape.targets - 1)
@@ -221,8 +221,7 @@ class PenalizedModel(LinearModel):
             self._keep_search(found, scorer, chosen, asked.order, apart=asked.apart, leave_one_out=not folds.trains)
             pieces = [piece[0].relaxed(found.blend) for piece in found.pieces]
             self.path_ = Path.of(solver, found.lams, asked.order, pieces, several=bool(self.target_shape_))
-            if self.spread_ is None and self.loss_.link == "identity":
-                self.spread_ = ResidualQuantiles.of(*scorer.residuals(found.lams[chosen], fitted))
+            self._record_intervals(folds, lambda: scorer.held_out(found.lams[chosen], fitted))
         return FoldModels(fitted, solver.penalty.rest)
 
     def _strengths(self, whole: RowSet, penalty: Penalty, job: Job, name: str, value: Any) -> _Strengths:

@@ -13,7 +13,6 @@ from shrinkage.arrays import Indices
 from shrinkage.designs.rowset import RowSet, prepare
 from shrinkage.designs.source import Shape
 from shrinkage.display.sheet import number
-from shrinkage.inference.intervals import ResidualQuantiles
 from shrinkage.models.base import FoldModels, LinearModel
 from shrinkage.models.results import CrossValidation
 from shrinkage.models.subset_path import SubsetPath
@@ -112,6 +111,8 @@ class SubsetModel(LinearModel):
                 break
             most = min(2 * most, free)
 
+        if scorer and scores and (self.rule != "min" or not folds.inner):
+            scores = scorer.settled(scores, [[at_sizes(each.fits, tried) for each in found[1:]]])
         chosen = self._choose(folds.whole, found[0], scores, self.rule)
         self._keep(folds.whole, found[0], chosen, scores)
         self._keep_search(found, chosen)
@@ -124,7 +125,7 @@ class SubsetModel(LinearModel):
         sizes, baseline = self.path_.sizes.astype(float), float(scorer.baseline()[0])
         self.cv_ = CrossValidation("size", sizes, error, standard_error, chosen, baseline, scorer.count)
         self.held_out_error_ = float(error[chosen])
-        self.spread_ = ResidualQuantiles.of(*scorer.residuals(sizes[[chosen]], fitted))
+        self._record_intervals(folds, lambda: scorer.held_out(sizes[[chosen]], fitted))
         return FoldModels(fitted)
 
     def _choose(self, rowset: RowSet, found: Subsets, scores: Scores | None, rule: str) -> int:

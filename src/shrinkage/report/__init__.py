@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from shrinkage.files import FilePath, write_atomically
-from shrinkage.inference.intervals import ResidualQuantiles
+from shrinkage.inference.conformal import ConformalIntervals
 from shrinkage.report import answer, columns, figures
 from shrinkage.report.evidence import LEVEL, Evidence, held_out_evidence, tested_evidence
 from shrinkage.report.wording import Scale, aligned, legible
@@ -48,7 +48,8 @@ def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = N
         tuning=figures.tuning(model.model_),
         members=answer.members(model.model_),
         tuned=len(getattr(getattr(model.model_, "cv_", None), "candidates", ())) > 1,
-        calibrated=isinstance(getattr(model.model_, "spread_", None), ResidualQuantiles),
+        calibrated=isinstance(getattr(model.model_, "spread_", None), ConformalIntervals)
+        or hasattr(model.model_, "grouped_spread_"),
         identifier=next((column.name for column in model.encoding_.columns if column.role == "identifier"), None),
         errors=figures.errors(held, scale),
         groups=columns.treatments(model, table.columns),

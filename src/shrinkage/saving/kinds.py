@@ -83,6 +83,7 @@ class SavedLinear(SavedArrayModel, kw_only=True):
     training_error_: Annotated[Array, magnitudes("S")] = optional()
     held_out_error_: Annotated[Array, magnitudes("S")] = optional()
     spread_: SavedQuantiles | SavedGaussian | None = optional("intervals")
+    grouped_spread_: SavedQuantiles = optional("grouped_intervals")
     cv_: SavedTuning = optional("tuning")
 
     @classmethod

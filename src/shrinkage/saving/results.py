@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from msgspec import UNSET, field
+from msgspec import UNSET, Meta, field
 
 from shrinkage.designs.condensed import Condensed
 from shrinkage.ensembles.comparison import Comparison, Entry
-from shrinkage.inference.intervals import GaussianSpread, ResidualQuantiles
+from shrinkage.inference.conformal import Band, ConformalIntervals
+from shrinkage.inference.intervals import GaussianSpread
 from shrinkage.losses.squared import SQUARED
 from shrinkage.models.labels import labels_of
 from shrinkage.models.results import CrossValidation
@@ -18,15 +19,40 @@ from shrinkage.saving.parameters import LeftOut
 from shrinkage.saving.schema import Numbers, Part, Place, indices, magnitudes, optional
 
 
+class SavedBand(Part):
+    holds = Band
+    knots: Annotated[Array, Numbers("knots")] = field(name="predictions")
+    levels: Annotated[Array, Numbers("band_levels", signed=False)]
+    offsets: Annotated[Array, Numbers("2 band_levels knots")]
+
+    def restore(self, place: Place) -> Any:
+        band = super().restore(place)
+        _require_rising(band.knots, place.at("predictions"))
+        _require_rising(band.levels, place.at("levels"))
+        place.at("levels").require(band.levels[-1] < 1, "must be below 1")
+        return band
+
+
 class SavedQuantiles(Part, tag_field="kind", tag="held-out residuals"):
-    holds = ResidualQuantiles
+    holds = ConformalIntervals
     levels: Annotated[Array, Numbers("levels", signed=False)]
     sizes: Annotated[Array, magnitudes("levels t")] = field(name="half_widths")
+    power: Annotated[float, Meta(ge=1, le=2)] = optional()
+    bands: tuple[SavedBand | None, ...] = optional()
+
+    @classmethod
+    def of(cls, table: Any, place: Place, /, **given: Any) -> Self:
+        return super().of(table, place, power=table.power or UNSET, bands=table.bands or UNSET)
 
     def restore(self, place: Place) -> Any:
         table = super().restore(place)
-        place.at("levels").require(len(table.levels) and (np.diff(table.levels) >= 0).all(), "must rise")
+        _require_rising(table.levels, place.at("levels"))
+        place.at("bands").require(len(table.bands) in (0, table.sizes.shape[1]), "must have one for each target")
         return table
+
+
+def _require_rising(values: Any, place: Place) -> None:
+    place.require(len(values) and (np.diff(values) >= 0).all(), "must rise")
 
 
 class SavedGaussian(Part, tag_field="kind", tag="gaussian"):

@@ -8,7 +8,8 @@ import numpy as np
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import Block, chunks
 from shrinkage.designs.rowset import RowSet, Selection
-from shrinkage.designs.source import Shape, add, join_each
+from shrinkage.designs.source import add
+from shrinkage.inference.conformal import HeldOut
 from shrinkage.losses.base import Loss
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.fits import Fits, PathFits
@@ -16,7 +17,8 @@ from shrinkage.solvers.newton.likelihood import LOSS_COST
 from shrinkage.solvers.newton.null_model import has_null_model, mean_targets
 from shrinkage.solvers.newton.path import NewtonSolver
 from shrinkage.tuning.folds import Folds
-from shrinkage.tuning.scorers import Scores, scores_from_folds
+from shrinkage.tuning.scorers import Scores, sample_held_out, scores_from_folds
+from shrinkage.tuning.standard_errors import along_path
 
 # A deviance that overflows counts as this, whose square is still finite.
 LARGEST_DEVIANCE = 1e150
@@ -83,24 +85,23 @@ class DevianceScorer:
     def baseline(self) -> Floats:
         return np.asarray(self.scores(np.zeros(1), self._solver.null_fits[1:]).error[0, :-1])
 
-    def residuals(self, lams: Floats, fits: Sequence[Fits]) -> tuple[Floats, Floats]:
-        y, means, weights = self.predictions(fits)
-        return y[:, None] - means, weights
+    def settled(self, scores: Scores, stretches: Sequence[Sequence[PathFits]]) -> Scores:
+        losses = partial(row_deviances, self._solver.loss, self._solver.penalty.rest)
+        return Scores(scores.error, along_path(self.folds, losses, stretches, *scores))
 
-    def predictions(self, fits: Sequence[Fits]) -> list[Floats]:
-        """The targets, held-out predictions (rows, outputs) and weights of a bounded sample of rows."""
-        queries = [(each, test.selection) for each, test in zip(fits, self.folds.tests, strict=True)]
-        source, solver = self.folds.whole.source, self._solver
-        return source.reduce_thinned(
-            partial(_held_out, solver.loss, solver.penalty.rest, source.shape, queries), join_each
+    def held_out(self, lams: Floats, fits: Sequence[Fits]) -> HeldOut:
+        return sample_held_out(
+            self.folds.tests, partial(_residuals, self._solver.loss, self._solver.penalty.rest), fits
         )
 
+    def residuals(self, lams: Floats, fits: Sequence[Fits]) -> tuple[Floats, Floats]:
+        return self.held_out(lams, fits)[1:3]
 
-def _held_out(
-    loss: Loss, rest: Floats | None, shape: Shape, queries: list[tuple[Fits, Selection]], block: Block
-) -> list[Floats]:
-    thinned, parts = shape.thinned(block), []
-    for fits, selection in queries:
-        rows = thinned[(weights := selection.weights(block, thinned)) > 0]
-        parts.append((block.Y[rows, 0], loss.mean(predictors(fits, rest, block, rows))[0].T, weights[weights > 0]))
-    return [np.concatenate(each) for each in zip(*parts, strict=True)]
+
+def row_deviances(loss: Loss, rest: Floats | None, fits: Fits, block: Block, rows: Indices) -> Floats:
+    """(rows, strengths, 1)."""
+    return loss.deviance(block.Y[rows, 0], predictors(fits, rest, block, rows)).T[..., None]
+
+
+def _residuals(loss: Loss, rest: Floats | None, fits: Fits, block: Block, rows: Indices) -> Floats:
+    return np.asarray(block.Y[rows] - loss.mean(predictors(fits, rest, block, rows))[0].T)

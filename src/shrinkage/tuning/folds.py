@@ -15,7 +15,7 @@ from shrinkage.designs.rowset import RowSet, rowsets_of, shifted
 from shrinkage.designs.source import Source, join_each
 from shrinkage.display.sheet import counted
 from shrinkage.runtime.compiler import kernel
-from shrinkage.tuning.stratified import stratified
+from shrinkage.tuning.stratified import Stratified, stratified
 
 DEFAULT_FOLDS = 10
 # Folds that overlap cut the rows into ever more cells. Past this many, the next folds get a design of their own.
@@ -36,6 +36,11 @@ class Folds:
     def rowsets(self) -> list[RowSet]:
         """What gets fitted."""
         return [self.whole, *self.trains]
+
+    @property
+    def are_dealt(self) -> bool:
+        """Whether single rows were dealt into them, as by default without groups."""
+        return isinstance(self.whole.design.partition, Dealt | Stratified)
 
     def adapted(self, *, intercept: bool, shift: Floats | None) -> "Folds":
         """For a model with or without an intercept, and with X·shift taken from the targets."""

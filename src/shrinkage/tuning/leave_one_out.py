@@ -21,6 +21,7 @@ from shrinkage.designs.block import CHUNK, Block, chunks
 from shrinkage.designs.design import triangle
 from shrinkage.designs.rowset import Selection
 from shrinkage.designs.source import Shape, add, join_each
+from shrinkage.inference.conformal import HeldOut
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.runtime.compiler import kernel
 from shrinkage.runtime.threads import checkpoint, parallel_map
@@ -29,7 +30,7 @@ from shrinkage.solvers.fits import Fits, PathFits
 from shrinkage.solvers.ridge.refinement import WELL_CONDITIONED
 from shrinkage.solvers.routing import spectral_solver
 from shrinkage.solvers.spectrum import TRUSTED_CONDITION, Spectrum
-from shrinkage.tuning.scorers import Scores, scores_from_moments
+from shrinkage.tuning.scorers import Scores, sample_targets, scores_from_moments
 
 # A slack below this has lost too many digits to subtraction.
 TIGHT = 1e-6
@@ -137,11 +138,13 @@ class LeaveOneOutScorer:
         nothing = spectral_solver(rowset, Penalty(0.0, True, np.full(len(rowset.norms), np.inf)))
         return LeaveOneOutScorer(nothing).scores(np.ones(1), []).error[0, :-1]
 
-    def residuals(self, lams: Floats, fits: Sequence[Fits]) -> tuple[Floats, Floats]:
-        """Held-out residuals (rows, targets) and weights of a bounded sample of rows, at each target's strength."""
+    def settled(self, scores: Scores, stretches: Sequence[Sequence[PathFits]]) -> Scores:
+        return scores
+
+    def held_out(self, lams: Floats, fits: Sequence[Fits]) -> HeldOut:
         source, job = self._rowset.source, next(job for job in self._jobs if job.least_lam <= lams.min())
-        values, weights = source.reduce_thinned(partial(_residuals, job, source.shape, lams), join_each)
-        return values, weights
+        residuals, weights = source.reduce_thinned(partial(_residuals, job, source.shape, lams), join_each)
+        return HeldOut(sample_targets([self._rowset]), residuals, weights)
 
     def _with_tight_rows(self, job: _Job) -> _Job:
         def merge(first: list[Any], second: list[Any]) -> list[Any]:

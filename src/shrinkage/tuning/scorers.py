@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from shrinkage.arrays import Floats
+from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import Block
-from shrinkage.designs.rowset import Selection
+from shrinkage.designs.rowset import RowSet, Selection
 from shrinkage.designs.source import Shape, join_each
+from shrinkage.inference.conformal import HeldOut
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.fits import Fits, PathFits
 from shrinkage.tuning.errors import mean_squared_errors
 from shrinkage.tuning.folds import Folds
+from shrinkage.tuning.standard_errors import Losses, along_path
 
 
 class Scores(NamedTuple):
@@ -47,8 +49,11 @@ class Scorer(Protocol):
     def baseline(self) -> Floats:
         """Each target's error when the training rows' mean is predicted."""
 
-    def residuals(self, lams: Floats, fits: Sequence[Fits]) -> tuple[Floats, Floats]:
-        """Held-out residuals (rows, targets) and weights of a bounded sample of rows, at each target's strength."""
+    def settled(self, scores: Scores, stretches: Sequence[Sequence[PathFits]]) -> Scores:
+        """The scores of a whole path, with standard errors that do not depend on the order of the rows."""
+
+    def held_out(self, lams: Floats, fits: Sequence[Fits]) -> HeldOut:
+        """A bounded sample of rows, with their residuals at each target's strength."""
 
 
 class FoldScorer:
@@ -66,19 +71,49 @@ class FoldScorer:
         means, squares = np.array([test.mean[d:] for test in tests]), np.array([test.squares[d:] for test in tests])
         return np.asarray((squares.sum(axis=0) + self._weights @ (means - predicted) ** 2) / self._weights.sum())
 
-    def residuals(self, lams: Floats, fits: Sequence[Fits]) -> tuple[Floats, Floats]:
-        source = self.folds.whole.source
-        queries = [(each, test.selection) for each, test in zip(fits, self.folds.tests, strict=True)]
-        values, weights = source.reduce_thinned(partial(_held_out, source.shape, queries), join_each)
-        return values, weights
+    def settled(self, scores: Scores, stretches: Sequence[Sequence[PathFits]]) -> Scores:
+        return Scores(scores.error, along_path(self.folds, _squared_errors, stretches, *scores))
+
+    def held_out(self, lams: Floats, fits: Sequence[Fits]) -> HeldOut:
+        return sample_held_out(self.folds.tests, _residuals, fits, fits[0].values.size)
 
 
-def _held_out(shape: Shape, queries: list[tuple[Fits, Selection]], block: Block) -> list[Floats]:
+def _residuals(fits: Fits, block: Block, rows: Indices) -> Floats:
+    return fits.residuals(block, rows)[:, 0]
+
+
+def _squared_errors(fits: PathFits, block: Block, rows: Indices) -> Floats:
+    squares = np.empty((len(rows), *fits.gaps.shape))
+    for place, piece in fits.pieces():
+        squares[:, *place] = piece.residuals(block, rows, place[1]) ** 2
+    return squares
+
+
+def sample_held_out(tests: Sequence[RowSet], residuals: Losses, fits: Sequence[Any], work: float = 0) -> HeldOut:
+    """A bounded sample of the rows of `tests`, with the `residuals` of each one's entry of `fits`."""
+    source, queries = tests[0].source, [(each, test.selection) for each, test in zip(fits, tests, strict=True)]
+    rows = HeldOut(*source.reduce_thinned(partial(_held_out, residuals, source.shape, queries, work), join_each))
+    return rows if tests[0].original is None else rows._replace(y=sample_targets(tests))
+
+
+def sample_targets(tests: Sequence[RowSet]) -> Floats:
+    """Of the same rows, before X·shrink_toward was taken from them."""
+    return sample_held_out([test.unshifted for test in tests], _targets, [None] * len(tests)).y
+
+
+def _targets(_: Any, block: Block, rows: Indices) -> Floats:
+    return block.Y[rows]
+
+
+def _held_out(
+    residuals: Losses, shape: Shape, queries: list[tuple[Any, Selection]], work: float, block: Block
+) -> list[Floats]:
     thinned = shape.thinned(block)
 
-    def of_fold(query: tuple[Fits, Selection]) -> tuple[Floats, Floats]:
+    def of_fold(query: tuple[Any, Selection]) -> list[Floats]:
         weights = query[1].weights(block, thinned)
-        return query[0].residuals(block, thinned[weights > 0])[:, 0], weights[weights > 0]
+        rows = thinned[weights > 0]
+        keys = [] if block.keys is None else [block.keys[rows]]
+        return [block.Y[rows], residuals(query[0], block, rows), weights[weights > 0], *keys]
 
-    parts = parallel_map(of_fold, queries, len(thinned) * queries[0][0].values.size)
-    return [np.concatenate(each) for each in zip(*parts, strict=True)]
+    return [np.concatenate(each) for each in zip(*parallel_map(of_fold, queries, len(thinned) * work), strict=True)]

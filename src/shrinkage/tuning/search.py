@@ -1,7 +1,7 @@
 """The search for a strength: score a grid, extend it while the error could still fall, and apply the rule."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -52,6 +52,11 @@ class Search:
 
     def clearly_beats(self, other: "Search") -> bool:
         return self.least_error() < (1 - CLEARLY) * other.least_error()
+
+    def settled(self, scorer: Scorer) -> "Search":
+        """With the standard errors that are reported, and that the one-standard-error rule uses."""
+        stretches = [[fits.relaxed(self.blend) for fits in piece[1:]] for piece in self.pieces]
+        return replace(self, scores=scorer.settled(self.scores, stretches))
 
     def fits(self, rowset: int, indices: Indices) -> Fits:
         """One row set's fit at one strength for each target."""
