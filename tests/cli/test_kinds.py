@@ -76,6 +76,20 @@ def test_labels_stay_text(both):
     assert list(out["prediction"].unique()) == ["'=1+1", "a, b", "bell\x07"]
 
 
+@pytest.mark.parametrize(
+    ("flags", "loss"), [("--model lasso --stability", "logistic"), ("--model ridge --df 1", "squared")]
+)
+def test_flags_of_least_squares_on_two_values(both, flags, loss):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(80, 3)), columns=["a", "b", "c"])
+    found, out, _ = both(
+        frame.assign(y=(frame["a"] > rng.normal(size=80) / 2) + 0), f"--target y {flags}", "--interval 0.9"
+    )
+    assert found["loss"] == loss
+    assert "--stability" not in flags or "a" in found["stability"]["stable"]
+    assert (out["lower"] <= out["upper"]).all()
+
+
 def test_a_classifier_saved_from_python(shell):
     frame = pd.read_csv("numbers.csv")
     model = sh.LogisticRegression(lam=0.1).fit(frame, np.where(frame.iloc[:, 0] > frame.iloc[:, 0].mean(), "hi", "lo"))
@@ -91,12 +105,12 @@ def test_a_classifier_saved_from_python(shell):
         ("--model ols --exposure x", "--exposure goes with"),
         ("--model logistic --loss huber", "fits classes"),
         ("--model logistic --log-target", "takes the log of numbers"),
-        ("--model ridge --df 1", "--df cannot"),
+        ("--model ridge --df 1 --loss logistic", "--df cannot"),
         ("--power 1.2", "give --loss tweedie"),
         ("--loss tweedie --power 3", "from 1"),
         ("--loss hinge", "unknown"),
         ("--loss huber --exposure x", "needs the loss poisson"),
-        ("--stability", "give --loss squared"),
+        ("--stability --loss poisson", "does not go with"),
     ],
 )
 def test_refusals(shell, flags, message):

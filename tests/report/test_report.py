@@ -113,7 +113,7 @@ def test_memorized_noise_is_not_called_skill(tmp_path):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 201))).add_prefix("c")
     model = sh.TableModel(sh.Ridge(lam=1e-9)).fit(frame, "c0")
     assert model.model_.training_error_ < 1e-9
-    assert evidence.held_out_evidence(model, read_table(frame)).rmse > 0.8
+    assert evidence.held_out_evidence(model, read_table(frame)).scores.rmse > 0.8
     assert "no better than its average" in report(model, frame, tmp_path / "r.html")
 
 

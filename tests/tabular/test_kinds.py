@@ -90,8 +90,8 @@ def test_default_gives_the_probability_of_yes():
     assert model.cv_rmse_**2 == pytest.approx(metrics.brier_score_loss(actual, predicted))
     for words in "the positive class is 'Yes'", "odds ratio", "base rate", "AUC", "accuracy":
         assert words in model.summary()
-    with pytest.raises(ValueError, match="no intervals"):
-        model.predict_interval(X)
+    chances = model.predict(X)
+    np.testing.assert_array_equal(model.predict_interval(X, 0.9), np.column_stack([chances >= 0.9, chances > 0.1]))
 
 
 def test_exposure(tmp_path):
@@ -103,6 +103,7 @@ def test_exposure(tmp_path):
     np.testing.assert_allclose(model.predict(frame), plain.predict(X, offset=offset), rtol=1e-6)
     assert metrics.mean_poisson_deviance(*held_out(model, frame)) == pytest.approx(model.cv_error_)
     assert model.score(frame, "claims") == pytest.approx(metrics.r2_score(frame["claims"], model.predict(frame)))
+    np.testing.assert_allclose(model.predict_interval(frame), plain.predict_interval(X, offset=offset), rtol=1e-4)
     assert "rate ratio" in model.summary()
     with pytest.raises(ValueError, match="no column 'years', the exposure"):
         model.predict(X)

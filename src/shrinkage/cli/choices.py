@@ -106,6 +106,12 @@ def loss_settings(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
     if name != "auto" and name not in L1_RATIOS and loss not in (None, "squared"):
         flag = "--exposure" if given["loss"] is None else f"--loss {loss}"
         raise ValueError(f"{name} fits squared error only; {flag} goes with --model auto, ridge, lasso or elastic-net.")
+    if given["df"] is not None:
+        if loss not in (None, "squared"):
+            raise ValueError(f"--df cannot set the strength under the {loss} loss; give --lam or --budget.")
+        loss = "squared"
+    if given["stability"] and loss not in (None, "squared"):
+        raise ValueError(f"--stability refits least squares to half-samples, so it does not go with the {loss} loss.")
     return {"loss": loss} | ({} if power is None else {"power": power})
 
 
@@ -134,9 +140,8 @@ def table_settings(
     if name == "auto":
         return {"compare_options": made or None, **losses}
     if losses["loss"] == "logistic":
-        if "df" in made:
-            raise ValueError("--df cannot set the strength for classes; give --lam or --budget, or --loss squared.")
-        model = shrinkage.LogisticRegression(**{"l1_ratio": L1_RATIOS[name]} | made)
+        made.setdefault("l1_ratio", L1_RATIOS[name])
+        model = shrinkage.LogisticRegression(**made)
     else:
         model = getattr(shrinkage, MODELS[name].estimator)(
             **made, **losses if losses["loss"] and name in L1_RATIOS else {}

@@ -124,6 +124,8 @@ def _fit(name: str, parsed: Mapping[str, Any], losses: Mapping[str, Any], given:
         read_options=reading,
     )
     rows = model.read(table, given["target"], given["weights"], given["groups"], given["time"], given["exposure"])
+    if given["stability"] and rows.special.classes is not None and not rows.special.classes.averaged:
+        raise ValueError("--stability needs a target of numbers, or of yes and no.")
     if rows.special.classes is not None and name in choices.L1_RATIOS:
         losses = {"loss": "logistic"}
     model.set_params(**choices.table_settings(name, parsed, table.columns, free, losses))  # now that the kind is known

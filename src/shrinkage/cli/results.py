@@ -11,6 +11,7 @@ from shrinkage.cli.choices import SELECTING, name_of
 from shrinkage.display.sheet import counted, number, printable
 from shrinkage.ensembles.stability import Stability, stability_of_source
 from shrinkage.losses.measures import measure_of
+from shrinkage.models.lasso import ElasticNet, Lasso
 from shrinkage.tables import ROLES, Encoding, Table
 from shrinkage.tables.rows import Rows
 from shrinkage.tabular.means import pooled
@@ -66,7 +67,15 @@ def stability(model: TableModel, rows: Rows) -> Stability:
     selector = model.model_
     if model.comparison_ is not None and name_of(selector) not in SELECTING:
         selector = model.comparison_["lasso"].model
-    return stability_of_source(selector, rows.source(model.encoding_), random_state=model.random_state)
+    source = rows.source(model.encoding_)
+    if model.target_classes_ is not None:  # Half-samples share their summaries only under squared error.
+        given = (model.model_ if model.comparison_ is None else model.comparison_["lasso"].model).get_params()
+        selector = Lasso() if given["l1_ratio"] == 1 else ElasticNet(l1_ratio=given["l1_ratio"])
+        selector.set_params(
+            **{name: given[name] for name in ("fit_intercept", "standardize", "penalty_weights", "rule")}
+        )
+        source = source.map(lambda block: block, replace(source.shape, classes=None))
+    return stability_of_source(selector, source, random_state=model.random_state)
 
 
 @dataclass(frozen=True)
@@ -87,7 +96,10 @@ class Outcome:
             facts += [] if scores.auc is None else [("test AUC", f"{scores.auc:.3f}")]
             facts += [] if scores.accuracy is None else [("test accuracy", f"{scores.accuracy:.1%}")]
             sheet = replace(sheet, facts=[*sheet.facts, *facts])
-        return "\n\n".join(repr(each) for each in (self.model.comparison_, sheet, self.stability) if each is not None)
+        parts = [repr(each) for each in (self.model.comparison_, sheet, self.stability) if each is not None]
+        if self.stability is not None and self.model.target_classes_ is not None:
+            parts.append("The half-samples were fitted by squared error, with the classes as 0 and 1.")
+        return "\n\n".join(parts)
 
     def as_json(self) -> dict[str, Any]:
         model, inner, classes = self.model, self.model.model_, self.model.target_classes_

@@ -144,7 +144,7 @@ def is_short(band: Band) -> bool:
 
 
 def _coverage_cautions(held: Evidence, scale: Scale) -> list[str]:
-    if held.half_widths is None or not (short := list(filter(is_short, held.bands))):
+    if held.bounds is None or not (short := list(filter(is_short, held.bands))):
         return []
     band = min(short, key=lambda each: each.covered)
     return [

@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -11,6 +12,7 @@ import scipy.sparse as sp
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.source import THINNED_ROWS, spread_evenly
 from shrinkage.ensembles.estimators import Ensemble
+from shrinkage.inference.conformal import ConformalIntervals
 from shrinkage.models.classifier import all_probabilities
 from shrinkage.tables import Table
 from shrinkage.tabular.means import pooled
@@ -40,7 +42,8 @@ class Band:
     high: float
     rows: int
     covered: float
-    half_width: float
+    below: float  # how far the average interval reaches from its prediction
+    above: float
 
     @property
     def departure(self) -> float:
@@ -55,7 +58,7 @@ class Evidence:
     actual: Floats
     predicted: Floats
     weights: Floats
-    half_widths: Floats | None  # of the model's intervals, where it has any
+    bounds: Floats | None  # (rows, 2): the model's intervals, where it has any
     influence: Floats | None  # the standard deviation of each used column's part in the predictions
     worst: list[Miss]
     scores: Scores  # of all rows read
@@ -80,10 +83,11 @@ class Evidence:
         return self._band(np.arange(len(self.actual)))
 
     def _band(self, rows: Indices) -> Band:
-        assert self.half_widths is not None
-        predicted, half, weights = self.predicted[rows], self.half_widths[rows], self.weights[rows]
-        covered = np.average(np.abs(self.actual[rows] - predicted) <= half, weights=weights)
-        return Band(predicted.min(), predicted.max(), len(rows), covered, np.average(half, weights=weights))
+        assert self.bounds is not None
+        actual, predicted, (lower, upper) = self.actual[rows], self.predicted[rows], self.bounds[rows].T
+        each = (lower <= actual) & (actual <= upper), lower - predicted, upper - predicted
+        covered, below, above = np.average(each, axis=1, weights=self.weights[rows])
+        return Band(predicted.min(), predicted.max(), len(rows), covered, below, above)
 
 
 def held_out_evidence(model: TableModel, table: Table) -> Evidence | None:
@@ -113,12 +117,13 @@ def _gather(model: TableModel, parts: Iterable[HeldOut], rows: int, columns: int
         if chosen.any():
             X = model.encoding_.transform(part.rows.filter(chosen))
             influence.add(X, part.weights[chosen])
-            kept.append([*(a[chosen] for a in (part.actual, part.predicted, part.weights)), _half(model, X)])
+            rows_kept = [a[chosen] for a in (part.actual, part.predicted, part.weights)]
+            kept.append([*rows_kept, _bounds(model.model_, X, part.predicted[chosen])])
     if not kept:
         return None
-    actual, predicted, weights, half = map(np.concatenate, zip(*kept, strict=True))
-    widths = None if np.isnan(half).any() else half
-    return Evidence(actual, predicted, weights, widths, influence.deviations(), worst, sums[0], read, complete)
+    actual, predicted, weights, bounds = map(np.concatenate, zip(*kept, strict=True))
+    known = None if np.isnan(bounds).any() else bounds
+    return Evidence(actual, predicted, weights, known, influence.deviations(), worst, sums[0], read, complete)
 
 
 def _worst(model: TableModel, part: HeldOut) -> list[Miss]:
@@ -134,13 +139,16 @@ def _worst(model: TableModel, part: HeldOut) -> list[Miss]:
     return [miss(i) for i in np.argsort(-errors * counted, kind="stable")[:WORST_ROWS] if counted[i]]
 
 
-def _half(model: TableModel, X: Matrix) -> Floats:
-    """Only the width is the final model's. It is laid around a prediction that did not see the row."""
+def _bounds(model: Any, X: Matrix, predicted: Floats) -> Floats:
+    """The final model's intervals, laid around predictions that did not see their rows."""
     try:
-        bounds = model.model_.predict_interval(X, LEVEL)
-    except (AttributeError, ValueError):  # a regressor without intervals, or too few rows for this level
-        return np.full(X.shape[0], np.nan)
-    return np.asarray((bounds[:, 1] - bounds[:, 0]) / 2)
+        grouped = getattr(model, "grouped_spread_", None)
+        spread = grouped if grouped is not None and grouped.supports(LEVEL) else model.spread_
+        if isinstance(spread, ConformalIntervals):  # These follow from the prediction alone.
+            return spread.bounds(predicted[:, None], LEVEL)[:, 0]
+        return np.asarray(model.predict_interval(X, LEVEL) + (predicted - model.predict(X))[:, None])
+    except (AttributeError, ValueError):  # a model without intervals, or too few rows for this level
+        return np.full((X.shape[0], 2), np.nan)
 
 
 class _Influence:

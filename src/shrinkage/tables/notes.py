@@ -27,7 +27,7 @@ def notes_on(
         *_on_guesses(guessed),
         *_on_blanks(found, encoding, table),
         *_on_years(encoding, table),
-        *_on_levels(encoding, special.classes and special.classes.levels),
+        *_on_levels(encoding, special.classes.levels if special.classes else None),
     )
 
 

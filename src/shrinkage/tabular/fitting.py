@@ -6,16 +6,19 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from shrinkage.arrays import Floats, Matrix
+from shrinkage.designs.rowset import RowSet
+from shrinkage.designs.source import Memory
 from shrinkage.display.sheet import counted
 from shrinkage.ensembles.comparison import Comparison
-from shrinkage.ensembles.estimators import Ensemble
 from shrinkage.ensembles.foreign import Foreign
 from shrinkage.ensembles.members import block_of
 from shrinkage.losses.base import Loss
 from shrinkage.losses.names import loss_for_classes
 from shrinkage.losses.squared import SQUARED
+from shrinkage.models.base import Model
 from shrinkage.models.ridge import Ridge
 from shrinkage.tables import Encoding
 from shrinkage.tabular.means import FoldFit, as_taken_by, fold_scores, linear_means, model_means, pooled
@@ -68,9 +71,9 @@ def fit_own(model: Any, folds: Folds, encoding: Encoding) -> Fitted:
 def fit_foreign(model: Any, folds: Folds, encoding: Encoding, *, scored: bool) -> Fitted:
     """Any other model, on rows in memory. Scoring it takes one more fit for each fold."""
     folds, model, source = folds.usable(), by_encoded_names(model, encoding), folds.whole.source
-    if isinstance(model, Ensemble):
+    if isinstance(model, Model):
         model.fit_folds(folds)
-    fitted = Fitted(model if isinstance(model, Ensemble) else _foreign(model, folds).fit(model).model, encoding)
+    fitted = Fitted(model if isinstance(model, Model) else _foreign(model, folds).fit(model).model, encoding)
     if not scored:
         return fitted
     folds = scorable(folds, loss := loss_of(fitted.model, source.shape.classes))
@@ -93,8 +96,18 @@ def at_same_strength(fresh: Any, fitted: Any) -> Any:
 
 
 def _foreign_fits(model: Any, folds: Folds, encoding: Encoding) -> Iterator[FoldFit]:
-    for test, fitted in zip(folds.tests, _foreign(model, folds)._fold_fits(model), strict=True):
+    own = isinstance(model, Model)  # These take their rows as a source, which carries the exposure.
+    fits = map(partial(_fit_to, model), folds.trains) if own else _foreign(model, folds)._fold_fits(model)
+    for test, fitted in zip(folds.tests, fits, strict=True):
         yield FoldFit(test.selection, encoding, partial(model_means, fitted))
+
+
+def _fit_to(model: Model, train: RowSet) -> Any:
+    block = block_of(train.source)
+    rows = np.flatnonzero(weights := train.selection.weights(block))
+    part = block.subset(rows).with_response(block.Y[rows], weights[rows])
+    part.positions = np.arange(len(rows))
+    return clone(model).fit_source(Memory(part, replace(train.source.shape, rows=len(rows))))
 
 
 def _foreign(model: Any, folds: Folds) -> Foreign:

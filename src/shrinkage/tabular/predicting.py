@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
+from shrinkage import scalars
 from shrinkage.arrays import Floats, Matrix
 from shrinkage.designs.block import CHUNK
 from shrinkage.designs.cluster import is_dask
-from shrinkage.losses.base import Loss
+from shrinkage.losses.base import LARGEST_EXPONENT, Loss
 from shrinkage.models.classifier import all_probabilities
-from shrinkage.tables import Batch, Encoding, ReadOptions, Table, read_table
+from shrinkage.tables import Batch, Encoding, Header, ReadOptions, Table, read_table
 from shrinkage.tables.encoding.classes import Classes
 from shrinkage.tables.reading.dask_table import DaskTable
 from shrinkage.tabular.fitting import loss_of
@@ -78,10 +79,9 @@ class TablePredictor:
     @property
     def baseline_(self) -> Any:
         """Where `explain` starts from: the average training row's prediction, on the scale of the link."""
-        if hasattr(self.model_, "baseline_"):
-            start = self.model_.baseline_
-        else:
-            start = self._ability("coef_") @ self._ability("x_mean_") + self.model_.intercept_
+        start = self._ability("intercept_")
+        if hasattr(self.model_, "coef_"):  # Any other model's parts are centred already.
+            start = start + self.model_.coef_ @ self._ability("x_mean_")
         return np.asarray(start) if self._per_class else float(np.ravel(start)[0])
 
     @property
@@ -139,19 +139,25 @@ class TablePredictor:
             return table.each_batch(function, trailing, dtype)
         return np.concatenate([np.empty((0, *trailing), dtype), *(function(batch) for batch in table if len(batch))])
 
-    def _means(self, batch: Batch) -> Floats:
-        """(rows, outputs)."""
-        if self.exposure_ is not None and batch.header.find(self.exposure_) is None:
-            raise ValueError(
-                f"{batch.header.origin} has no column {self.exposure_!r}, the exposure that each prediction is "
-                "multiplied by; add it, with 1 in each row for rates."
-            )
-        means = model_means(self.model_, self.encoding_.transform(batch))
+    def _exposures(self, batch: Batch) -> Floats | None:
         if self.exposure_ is None:
-            return means
+            return None
+        self._require_exposure(batch.header)
         exposures = batch.numbers(self.exposure_)
         batch.require(self.exposure_, exposures >= 0, "is not an exposure, which must be a number of at least 0")
-        return means * exposures[:, None]
+        return exposures
+
+    def _require_exposure(self, header: Header) -> None:
+        if self.exposure_ is not None and header.find(self.exposure_) is None:
+            raise ValueError(
+                f"{header.origin} has no column {self.exposure_!r}, the exposure that each prediction is "
+                "multiplied by; add it, with 1 in each row for rates."
+            )
+
+    def _means(self, batch: Batch) -> Floats:
+        """(rows, outputs)."""
+        exposures, means = self._exposures(batch), model_means(self.model_, self.encoding_.transform(batch))
+        return means if exposures is None else means * exposures[:, None]
 
     def _predict(self, batch: Batch) -> Any:
         return self._from_means(self._means(batch))
@@ -166,10 +172,17 @@ class TablePredictor:
         return all_probabilities(self._means(batch))
 
     def _interval(self, level: float, batch: Batch) -> Floats:
-        if self.loss_.link != "identity":
-            instead = "the probabilities say how sure it is" if self.target_classes_ else "it predicts the mean alone"
-            raise ValueError(f"A fit with the {self.loss_.name} loss has no intervals: {instead}.")
-        return self._in_units(self._ability("predict_interval")(self.encoding_.transform(batch), level))
+        if (classes := self.target_classes_) is not None:
+            if not classes.averaged:
+                raise ValueError("A label has no interval; the probabilities say how sure each prediction is.")
+            # An end moves to the other value where that alone has the probability asked for.
+            level, probabilities = scalars.probability("level", level), self._probabilities(batch)
+            sure = (probabilities >= level) & (probabilities > probabilities[:, ::-1])
+            return np.where(sure[:, ::-1], classes.values[::-1], classes.values)
+        exposures = self._exposures(batch)
+        with np.errstate(divide="ignore"):
+            offset = {} if exposures is None else {"offset": np.log(exposures).clip(min=-LARGEST_EXPONENT)}
+        return self._in_units(self._ability("predict_interval")(self.encoding_.transform(batch), level, **offset))
 
     def _explain(self, batch: Batch) -> Floats:
         return self._parts(self.encoding_.transform(batch))

@@ -17,11 +17,10 @@ def summary_of(table: Any, most: int | None) -> Sheet:
     facts = dict(sheet.facts)
     if table.cv_error_ is not None and table.baseline_error_ is not None and measure.name in facts:
         simplest = measure.baseline + " rate" * (table.exposure_ is not None)
-        errors = table.model_.training_error_, table.cv_error_, table.baseline_error_
-        training, held, baseline = (number(measure.of(error)) for error in errors)
-        facts[measure.name] = (
-            f"training {training}, held-out {held} ({table.cv_method_}), {simplest} {baseline}"
-        )
+        held, baseline = (number(measure.of(error)) for error in (table.cv_error_, table.baseline_error_))
+        facts[measure.name] = f"held-out {held} ({table.cv_method_}), {simplest} {baseline}"
+        if hasattr(table.model_, "training_error_"):
+            facts[measure.name] = f"training {number(measure.of(table.model_.training_error_))}, {facts[measure.name]}"
     if table.cv_auc_ is not None:
         facts["AUC"] = f"held-out {table.cv_auc_:.3f}"
     if table.cv_accuracy_ is not None:
@@ -42,9 +41,15 @@ def _of_all_classes(sheets: list[Sheet], names: list[str]) -> Sheet:
     named = list(zip(names, sheets, strict=True))
     rows = []
     for name, sheet in named:
-        intercept, *others = sheet.rows  # Its exponential is no ratio of anything.
-        rows += [[f"{name}: {row[0]}", *row[1:]] for row in ([*intercept[:2], *[""] * len(intercept[2:])], *others)]
+        for column, *cells in sheet.rows:  # The exponential of an intercept is no ratio of anything.
+            shown = [cells[0], *[""] * len(cells[1:])] if column == "(intercept)" else cells
+            rows.append([f"{name}: {column}", *shown])
     notes = [f"{name}: {note}" for name, sheet in named for note in sheet.notes]
-    notes.append("Between two classes, a unit of a column multiplies the odds by the quotient of their odds ratios.")
+    if "odds ratio" in sheets[0].header:
+        notes.append(
+            "Between two classes, a unit of a column multiplies the odds by the quotient of their odds ratios."
+        )
     facts = [(name, text.partition(" (")[0] if name == "data" else text) for name, text in sheets[0].facts]
-    return replace(sheets[0], facts=facts, header=["class: column", *sheets[0].header[1:]], rows=rows, notes=notes)
+    return replace(
+        sheets[0], facts=facts, header=[f"class: {sheets[0].header[0]}", *sheets[0].header[1:]], rows=rows, notes=notes
+    )
