@@ -86,6 +86,7 @@ class SavedLinear(SavedArrayModel, kw_only=True):
     training_error_: Annotated[Array, magnitudes("S")] = optional()
     held_out_error_: Annotated[Array, magnitudes("S")] = optional()
     spread_: SavedQuantiles | SavedGaussian | None = optional("intervals")
+    grouped_spread_: SavedQuantiles = optional("grouped_intervals")
     cv_: SavedTuning = optional("tuning")
 
     @classmethod
@@ -325,7 +326,7 @@ class SavedTableModel(SavedModel, kw_only=True):
         place.at("exposure").require(model.exposure_ is None or model.loss_.link == "log", "needs a log link")
         self.require_together(place, "cv_error_", "baseline_error_")
         self.require_together(place, "cv_accuracy_", "baseline_accuracy_")
-        if self.cv_error_ is UNSET:  # Earlier files know squared error only.
+        if not hasattr(model, "cv_error_"):  # Earlier files know squared error only.
             model.cv_error_, model.baseline_error_ = (e and e * e for e in (model.cv_rmse_, model.baseline_rmse_))
         check_encoding(model.encoding_, model.model_, place.at("encoding"))
         if (table := model.comparison_) is not None:
