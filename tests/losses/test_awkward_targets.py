@@ -91,7 +91,16 @@ def test_a_wild_target(loss):
     assert_right(model, loss, rows, y, 1)
     if loss == "huber":
         y[7] = 1e3
-        assert_allclose(model.predict(rows), model_for(loss, cv=3).fit(rows, y).predict(rows), atol=0.05)
+        assert_allclose(model.predict(rows), model_for(loss, lam=model.lam_).fit(rows, y).predict(rows), atol=1e-4)
+        tuned = model_for(loss, cv=3).fit(rows, y).predict(rows)
+        y[7] = 999_999
+        assert_allclose(model_for(loss, cv=3).fit(rows, y).predict(rows), tuned, atol=0.02)
+
+
+def test_a_penalty_matrix_moves_a_constant_column():
+    rows, y = np.column_stack([X[:, 0], np.ones(80), X[:, 1]]), X[:, 0] + NOISE > 0
+    coef = sh.LogisticRegression(penalty_matrix=np.diff(np.eye(3), axis=0), cv=3).fit(rows, y).coef_[0]
+    assert coef[1] == pytest.approx((coef[0] + coef[2]) / 2)
 
 
 @both_penalties

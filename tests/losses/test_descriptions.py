@@ -19,7 +19,7 @@ WORDS = {
 @pytest.mark.parametrize("loss", WORDS)
 def test_descriptions(loss):
     (X, y), (deviance, *words) = sample(loss, 60, 4), WORDS[loss]
-    model = model_for(loss, lam=[0.1, 0.03, 0.01], cv=3).fit(X, y)
+    model = model_for(loss, lam=[0.3, 0.1, 0.01], cv=3).fit(X, y)
     assert model.cv_.plot(Figure().subplots()).get_ylabel() == f"held-out {deviance}"
     for against in "lam", "budget", "df":
         assert model.path_.plot(Figure().subplots(), against=against, chosen=model.lam_, target=-1).lines

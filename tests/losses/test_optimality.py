@@ -61,6 +61,9 @@ def test_every_storage(loss):
     X, y, weights, offset = problem(loss)
     X, names = X.astype(np.float32), list("abcdef")
     fits = dict(STORAGES)
+    if loss == "huber":  # `fit` takes an offset from the target, where a source's maker must.
+        for name in "blocks", "sparse blocks":
+            fits[name] = lambda model, X, y, weights, offset, name=name: STORAGES[name](model, X, y - offset, weights)
     for kind in np.asarray, lambda X: pd.DataFrame(X, columns=names), lambda X: pl.DataFrame(X, names):
         fits[kind] = lambda model, X, y, weights, offset, kind=kind: model.fit(kind(X), y, weights, offset=offset)
     fits["Dask"] = lambda model, *data, offset: model.fit(
@@ -116,6 +119,7 @@ def test_unpenalized_fits_equal_statsmodels(loss):
         assert model.threshold_ == pytest.approx(1.345 * theirs.scale, rel=1e-5)
     else:
         family = sm.families.Binomial() if loss in CLASSES else sm.families.Tweedie(var_power=POWERS[loss])
+        family = sm.families.Poisson() if loss == "poisson" else family
         theirs = sm.GLM(y, A, family, offset=offset).fit(tol=1e-14, tol_criterion="params")
         assert model.training_error_ == pytest.approx(theirs.deviance / len(y), rel=1e-9)
         means = model.predict_proba(X, offset=offset)[:, 1] if loss in CLASSES else model.predict(X, offset=offset)

@@ -19,7 +19,9 @@ def test_held_out_deviances_equal_refits(loss, ratio, splitter):
     (X, y), rng = sample(loss, 90, 5), np.random.default_rng(0)
     weights, offset = rng.uniform(0.2, 2, 90), offsets(loss, 90, rng)
     shared = {} if loss == "multinomial" else {"shrink_toward": 0.05}
-    model = model_for(loss, ratio, lam=LAMS, cv=splitter, rule="1se", **shared).fit(X, y, weights, offset=offset)
+    model = model_for(loss, ratio, lam=LAMS, cv=splitter, rule="1se", tol=1e-10, **shared).fit(
+        X, y, weights, offset=offset
+    )
     shared |= {"threshold": model.threshold_} if loss == "huber" else {}
 
     def deviance(lam, train, test):
@@ -31,8 +33,8 @@ def test_held_out_deviances_equal_refits(loss, ratio, splitter):
     shares = [weights[test].sum() for _, test in splitter.split(X)]
     mean = np.average(errors, axis=0, weights=shares)
     spread = np.sqrt(np.average((errors - mean) ** 2, axis=0, weights=shares) / (len(errors) - 1))
-    assert_allclose([*model.cv_.error, model.cv_.baseline_error], mean, rtol=2e-5)
-    assert_allclose(model.cv_.standard_error, spread[:-1], atol=2e-5 * mean.max())
+    assert_allclose([*model.cv_.error, model.cv_.baseline_error], mean, rtol=1e-6)
+    assert_allclose(model.cv_.standard_error, spread[:-1], atol=1e-6 * mean.max())
     best = mean[:-1].argmin()
     assert model.lam_ == LAMS[np.argmax(mean <= mean[best] + spread[best])]
 

@@ -13,6 +13,7 @@ from truth import Objective
 import shrinkage as sh
 from shrinkage.solvers import routing
 from shrinkage.solvers.l1 import working_set
+from shrinkage.solvers.newton import gram_step
 from shrinkage.solvers.plan import Method
 from shrinkage.solvers.subsets import greedy
 
@@ -78,7 +79,8 @@ def test_newton_routes_agree_on_every_fold(route, loss, monkeypatch):
     (X, y), (changes, problems) = sample(loss, 90, 12), NEWTON_ROUTES[route]
     model = model_for(loss, problems.get("ratios", [1])[-1], lam=[0.2, 0.1, 0.05, 0.02], cv=3)
     expected = model.fit(X, y).cv_.error
-    force(monkeypatch, **changes, shared_hessian=route == "all columns")
+    monkeypatch.setattr(gram_step, "FEWEST_SHARED", 0)
+    force(monkeypatch, **changes, shared_up_to=np.inf)
     np.testing.assert_allclose(model.fit(sp.csr_array(X), y).cv_.error, expected, rtol=1e-4)
 
 

@@ -49,6 +49,16 @@ class Loss(ABC):
     def outputs(self) -> int:
         return 1
 
+    @property
+    def unit(self) -> float:
+        """A typical change in η."""
+        return 1.0
+
+    @property
+    def largest_gradient(self) -> float:
+        """Where η has the target's units: the bound on a row's gradient."""
+        return np.inf
+
     @abstractmethod
     def evaluate(self, y: Floats, eta: Floats) -> Evaluation: ...
 

@@ -21,6 +21,14 @@ class Huber(Squared):
     def name(self) -> str:
         return "huber"
 
+    @property
+    def unit(self) -> float:
+        return self.threshold
+
+    @property
+    def largest_gradient(self) -> float:
+        return self.threshold
+
     def evaluate(self, y: Floats, eta: Floats) -> Evaluation:
         error = y - eta
         residual = np.clip(error, -self.threshold, self.threshold)

@@ -117,7 +117,8 @@ class Model(Hints):
         if not several or self.__sklearn_tags__().target_tags.multi_output:
             return source, several
         if source.shape.targets > 1:
-            raise ValueError(f"{type(self).__name__} fits one target, but y has {source.shape.targets} columns.")
+            fitter = f"The {self.loss} loss" if hasattr(self, "loss") else type(self).__name__
+            raise ValueError(f"{fitter} fits one target, but y has {source.shape.targets} columns.")
         message = "A column-vector y was passed when a 1d array was expected; it is taken as one target."
         warnings.warn(message, DataConversionWarning, stacklevel=3)
         return source, False
@@ -222,7 +223,10 @@ class LinearModel(Model):
         return apply_to_rows(self, X, bounds, (*self.target_shape_, 2))
 
     def explain(self, X: Any) -> Any:
-        """Each column's part in each prediction's distance from the prediction for the average training row."""
+        """Each column's part in each prediction's distance from the prediction for the average training row.
+
+        Under a log or logit link, the parts add up on the scale of the linear predictor: log mean, or log-odds.
+        """
         self._require_fitted()
 
         def contributions(rows: Matrix) -> Floats:
@@ -233,7 +237,7 @@ class LinearModel(Model):
         return apply_to_rows(self, X, contributions, self.coef_.shape)
 
     def sensitivity(self, norm: Any = 2) -> Any:
-        """The most that a prediction can move for a unit of input error, measured in the p-norm `norm`.
+        """The most that a linear predictor can move for a unit of input error, measured in the p-norm `norm`.
 
         Euclidean error (2) gives ‖w‖₂. Error of up to one unit in every column at once (`inf`) gives ‖w‖₁.
         """

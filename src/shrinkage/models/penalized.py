@@ -187,6 +187,8 @@ class PenalizedModel(LinearModel):
             folds = folds.adapted(intercept=self.fit_intercept, shift=penalty.rest)
             prepare(folds.rowsets, cross=routing.plan(folds.rowsets, penalty, job).summaries)
             return folds.usable(), job
+        if scalars.flag("per_target", self.per_target):
+            raise ValueError(f"The {loss.name} loss fits one target, so per_target has no meaning; leave it out.")
         if loss.outputs > 1 and penalty.toward is not None:
             raise ValueError("shrink_toward would move every class alike, which changes no probability; leave it out.")
         folds = fittable(folds.adapted(intercept=self.fit_intercept, shift=None).usable(), loss)

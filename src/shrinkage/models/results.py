@@ -91,7 +91,7 @@ class Path:
 
 @dataclass(frozen=True)
 class CrossValidation:
-    """Held-out mean squared error, or deviance, at each candidate: the targets' mean, or a column each if tuned apart."""
+    """Held-out mean deviance at each candidate: the targets' mean, or a column each if tuned apart."""
 
     parameter: str  # "lam" or "size"
     candidates: Floats

@@ -42,7 +42,7 @@ class Plan:
     # A working set is solved by the active set on its own Gram matrix, unless it is larger than one of these.
     descent_beyond: float = np.inf  # columns, for sparse coordinate descent
     dual_beyond: float = np.inf  # active columns for each row, for Newton's method on the dual
-    shared_hessian: bool = False  # whether folds are so alike that Newton's Hessian of all rows serves them
+    shared_up_to: float = 0  # coefficients, for which Newton's Hessian of all rows serves the folds too
 
     @property
     def spectral(self) -> bool:

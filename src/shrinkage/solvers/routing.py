@@ -59,7 +59,7 @@ FEW_COEFFICIENTS, COEFFICIENTS_FOR_RIDGE = 200, 800
 # Past this many sparse coefficients, coordinate descent is cheaper than their Hessian; and past this many dense ones.
 NEWTON_SPARSE_BEYOND, NEWTON_DENSE_BEYOND = 300, 2000
 # With this many rows for each coefficient, folds can share a Hessian.
-ROWS_TO_SHARE = 50
+ROWS_TO_SHARE = 5
 
 
 def plan(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> Plan:
@@ -92,12 +92,13 @@ def _newton_plan(source: Source, coefficients: int, penalty: Penalty, job: Job) 
     else:
         tall = shape.rows > coefficients and not shape.sparse
         most = COEFFICIENTS_FOR_RIDGE if smooth and tall else FEW_COEFFICIENTS
+    shared = shape.rows / ROWS_TO_SHARE
     if coefficients <= most or penalty.matrix is not None:
-        return Plan(job, Method.NEWTON, False, shared_hessian=shape.rows >= ROWS_TO_SHARE * coefficients)
+        return Plan(job, Method.NEWTON, False, shared_up_to=shared)
     if smooth:
         return Plan(job, Method.NEWTON_KRYLOV, False, descent_beyond=FEW_COEFFICIENTS)
     beyond = np.inf if source.block is None else NEWTON_SPARSE_BEYOND if shape.sparse else NEWTON_DENSE_BEYOND
-    return Plan(job, Method.NEWTON_WORKING_SETS, False, descent_beyond=beyond)
+    return Plan(job, Method.NEWTON_WORKING_SETS, False, descent_beyond=beyond, shared_up_to=shared)
 
 
 def make_solver(rowsets: Sequence[RowSet], penalty: Penalty, chosen: Plan) -> PathSolver:

@@ -11,6 +11,7 @@ from scipy.linalg import lapack, solve_triangular
 from shrinkage.arrays import Floats, Mask
 from shrinkage.solvers.base import PathSolver
 from shrinkage.solvers.fits import Fits, PathFits
+from shrinkage.solvers.plan import Method
 
 # A smaller share of the held-out error is not worth seeking.
 WORTH_SEEKING = 1e-3
@@ -48,7 +49,8 @@ class Headroom:
         # One at a time: each column counts for what it has beyond the most that noise would give any of them.
         best = (scaled**2).max(axis=1) - 2 * np.log(d) * noise
         inactive = np.count_nonzero(usable & (v == 0), axis=1) if not self._solver.penalty.is_ridge else usable.sum()
-        if rowset.design.has_cross and not blocked.any() and usable.any():
+        affordable = rowset.design.has_cross or self._solver.plan.method is Method.NEWTON
+        if affordable and not blocked.any() and usable.any():
             # All together, which also sees what only a difference of correlated columns explains.
             factor, order, rank, _ = lapack.dpstrf(rowset.cross()[:d, :d] / norms / norms[:, None], DEPENDENT)
             explained = solve_triangular(factor[:rank, :rank], scaled[:, order[:rank] - 1].T, trans="T")

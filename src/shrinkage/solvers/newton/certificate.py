@@ -21,17 +21,19 @@ def certify(
     sums: tuple[Floats, Floats, Floats],
     lams: Floats,
     terms: tuple[Floats, Floats, Floats, Floats],
-    lengths: Floats,
+    all_lengths: Floats,
     nulls: Floats,
+    scales: Floats,
 ) -> tuple[Floats, Floats]:
     """Each fit's gap relative to its null loss, and its worst KKT violation, free of units. Arrays have a row for each.
 
-    A column's entry of `lengths` is the root of its curvature in the null model.
+    A column's entry of `all_lengths` is the root of its curvature in the null model.
     """
     (values, gradients, conjugates), (l1, l2, lower, upper) = sums, terms
-    gaps, violations, moved = np.empty(len(v)), np.empty(len(v)), np.empty(len(lengths))
+    gaps, violations, moved = np.empty(len(v)), np.empty(len(v)), np.empty(v.shape[1])
     for k, lam in enumerate(lams):
-        root, shrink, worst, gap = np.sqrt(2 * nulls[k]), 1.0, 0.0, 0.0
+        lengths = all_lengths[k]
+        root, shrink, worst, gap = np.sqrt(2 * scales[k]), 1.0, 0.0, 0.0
         scale = root
         for j in range(len(lengths)):
             scale += abs(v[k, j]) * lengths[j]
@@ -44,7 +46,7 @@ def certify(
             excess = abs(excess) / lengths[j] if excess else 0.0
             worst = max(worst, excess / root)
             if bounded[0] + bounded[1] == 0:
-                gap += excess * root
+                gap += excess * np.sqrt(2 * nulls[k])
             else:
                 shrink = min(shrink, share)
         for j in range(len(lengths)):

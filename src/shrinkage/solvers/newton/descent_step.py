@@ -1,11 +1,13 @@
 """Newton's step by coordinate descent on the rows, as in glmnet, where a Hessian would be too costly to factor.
 
-The quadratic model is weighted least squares on a working response. Classes take their steps independently.
+The quadratic model is weighted least squares on a working response. Classes take their steps in turn, and each sees
+the residuals that the others leave.
 """
 
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices
+from shrinkage.penalties.elastic_net import Terms
 from shrinkage.runtime.arithmetic import EPSILON
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.l1.coordinate_descent import solve_by_coordinate_descent
@@ -20,35 +22,59 @@ INNER_SHARE = 0.05
 
 
 def descent_step(fits: Iterates, some: Indices, gradients: Floats, errors: Floats, rounds_left: Floats) -> Floats:
-    block, likelihood, columns = fits.rows.source.block, fits.rows.likelihood, fits.rows.columns
-    assert block is not None
-    owners, v = fits.owners[some], fits.shaped(fits.v[some])
+    loss, owners, aims = fits.rows.likelihood.loss, fits.owners[some], fits.shaped(fits.v[some])
 
     def of_panel(panel: Panel) -> Floats:
-        eta, weights = panel.predictors(v), panel.weights[owners, None]
-        curvatures = likelihood.loss.curvature(panel.y, eta).own()
-        residuals = likelihood.loss.evaluate(panel.y, eta).gradient
+        eta = panel.predictors(aims)
+        curvature, residuals = loss.curvature(panel.y, eta), loss.evaluate(panel.y, eta).gradient
         own = eta if panel.offset is None else eta - panel.offset
-        return np.array(np.broadcast_arrays(own, residuals, curvatures, weights))
+        coupling = () if curvature.coupling is None else (curvature.coupling,)
+        return np.array(np.broadcast_arrays(own, residuals, curvature.own(), panel.weights[owners, None], *coupling))
 
-    predictors, residuals, curvatures, weights = fits.rows.by_row(of_panel)
-    aims = v.copy()
+    predictors, residuals, curvatures, weights, *coupling = fits.rows.by_row(of_panel)
 
-    def solve(place: tuple[int, ...]) -> None:
-        fit, start = some[place[0]], v[place]
-        terms = fits.terms.at(fit).at(place[1] * len(start) + np.arange(len(start)))
-        moving, intercept = np.flatnonzero(terms.movable[:-1]), terms.movable[-1]
-        curvature = np.maximum(curvatures[place], LEAST_CURVATURE * curvatures[place].mean())
-        root = np.sqrt(weights[place] * curvature)
-        total, response = root @ root, root * (predictors[place] + residuals[place] / curvature)
-        matrix, offsets = block.sparse_columns(columns[moving], likelihood.centre, root)
-        means, level = intercept * (matrix @ root) / total, intercept * (root @ response) / total
-        squares = (matrix * matrix).sum(axis=1)
-        norms = np.sqrt(np.maximum(squares - total * means**2, EPSILON * squares))
-        goal = Goal(2 * fits.nulls[fit], INNER_SHARE * min(errors[place[0]], 0.1))
-        data = matrix, means, response - level * root, root, norms, terms.at(moving), fits.lams[fit, None]
-        aims[place][moving] = new = solve_by_coordinate_descent(*data, start[moving], goal).values[0]
-        aims[place][-1] = level - (means - offsets) @ new
+    def solve(k: int) -> None:
+        terms = Terms(*(part.reshape(aims[k].shape) for part in fits.terms.at(some[k])))
+        goal = Goal(2 * fits.scales[some[k]], INNER_SHARE * min(errors[k], 0.1))
+        coupled = np.zeros(predictors.shape[-1])  # the earlier classes' moves in η, times their coupling
+        for output, v in enumerate(aims[k]):
+            at = k, output
+            residual = residuals[at] + coupling[0][at] * coupled if coupling else residuals[at]
+            curvature = np.maximum(curvatures[at], LEAST_CURVATURE * curvatures[at].mean())
+            response, working = predictors[at] + residual / curvature, weights[at] * curvature
+            fitted = _least_squares(fits, response, working, terms.at(output), fits.lams[some[k]], goal, v)
+            if coupling:
+                coupled += coupling[0][at] * (fitted - predictors[at])
+        if coupling:
+            aims[k] -= _common_shift(aims[k], terms)
 
-    parallel_map(solve, list(np.ndindex(v.shape[:2])), np.inf)
+    parallel_map(solve, range(len(some)), np.inf)
     return aims.reshape(len(some), -1)
+
+
+def _least_squares(
+    fits: Iterates, response: Floats, weights: Floats, terms: Terms, lam: float, goal: Goal, v: Floats
+) -> Floats:
+    """Move one output's coefficients `v` to the penalized solution, and return its fitted values."""
+    block, root, total = fits.rows.source.block, np.sqrt(weights), weights.sum()
+    assert block is not None
+    moving, intercept = np.flatnonzero(terms.movable[:-1]), terms.movable[-1]
+    matrix, offsets = block.sparse_columns(fits.rows.columns[moving], fits.rows.likelihood.centre, root)
+    means, level = intercept * (matrix @ root) / total, intercept * (weights @ response) / total
+    squares = type(matrix)((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape) @ np.ones(len(root))
+    norms = np.sqrt(np.maximum(squares - total * means**2, EPSILON * squares))
+    data = matrix, means, root * (response - level), root, norms, terms.at(moving), np.array([lam])
+    v[moving] = new = solve_by_coordinate_descent(*data, v[moving], goal).values[0]
+    v[-1] = level - (means - offsets) @ new
+    return np.asarray(new @ matrix / np.where(root, root, 1) + level - means @ new)
+
+
+def _common_shift(v: Floats, terms: Terms) -> Floats:
+    """What to take from each column's coefficients of all classes to lower the penalty most. The loss cannot see it.
+
+    The minimizer of Σₖ l1·|vₖ − t| + l2·(vₖ − t)²/2 is the median of the vₖ and of classes + 1 points about their mean.
+    """
+    slopes, l1, l2 = np.linspace(-1, 1, len(v) + 1)[:, None].round(12), terms.l1[0], terms.l2[0]
+    points = np.where(l2 > 0, v.mean(axis=0) + slopes * l1 / np.where(l2, l2, 1), slopes * 1e300 * (l1 > 0))
+    shift = np.median(np.vstack([v, points]), axis=0) * (l1 + l2 > 0)
+    return np.asarray(shift.clip((v - terms.upper).max(axis=0), (v - terms.lower).min(axis=0)))

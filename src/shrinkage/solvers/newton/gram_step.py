@@ -1,4 +1,8 @@
-"""Newton's step by the active-set method, on a Hessian that is kept for as long as it converges quickly."""
+"""Newton's step by the active-set method, on a Hessian that is kept for as long as it converges quickly.
+
+Fits share Hessians as widely as they can. In each window, folds first borrow that of all rows. Where convergence is
+too slow, a row set gets its own, and after that a single fit does.
+"""
 
 import numpy as np
 
@@ -14,67 +18,92 @@ DAMPING = 1e-10
 LEAST_CURVATURE = 1e-14
 # The rounds that are left even with a fresh Hessian.
 FRESH_ROUNDS = 2
+# A Hessian of fewer coefficients costs only a round or two, so each fold has its own.
+FEWEST_SHARED = 30
+# Single fits' Hessians hold at most this many numbers in all.
+MOST_NUMBERS = 8_000_000
 
 
 class GramStep:
-    """Each row set has one Hessian for all its strengths. If `shared`, folds first borrow that of all rows."""
+    """Folds may borrow a Hessian of up to `shared_up_to` coefficients."""
 
-    def __init__(self, weights: Floats, *, shared: bool) -> None:
-        self._weights, self._shared = weights, shared
-        self._hessians: dict[int, Floats] = {}
+    def __init__(self, shared_up_to: float = 0) -> None:
+        self._shared_up_to = shared_up_to
+        self._hessians: dict[int, Floats] = {}  # of each row set
         self._keys: dict[int, bytes] = {}  # the coefficients that each is for
-        self._borrowed: tuple[Iterates | None, set[int]] = None, set()
+        self._begin(None)
+
+    def _begin(self, fits: Iterates | None) -> None:
+        self._fits, self._single = fits, dict[int, Floats]()
+        self._borrowed, self._renewed = set[int](), set[int]()
 
     def __call__(self, fits: Iterates, some: Indices, gradients: Floats, errors: Floats, rounds_left: Floats) -> Floats:
-        owners = fits.owners[some]
-        places = {owner: np.flatnonzero(owners == owner) for owner in np.unique(owners).tolist()}
-        firsts = {owner: some[own[0]] for owner, own in places.items()}
-        if self._shared:
-            moving = dict.fromkeys(places, np.flatnonzero(fits.terms.movable.any(axis=0)))
-        else:
-            moving = {owner: np.flatnonzero(fits.terms.at(first).movable) for owner, first in firsts.items()}
-        self._refresh(fits, some, places, moving, rounds_left)
-        aims = fits.v[some]
+        if self._fits is not fits:
+            self._begin(fits)
+            union = np.flatnonzero((movable := fits.terms.movable).any(axis=0))
+            self._shared = FEWEST_SHARED <= len(union) <= self._shared_up_to
+            firsts = list(zip(*np.unique(fits.owners, return_index=True), strict=True))
+            self._moving = {int(owner): union if self._shared else np.flatnonzero(movable[k]) for owner, k in firsts}
+            self._lengths = {int(owner): fits.lengths[k, self._moving[owner]] for owner, k in firsts}
+            self._shares = {int(owner): (fits.lengths[k, -1] / fits.lengths[0, -1]) ** 2 for owner, k in firsts}
+        self._single = {fit: self._single[fit] for fit in some.tolist() if fit in self._single}
+        self._refresh(fits, some, rounds_left)
+        aims, owners, alone = fits.v[some], fits.owners[some], np.isin(some, [*self._single])
+        alone |= fits.quadratic is not None
+        runs = [np.flatnonzero((owners == owner) & ~alone) for owner in np.unique(owners[~alone])]
+        runs += list(np.flatnonzero(alone)[:, None])
 
-        def solve(owner: int) -> None:
-            own, flat, hessian, first = places[owner], moving[owner], self._hessians[owner], firsts[owner]
-            terms, norm = fits.terms.at(first).at(flat), float(2 * fits.nulls[first]) ** 0.5
-            for run in [own] if fits.quadratic is None else own[:, None]:
-                gram = hessian if fits.quadratic is None else hessian + _penalty_hessian(fits, some[run[0]], flat)
-                at, v = np.ix_(run, flat), aims[run].take(flat, axis=1)
-                aims[at] = solve_each(gram, gradients[at] + v @ gram, norm, terms, fits.lams[some[run]], v[0])
+        def solve(run: Indices) -> None:
+            first, owner = int(some[run[0]]), int(owners[run[0]])
+            flat, gram = self._moving[owner], self._single.get(first, self._hessians[owner])
+            gram = gram if fits.quadratic is None else gram + _penalty_hessian(fits, first, flat)
+            terms, norm = fits.terms.at(first).at(flat), float(2 * fits.scales[first]) ** 0.5
+            at, v = np.ix_(run, flat), aims[run].take(flat, axis=1)
+            aims[at] = solve_each(gram, gradients[at] + v @ gram, norm, terms, fits.lams[some[run]], v[0])
 
-        parallel_map(solve, list(places), sum(len(flat) ** 2 * (len(flat) + 500) for flat in moving.values()))
+        size = len(self._moving[int(owners[0])])
+        parallel_map(solve, runs, len(runs) * size**2 * (size + 500))
         return aims
 
-    def _refresh(
-        self, fits: Iterates, some: Indices, places: dict[int, Indices], moving: dict[int, Indices], rounds_left: Floats
-    ) -> None:
-        if self._borrowed[0] is not fits:
-            self._borrowed = fits, set()
-        stale, borrowed = {}, self._borrowed[1]
-        for owner, own in places.items():
-            outputs, columns = np.divmod(moving[owner], len(fits.rows.columns) + 1)
+    def _refresh(self, fits: Iterates, some: Indices, rounds_left: Floats) -> None:
+        """Replace each Hessian that would cost less than the rounds that it saves."""
+        owners, stale, single = fits.owners[some], dict[int, int](), list[int]()
+        known = np.isin(some, [*self._single])
+        for owner in np.unique(owners).tolist():
+            flat, own = self._moving[owner], owners == owner
+            outputs, columns = np.divmod(flat, len(fits.rows.columns) + 1)
             key = outputs.tobytes() + np.append(fits.rows.columns, -1)[columns].tobytes()
-            # A Hessian's multiply-adds, counted in rounds.
-            cost = len(columns) ** 2 / (len(some if self._shared else own) * (4 * fits.v.shape[1] + LOSS_COST))
-            if self._keys.get(owner) != key or rounds_left[own].max() > FRESH_ROUNDS + cost:
-                stale[owner], self._keys[owner] = some[own[len(own) // 2]], key
-        lent = [owner for owner in stale if self._shared and (owner == 0 or owner not in borrowed)]
-        queries = {owner: point for owner, point in stale.items() if owner not in lent}
-        queries |= {0: stale[lent[0]]} if lent else {}
-        if not queries:
+            cost = len(flat) ** 2 / (4 * fits.v.shape[1] + LOSS_COST)  # in rounds of one fit
+            slow = own & (rounds_left > FRESH_ROUNDS + cost) & (owner in self._renewed)
+            single += some[slow & known].tolist()
+            if (len(self._single) + len(single) + np.count_nonzero(slow & ~known)) * len(flat) ** 2 <= MOST_NUMBERS:
+                single += some[slow & ~known].tolist()
+                own &= ~slow
+            if not len(rest := np.flatnonzero(own & ~known)):
+                continue
+            served = len(some) if self._shared and owner not in self._borrowed else len(rest)
+            if self._keys.get(owner) != key or rounds_left[rest].max() > FRESH_ROUNDS + cost / served:
+                stale[owner], self._keys[owner] = some[rest[len(rest) // 2]], key
+        lent = [owner for owner in stale if self._shared and (owner == 0 or owner not in self._borrowed)]
+        renewed = {owner: fit for owner, fit in stale.items() if owner not in lent}
+        renewed |= {0: stale[lent[0]]} if lent else {}
+        if not renewed and not single:
             return
-        flats = [moving[lent[0] if lent and not owner else owner] for owner in queries]
-        hessians = fits.rows.hessians(np.array([*queries]), fits.shaped(fits.v[[*queries.values()]]), flats)
-        for owner, flat, hessian in zip(queries, flats, hessians, strict=True):
+        hessians = self._formed(fits, [*renewed, *fits.owners[single]], [*renewed.values(), *single])
+        self._hessians.update(zip(renewed, hessians, strict=False))
+        self._single.update(zip(single, hessians[len(renewed) :], strict=True))
+        self._renewed.update(renewed)
+        for owner in self._moving.keys() - self._renewed - self._borrowed if lent else ():
+            self._hessians[owner] = self._hessians[0] * self._shares[owner]
+        self._borrowed.update(lent)
+
+    def _formed(self, fits: Iterates, owners: list[int], points: list[int]) -> list[Floats]:
+        flats = [self._moving[owner] for owner in owners]
+        hessians = fits.rows.hessians(np.array(owners), fits.shaped(fits.v[points]), flats)
+        for owner, hessian in zip(owners, hessians, strict=True):
             diagonal = np.einsum("ii->i", hessian)
-            diagonal += DAMPING * np.abs(diagonal) + LEAST_CURVATURE * fits.lengths[flat] ** 2
-            self._hessians[owner] = hessian
-        for owner in places if lent else ():
-            if owner and owner not in queries and owner not in borrowed:
-                self._hessians[owner] = self._hessians[0] * (self._weights[owner] / self._weights[0])
-        borrowed.update(lent)
+            diagonal += DAMPING * np.abs(diagonal) + LEAST_CURVATURE * self._lengths[owner] ** 2
+        return hessians
 
 
 def _penalty_hessian(fits: Iterates, fit: int, flat: Indices) -> Floats:

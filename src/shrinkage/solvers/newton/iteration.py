@@ -19,10 +19,12 @@ MOST_ROUNDS = 200
 SUFFICIENT, BACKTRACK = 1e-4, 0.3
 # Objectives that differ by this share of the null loss are equal but for rounding.
 ROUNDING = 1e-12
-# Rounds in which only rounding is promised, after which a fit is left with the gap that it has.
+# Rounds that promise only rounding and do not halve the violation, after which a fit is left as it is.
 PATIENCE = 25
 # A fold's fit needs no certificate. It takes its last step unchecked once that promises this share of `tol`.
 SETTLED = 1e-2
+# Steps are taken to shrink at least at this rate. One that has grown by this factor shows a new Hessian, not a rate.
+SLOWEST, RENEWED = 0.97, 1.5
 
 
 @dataclass
@@ -35,6 +37,7 @@ class Iterates:
     terms: Terms
     lengths: Floats  # the root of each coefficient's curvature in the null model
     nulls: Floats  # the null model's loss
+    scales: Floats  # the same, less what outliers add to Huber's: KKT violations and steps are measured against it
     quadratic: tuple[Floats, Floats] | None  # a penalty matrix's rows [Γ, Γ·overhang], and each fit's factor for them
     v: Floats
     sums: Sums  # at v
@@ -64,46 +67,73 @@ class Stepper(Protocol):
 def minimize(fits: Iterates, step: Stepper, tol: float, certified: Mask) -> tuple[Floats, Floats]:
     """The solutions and their gaps. `fits` is left at the last points that were evaluated."""
     count = len(fits.v)
-    solutions, gaps = fits.v.copy(), np.full(count, np.inf)
-    going, lengths, idle, earlier = np.arange(count), np.ones(count), np.zeros(count), np.full(count, np.inf)
+    solutions, gaps, progress = fits.v.copy(), np.full(count, np.inf), _Progress(certified)
+    going, lengths = np.arange(count), np.ones(count)
     for round_ in range(MOST_ROUNDS + 1):
-        v, lams, nulls, terms = fits.v[going], fits.lams[going], fits.nulls[going], fits.terms.at(going)
+        v, lams, terms = fits.v[going], fits.lams[going], fits.terms.at(going)
         value, gradient = fits.smooth(going, v, fits.sums.value[going], fits.sums.gradient[going])
-        sums = value, gradient, fits.sums.conjugate[going]
-        gaps[going], violations = certify(v, sums, lams, (*terms,), fits.lengths, nulls)
+        sums, units = (value, gradient, fits.sums.conjugate[going]), (fits.nulls[going], fits.scales[going])
+        gaps[going], violations = certify(v, sums, lams, (*terms,), fits.lengths[going], *units)
         solutions[going], errors = v, np.maximum(gaps[going], violations)
-        if round_ == MOST_ROUNDS or not (unsolved := (errors > tol) & (idle[going] < PATIENCE)).any():
+        if round_ == MOST_ROUNDS or not (unsolved := (errors > tol) & (progress.idle[going] < PATIENCE)).any():
             break
         distances = np.where(certified[going], errors / tol, violations / (SETTLED * tol) ** 0.5)
-        rounds_left, earlier[going] = _rounds_left(distances, violations, earlier[going]), violations
+        rounds_left = progress.rounds_left(going, violations, distances)
         if not unsolved.all():
-            going, v, lams, nulls, value, gradient, errors, rounds_left = (
-                each[unsolved] for each in (going, v, lams, nulls, value, gradient, errors, rounds_left)
+            going, v, lams, value, gradient, errors, violations, rounds_left = (
+                each[unsolved] for each in (going, v, lams, value, gradient, errors, violations, rounds_left)
             )
             terms = terms.at(np.flatnonzero(unsolved))
 
         aims, penalty = step(fits, going, gradient, errors, rounds_left), lams * terms.value(v)
         promise = np.maximum(np.vecdot(gradient, aims - v) + penalty - lams * terms.value(aims), 0)
-        objective, slack = value + penalty, ROUNDING * nulls
-        idle[going] += promise <= slack
-
-        settled = ~certified[going] & (promise <= SETTLED * tol * objective)
-        solutions[going[settled]], gaps[going[settled]] = aims[settled], (promise / nulls)[settled]
+        objective, scales = value + penalty, fits.scales[going]
+        settled = progress.settled(going, promise / scales, SETTLED * tol * np.minimum(objective / scales, 1))
+        settled &= ~certified[going] & (violations**2 <= tol)
+        solutions[going[settled]], gaps[going[settled]] = aims[settled], (promise / fits.nulls[going])[settled]
         if not len(trying := np.flatnonzero(~settled)):
             break
+
         going, length = going[trying], lengths[going[trying]]
         trial = np.where(length[:, None] < 1, v[trying] + length[:, None] * (aims - v)[trying], aims[trying])
         found = fits.evaluate(going, trial)
         with np.errstate(invalid="ignore", over="ignore"):
             reached = fits.smooth(going, trial, *found[:2])[0] + lams[trying] * terms.at(trying).value(trial)
-        accepted = reached <= (objective + slack)[trying] - SUFFICIENT * length * promise[trying]
+        accepted = reached <= objective[trying] + ROUNDING * fits.nulls[going] - SUFFICIENT * length * promise[trying]
         for ours, new in zip((fits.v, *fits.sums), (trial, *found), strict=True):
             ours[going[accepted]] = new[accepted]
         lengths[going] = np.where(accepted, np.minimum(length / BACKTRACK, 1), length * BACKTRACK)
     return solutions, gaps
 
 
-def _rounds_left(distances: Floats, violations: Floats, earlier: Floats) -> Floats:
-    """To shrink by these factors, at the last round's rate."""
+class _Progress:
+    """How fast each fit converges. Violations alone would miss a slow drift where there is little curvature."""
+
+    def __init__(self, certified: Mask) -> None:
+        self._certified, count = certified, len(certified)
+        self.idle, self._rounds_by_promise = np.zeros(count), np.zeros(count)
+        self._violations, self._best, self._promises = np.full((3, count), np.inf)
+
+    def rounds_left(self, going: Indices, violations: Floats, distances: Floats) -> Floats:
+        """At the last round's rate, for violations that must still shrink by the factors `distances`."""
+        halved = violations < self._best[going] / 2
+        self.idle[going[halved]], self._best[going[halved]] = 0, violations[halved]
+        rounds, self._violations[going] = _rounds(distances, violations, self._violations[going]), violations
+        return np.maximum(rounds, self._rounds_by_promise[going] * ~self._certified[going])
+
+    def settled(self, going: Indices, promises: Floats, allowed: Floats) -> Mask:
+        """Whether these steps, and all that would follow at their rate, gain no more than is allowed."""
+        self.idle[going] += promises <= ROUNDING
+        with np.errstate(divide="ignore", invalid="ignore"):
+            rates = np.sqrt(promises / self._promises[going])
+            rates = np.where(rates < RENEWED, np.minimum(rates, SLOWEST), 0)
+            distances = promises / (allowed * (1 - rates) ** 2)
+            rounds = _rounds(distances, rates**2, np.ones(len(going)))
+        self._rounds_by_promise[going], self._promises[going] = rounds - 1, promises
+        return np.asarray(distances <= 1)
+
+
+def _rounds(distances: Floats, now: Floats, earlier: Floats) -> Floats:
+    """To shrink by these factors, at the rate from `earlier` to `now`."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.nan_to_num(np.log(np.maximum(distances, 1)) / np.log(np.maximum(earlier / violations, 1)))
+        return np.nan_to_num(np.log(np.maximum(distances, 1)) / np.log(np.maximum(earlier / now, 1)))

@@ -17,10 +17,10 @@ def krylov_step(fits: Iterates, some: Indices, gradients: Floats, errors: Floats
     ridge, going = fits.lams[some, None] * terms.l2, np.arange(len(some))
 
     # The diagonal, if the working weights were all alike. The first intercept's curvature is their sum.
-    unit, intercept = np.zeros(v.shape), len(fits.rows.columns)
-    unit[:, intercept] = 1 / fits.lengths[intercept] ** 2
+    unit, intercept, squares = np.zeros(v.shape), len(fits.rows.columns), fits.lengths[some] ** 2
+    unit[:, intercept] = 1 / squares[:, intercept]
     curvatures = np.maximum(product(going, fits.shaped(unit))[:, :1, -1], EPSILON)
-    inverse = terms.movable / (curvatures * fits.lengths**2 + ridge)
+    inverse = terms.movable / (curvatures * squares + ridge)
 
     residual = gradients - ridge * v
     direction = inverse * residual

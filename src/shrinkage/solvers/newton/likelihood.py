@@ -204,5 +204,7 @@ def _all_columns(
     if likelihood.far_from_zero:
         gradient[:, :-1] = block.correlate(residuals, centre)
     else:
-        np.subtract(block.correlate(residuals, None), np.outer(gradient[:, -1], centre[0]), out=gradient[:, :-1])
+        gradient[:, :-1] = block.correlate(residuals, None)
+        centred = slice(-1) if centre[0].all() else np.flatnonzero(centre[0])
+        gradient[:, centred] -= np.outer(gradient[:, -1], np.append(centre[0], 0)[centred])
     return [value, gradient.reshape(*v.shape[:2], -1), conjugate]

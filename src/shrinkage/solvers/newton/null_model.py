@@ -49,3 +49,13 @@ def null_start(likelihood: Likelihood, rowsets: Sequence[RowSet]) -> tuple[Float
         shift = 0.0 if likelihood.rest is None else whole.moments.mean[: len(whole.norms)] @ likelihood.rest
         v[..., -1] = loss.predictor(means) - offsets - shift
     return v, float(loss.curvature(means[0, :1], loss.predictor(means[0])[:, None]).own().mean())
+
+
+def column_lengths(likelihood: Likelihood, rowsets: Sequence[RowSet], matrix: Floats | None) -> Floats:
+    """(row sets, d + 1): the norms of the columns as panels hold them. They are the units of gradients."""
+    d, roots = len(rowsets[0].norms), np.sqrt([[rowset.weight] for rowset in rowsets])
+    apart = np.array([rowset.moments.centre[0, :d] for rowset in rowsets]) - likelihood.centre[0]
+    lengths = np.hypot([rowset.norms for rowset in rowsets], apart * roots)
+    # Only a penalty matrix can move a column of zeros.
+    lengths = np.where(lengths > 0, lengths, roots if matrix is None else roots * np.linalg.norm(matrix, axis=0))
+    return np.hstack([np.where(lengths > 0, lengths, roots), roots])

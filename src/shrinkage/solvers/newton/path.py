@@ -5,7 +5,6 @@ KKT check of the other columns then adds any violators.
 """
 
 import copy
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -24,21 +23,17 @@ from shrinkage.solvers.newton.gram_step import GramStep
 from shrinkage.solvers.newton.iteration import Iterates, Stepper, minimize
 from shrinkage.solvers.newton.krylov_step import krylov_step
 from shrinkage.solvers.newton.likelihood import Likelihood, Panel, Restricted, Sums
-from shrinkage.solvers.newton.null_model import FLAT, null_start
+from shrinkage.solvers.newton.null_model import FLAT, column_lengths, null_start
+from shrinkage.solvers.newton.screening import kkt_check
+from shrinkage.solvers.newton.separation import require_finite_optimum
 from shrinkage.solvers.plan import Method, Plan
 
 # A window's strengths lie within this ratio of its first. It has at most so many, and so many coefficients in all.
 WINDOW_RATIO, MOST_STRENGTHS, MOST_COEFFICIENTS = 0.45, 8, 4_000_000
 # Passes over a stream are dear, so its windows are longer.
 STREAMED_RATIO, MOST_STREAMED = 0.2, 20
-# A working set admits columns whose gradient is this near their penalty: this many, or as many as it has.
-PROMISING, LEAST_ADMITTED = 0.9, 100
 # The final fit is taken to this gap, which costs a round or two more.
 POLISHED = 1e-13
-# With no penalty, a deviance below this share of the null model's shows that the classes can be separated.
-SEPARATED = 1e-5
-# Polishing that moves a coefficient by this much for each standard deviation shows that it has no finite optimum.
-DIVERGING = 0.1
 
 
 class NewtonSolver(PathSolver):
@@ -50,7 +45,7 @@ class NewtonSolver(PathSolver):
         self._likelihood = Likelihood.of(self.loss, rowsets, penalty.rest)
         self._everything = np.arange(len(rowsets))
         self._weights = np.array([rowset.weight for rowset in rowsets])
-        self._gram_step = GramStep(self._weights, shared=plan.shared_hessian)
+        self._gram_step = GramStep(plan.shared_up_to)
         self._restricted: Restricted | None = None
 
         reach = np.inf if whole.intercept else 0.0
@@ -58,10 +53,9 @@ class NewtonSolver(PathSolver):
         self._terms = Terms(*map(_with_intercept, terms, (0.0, 0.0, -reach, reach)))  # (row sets, d + 1)
         self._shape = len(rowsets), self.loss.outputs, d + 1
 
-        self._v, curvature = null_start(self._likelihood, rowsets)
-        apart = (whole.moments.centre[0, :d] - self._likelihood.centre[0]) * whole.weight**0.5
-        self._lengths = curvature**0.5 * np.append(np.hypot(whole.norms, apart), whole.weight**0.5)
-        self._nulls = FLAT * curvature * self._weights
+        self._v, self._curvature = null_start(self._likelihood, rowsets)
+        self._lengths = self._curvature**0.5 * column_lengths(self._likelihood, rowsets, penalty.matrix)
+        self._nulls = FLAT * self._curvature * self.loss.unit**2 * self._weights
         self._lam, self._sums = np.inf, self._rows(np.empty(0, np.intp)).evaluate(self._everything, self._v[..., -1:])
         self._fit_null_models()
 
@@ -81,11 +75,16 @@ class NewtonSolver(PathSolver):
             self._evaluate_latest()
         self._lam, self._first_gradient = np.inf, self._sums.gradient[0, :, :-1].copy()
 
+    @property
+    def _scales(self) -> Floats:
+        """The null losses, but no more than bounded gradients could explain: one wild target must not excuse errors."""
+        return np.minimum(self._nulls, self.loss.largest_gradient**2 / 2 * self._weights)
+
     def null_curvature(self) -> float:
-        return float(self._lengths[-1] ** 2 / self.whole.weight)
+        return self._curvature
 
     def gradient_at_lam_max(self) -> Floats:
-        terms, noise = self.penalty.terms(self.whole), 1e-12 * self._lengths[:-1] * self._lengths[-1]
+        terms, noise = self.penalty.terms(self.whole), 1e-12 * self._lengths[0, :-1] * self._scales[0] ** 0.5
         return np.asarray(terms.dual_norms(self._first_gradient) * ~terms.free * (np.abs(self._first_gradient) > noise))
 
     def solve(self, lams: Floats) -> list[Fits]:
@@ -156,17 +155,11 @@ class NewtonSolver(PathSolver):
 
     def _promising(self, gradients: Floats, lams: Floats, allowed: Mask) -> tuple[Mask, bool]:
         """The KKT check: the columns to admit, and whether any outside the working sets violates its penalty."""
-        more, violated = np.zeros(self._shape, bool), False
-        for owner in range(self._shape[0]):
-            terms = self._terms.at(owner)
-            noise = 1e-13 * self._lengths * self._nulls[owner] ** 0.5
-            scores = (terms.dual_norms(gradients[owner]) / np.maximum(lams, 1e-300)[:, None, None]).max(axis=0)
-            scores = np.where(allowed[owner], 0, scores / (terms.l1 + noise / max(lams[-1], 1e-300) + 1e-300)).ravel()
-            candidates = np.flatnonzero(scores > PROMISING)
-            if len(candidates) > (room := max(LEAST_ADMITTED, int(np.count_nonzero(allowed[owner])))):
-                candidates = candidates[np.argpartition(scores[candidates], -room)[-room:]]
-            more[owner].flat[candidates], violated = True, violated or bool((scores[candidates] > 1).any())
-        return more, violated
+        checks = [
+            kkt_check(gradients[k], lams, self._terms.at(k), self._lengths[k] * scale**0.5, allowed[k])
+            for k, scale in enumerate(self._scales[: len(allowed)])
+        ]
+        return np.array([admitted for admitted, _ in checks]), any(violated for _, violated in checks)
 
     def _iterates(
         self, owners: Indices, lams: Floats, allowed: Mask, known: Indices, v: Floats, sums: Sums, picked: Indices
@@ -184,7 +177,13 @@ class NewtonSolver(PathSolver):
             overhang = np.zeros(matrix.shape[1]) if self.penalty.overhang is None else self.penalty.overhang
             quadratic = np.column_stack([matrix[:, columns], matrix @ overhang]), lams * self._weights[owners]
         known_sums = Sums(sums.value[picked], gradient, sums.conjugate[picked])
-        fixed = terms, np.tile(self._lengths[places], outputs), self._nulls[owners], quadratic
+        fixed = (
+            terms,
+            np.tile(self._lengths[:, places], outputs)[owners],
+            self._nulls[owners],
+            self._scales[owners],
+            quadratic,
+        )
         return Iterates(self._rows(columns, count), owners, lams, *fixed, start, known_sums)
 
     def _rows(self, columns: Indices, fits: int = 1) -> Restricted:
@@ -203,14 +202,15 @@ class NewtonSolver(PathSolver):
         refits, rows, places = values.copy(), self._rows(columns), np.append(columns, -1)
         used = (values != 0) | (self._terms.l1[:, None, None, places] == 0)
         terms = Terms(*(np.tile(part[:, places], self._shape[1]) for part in self._terms))
-        step, zeros = GramStep(self._weights, shared=False), np.zeros(len(values))
+        step, zeros = GramStep(), np.zeros(len(values))
         for k in range(values.shape[1]):
             unchanged = (used[:, k - 1] == used[:, k]).all(axis=(1, 2), keepdims=True) & (k > 0)
             v = np.where(unchanged, refits[:, k - 1], values[:, k])
             value, gradient, conjugate = rows.evaluate(self._everything, v)
-            flat = terms.only(used[:, k].reshape(len(v), -1)), np.tile(self._lengths[places], self._shape[1])
+            flat = terms.only(used[:, k].reshape(len(v), -1)), np.tile(self._lengths[:, places], self._shape[1])
             sums = Sums(value, gradient.reshape(len(v), -1), conjugate)
-            iterates = Iterates(rows, self._everything, zeros, *flat, self._nulls, None, v.reshape(len(v), -1), sums)
+            fixed = *flat, self._nulls, self._scales, None
+            iterates = Iterates(rows, self._everything, zeros, *fixed, v.reshape(len(v), -1), sums)
             refits[:, k] = iterates.shaped(minimize(iterates, step, self.plan.job.tol, self._everything == 0)[0])
         return refits
 
@@ -239,7 +239,7 @@ class NewtonSolver(PathSolver):
         """A solver of all rows alone, whose latest fit is this one."""
         alone = copy.copy(self)
         alone._everything, alone._shape = self._everything[:1], (1, *self._shape[1:])
-        alone._terms, alone._gram_step = self._terms.at(alone._everything), GramStep(self._weights, shared=False)
+        alone._terms, alone._gram_step = self._terms.at(alone._everything), GramStep()
         alone._v = np.concatenate([fits.dense(), fits.levels[0][..., None]], axis=2)
         alone._evaluate_latest()
         return alone
@@ -259,22 +259,9 @@ class NewtonSolver(PathSolver):
             fits = alone._as_fits(*alone._window(lams[:1], None, tol=POLISHED))[0]
         value = float(alone._sums.value[0])
         if self.loss.link != "identity" and (not lams[0] or self._terms.free[0, :-1].any()):
-            if self.loss.link == "logit" and value < SEPARATED * self._nulls[0]:
-                raise ValueError(
-                    "Unpenalized columns separate the classes completely, so their coefficients have no finite best "
-                    "value; give them a penalty, or let lam be tuned."
-                )
-            self._warn_if_diverging(np.abs(fits.dense() - rough.dense()).max(axis=(0, 1)))
+            moves = np.abs(fits.dense() - rough.dense()).max(axis=(0, 1))
+            require_finite_optimum(self.loss, self.whole, value / self._nulls[0], moves)
         return Solution(fits, fits.intercepts()[0], np.full(self._shape[1], 2 * value / self.whole.weight))
-
-    def _warn_if_diverging(self, moves: Floats) -> None:
-        moves, names = moves * self.whole.norms / self.whole.weight**0.5, self.whole.source.shape.names
-        if moves[column := int(moves.argmax())] > DIVERGING:
-            message = (
-                f"Column {column if names is None else repr(names[column])} picks out rows that all have one class, or "
-                "a count of zero, so its coefficient has no finite best value. The predictions are not affected."
-            )
-            warnings.warn(message, UserWarning, stacklevel=2)
 
 
 def _with_intercept(part: Floats, entry: float) -> Floats:
