@@ -48,6 +48,9 @@ MODELS = {
     "LogisticRegression": sh.LogisticRegression(LAMS, cv=3),
     "LogisticRegression-classes": sh.LogisticRegression(LAMS, 1, relax=True, cv=3),
     "Lasso-tweedie": sh.Lasso(lam=LAMS, loss="tweedie", power=1.2, cv=3),
+    "AdditiveRegression": sh.AdditiveRegression("auto", [("a", "b")], linear=["c"], cv=3),
+    "AdditiveClassifier-classes": sh.AdditiveClassifier(),
+    "TableModel-additive": sh.TableModel(pairs=[("area", "age")], cv=3),
     "Ridge-huber": sh.Ridge(lam=LAMS, loss="huber", cv=3),
 }
 
@@ -93,7 +96,7 @@ def fitted(name):
         table, count = (typed_houses, 8) if name.endswith("typed") else (houses, 3)
         return MODELS[name].fit(table(), "price"), table(count, seed=1)
     X, y = numbers()
-    if name.startswith("LogisticRegression"):
+    if is_classifier(MODELS[name]):
         y = np.array(["low", "middle", "high"])[np.digitize(y, [2, 4])] if name.endswith("classes") else y > 3
     y = np.maximum(y, 0) if name.endswith("tweedie") else y
     if name.endswith("targets"):

@@ -15,10 +15,18 @@ MODELS = [
     sh.ElasticNet(lam=0.01, loss="tweedie"),
     sh.Ridge(lam=0.01, loss="gamma"),
     sh.Ridge(lam=0.01, loss="huber"),
+    sh.AdditiveRegression(),
+    sh.AdditiveClassifier(),
 ]
 
 
-@parametrize_with_checks(MODELS)
+def expected_failures(model):
+    reason = "The evidence counts rows, so that the scale of the weights decides nothing."
+    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    return dict.fromkeys(names, reason) if isinstance(model, sh.AdditiveRegression | sh.AdditiveClassifier) else {}
+
+
+@parametrize_with_checks(MODELS, expected_failed_checks=expected_failures)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 

@@ -21,7 +21,7 @@ def panels(count: int) -> tuple[Figure, list[Axes]]:
 
     across = max(min(count, ACROSS), 1)
     down = max(-(-count // across), 1)
-    figure = plt.figure(figsize=(3.8 * across, 2.9 * down), layout="constrained")
+    figure = plt.figure(figsize=(4.2 * across, 2.9 * down), layout="constrained")
     return figure, [figure.add_subplot(down, across, k + 1) for k in range(count)]
 
 
@@ -55,14 +55,8 @@ def plot_pair(ax: Axes, names: list[str], axes: tuple[Any, Any], values: Floats,
     ax.set_xlabel(names[0])
     if x.dtype != object and len(y) <= (MOST_CURVES if y.dtype == object else 2):
         lines = ax.plot(x, values)
-        ax.legend(
-            lines,
-            [shorten(f"{each}") for each in y],
-            title=names[1],
-            fontsize=7,
-            title_fontsize=7,
-            ncols=1 + len(y) // 5,
-        )
+        labels = [shorten(f"{each}") for each in y]
+        ax.legend(lines, labels, fontsize=7, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, handlelength=1)
         ax.set_ylabel(label)
     else:
         places, reach = (

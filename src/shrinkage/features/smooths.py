@@ -20,6 +20,7 @@ DAYS_PER_YEAR, HOURS_PER_DAY = 365.2425, 24.0
 SMOOTHNESS, SMOOTHNESS_IN_PAIRS = (1.25, 0.6, 0.0), (1.0, 0.25)
 # A cycle is fitted where the data spans this many of it.
 WEEKS, YEARS, DAYS = 3, 1.5, 3
+TREND_PER_YEAR = 1.5  # More knots than this could follow the yearly cycle.
 MOST_LEVELS_IN_PAIRS = 24
 # A column with up to this many values for each function asked for, and so many rows for each, may have any shape.
 REPEATED_VALUES, ROWS_PER_VALUE = 1.5, 20
@@ -96,6 +97,8 @@ def main_effect(variable: Variable, x: Floats, size: int, most_levels: int) -> S
     if variable.kind in ("category", "weekday", "missing", "group"):
         basis, straight = _levels(variable, x, most_levels)[0], np.array([variable.kind != "weekday"])
         return Smooth((variable,), (basis,), None, np.ones((1, basis.size)), straight)
+    if variable.kind == "date" and (years := (np.nanmax(x) - np.nanmin(x)) / DAYS_PER_YEAR) >= YEARS:
+        size = min(size, 3 + int(TREND_PER_YEAR * years))
     return _curve(variable, x, size, 3, SMOOTHNESS)
 
 

@@ -25,7 +25,7 @@ class Term(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     influence: float  # its standard deviation over the training rows
     degrees: float  # of freedom
     deviations: ByOutput  # of its posterior, at `grid`; empty for a pair
-    bulk: tuple[float, float]  # the middle 95% of its first column
+    bulk: tuple[tuple[float, float], ...]  # the middle 95% of each basis's column
 
     @cached_property
     def _coefs(self) -> Floats:

@@ -3,7 +3,6 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,16 +15,16 @@ from shrinkage.designs.source import Shape
 from shrinkage.display.effect_plots import panels
 from shrinkage.display.sheet import Sheet, counted, number
 from shrinkage.features.terms import AdditiveTerms
-from shrinkage.inference.intervals import ResidualQuantiles
+from shrinkage.inference.conformal import ConformalIntervals
 from shrinkage.losses.base import Loss
 from shrinkage.losses.measures import measure_of
 from shrinkage.losses.names import named_loss
 from shrinkage.losses.squared import SQUARED
 from shrinkage.models import options
-from shrinkage.models.base import LISTED, FoldModels, Model
+from shrinkage.models.base import LISTED, FoldModels, LinkModel
 from shrinkage.models.classifier import Classifier
 from shrinkage.models.effects import Effect, Effects
-from shrinkage.models.inputs import apply_to_rows, on_blocks, with_offset
+from shrinkage.models.inputs import apply_to_rows
 from shrinkage.tuning.additive_folds import AdditiveRun
 from shrinkage.tuning.additive_procedure import Additive, Recipe
 from shrinkage.tuning.folds import Folds
@@ -37,18 +36,16 @@ ROLES = "number", "linear", "category", "date", "time", "trend"
 MOST_COLUMNS = 1000  # The evidence costs the cube of the coefficients.
 
 
-class AdditiveModel(Model):
+class AdditiveModel(LinkModel):
     pairs: Any
     linear: Any
     roles: Any
     basis_size: int | None
 
     terms_: AdditiveTerms
-    loss_: Loss
     n_rows_: int
     wild_rows_: Indices
     labels_: tuple[tuple[str, ...], ...]  # for each column, the names of its levels, where a table gave them
-    held_out_error_: float
     baseline_error_: float
 
     @property
@@ -124,16 +121,6 @@ class AdditiveModel(Model):
     def _predict(self, X: Matrix) -> Floats:
         return self.terms_.predictors(X).T
 
-    def _linear_predictors(self, X: Any, offset: Any) -> Any:
-        self._require_fitted()
-        return with_offset(
-            X, offset, partial(apply_to_rows, self, function=self._predict, trailing=(self.loss_.outputs,)), self
-        )
-
-    def _means(self, X: Any, offset: Any) -> Any:
-        eta, loss = self._linear_predictors(X, offset), self.loss_
-        return on_blocks(lambda some: loss.mean(some.T).T, eta, eta.shape[1:])
-
     def _recipe(self, shape: Shape) -> Recipe:
         if shape.columns > MOST_COLUMNS:
             raise ValueError(
@@ -179,16 +166,18 @@ class AdditiveModel(Model):
         self.n_rows_, self.wild_rows_ = run.procedure.rows, np.array([*run.procedure.wild], np.intp)
         if run.fold_fits:
             self.baseline_error_, *_, self.held_out_error_ = run.errors.error.tolist()
+        self.spread_ = None
         if not is_classifier(self):
-            y, predictions, weights = run.held_out() if run.fold_fits else run.whole.left_out()
-            self.spread_ = ResidualQuantiles.of(y[:, None] - predictions, weights)
+            y, predictions, weights, groups = run.held_out() if run.fold_fits else run.whole.left_out()
+            power = getattr(self.loss_, "power", 0.0)
+            self.spread_ = ConformalIntervals.of(y[:, None], predictions, weights, groups=groups, power=power)
 
     def _with_terms(self, fit: Additive) -> Self:
         """A simpler fit to the same rows, with no figures or intervals of its own."""
         other = copy.copy(self)
-        for name in "held_out_error_", "baseline_error_", "spread_":
+        for name in "held_out_error_", "baseline_error_":
             other.__dict__.pop(name, None)
-        other.terms_, other.loss_ = fit.terms, fit.loss
+        other.terms_, other.loss_, other.spread_ = fit.terms, fit.loss, None
         return other
 
     def __sklearn_tags__(self) -> Any:
@@ -256,18 +245,10 @@ class AdditiveRegression(AdditiveModel):
         self.loss, self.pairs, self.linear, self.roles, self.basis_size = loss, pairs, linear, roles, basis_size
         self.power, self.threshold, self.cv, self.random_state = power, threshold, cv, random_state
 
-    def predict(self, X: Any, *, offset: Any = None) -> Any:
-        """The expected target."""
-        return self._means(X, offset)[:, 0]
-
     def predict_interval(self, X: Any, level: float = 0.9, *, offset: Any = None) -> Any:
         """Lower and upper columns that hold a new observation with probability `level`."""
-        means, level = self._means(X, offset), scalars.probability("level", level)
-        return on_blocks(lambda some: self._bounds(some, level), means, (2,))
-
-    def _bounds(self, means: Floats, level: float) -> Floats:
-        half = self.spread_.half_widths(means, level)
-        return np.hstack([means - half, means + half])
+        bounds, floor = super().predict_interval(X, level, offset=offset), self.terms_.floor
+        return bounds if floor is None or offset is not None else np.maximum(bounds, floor)
 
     def _loss(self, shape: Shape) -> Loss:
         return SQUARED if self.loss == "auto" else named_loss(self.loss, self.power, self.threshold)

@@ -180,18 +180,14 @@ def _less_offset(block: Block) -> Block:
     return block.with_response(block.Y - block.offset, block.weights).with_offset(None)
 
 
-class LinearModel(Model):
-    coef_: Floats
-    intercept_: Any
-    x_mean_: Floats
-    x_std_: Floats
-    n_rows_: int  # those of positive weight
+class LinkModel(Model):
+    """Its prediction is a linear predictor passed through the inverse of its loss's link."""
+
     loss_: Loss = SQUARED
     training_error_: Any  # the mean deviance, which for squared error is the mean squared error
     held_out_error_: Any  # the same, where folds ran
     spread_: ConformalIntervals | GaussianSpread | None
     grouped_spread_: ConformalIntervals  # in place of a Gaussian spread, which takes rows to be independent
-    cv_: CrossValidation
 
     def predict(self, X: Any, *, offset: Any = None) -> Any:
         """The expected target. With no `offset` it is zero, so a model of counts gives rates for a unit of exposure."""
@@ -233,6 +229,22 @@ class LinearModel(Model):
         each = partial(apply_to_rows, self, function=bounds, trailing=(int(np.prod(self.target_shape_)), 2))
         found = with_offset(X, offset, each, self)
         return found if self.target_shape_ else found[:, 0]
+
+    def _no_interval(self) -> str:
+        return "No rows were held out in this fit, so it has no intervals; pass cv (such as cv=10) and fit again."
+
+    def _predict(self, X: Matrix) -> Floats:
+        """The linear predictors."""
+        raise NotImplementedError
+
+
+class LinearModel(LinkModel):
+    coef_: Floats
+    intercept_: Any
+    x_mean_: Floats
+    x_std_: Floats
+    n_rows_: int  # those of positive weight
+    cv_: CrossValidation
 
     def explain(self, X: Any) -> Any:
         """Each column's part in each prediction's distance from the prediction for the average training row.
@@ -322,9 +334,6 @@ class LinearModel(Model):
     def _inference(self, target: int) -> dict[str, Floats]:
         """More columns for the summary, such as standard errors, where they are valid."""
         return {}
-
-    def _no_interval(self) -> str:
-        return "No rows were held out in this fit, so it has no intervals; pass cv (such as cv=10) and fit again."
 
     def _predict(self, X: Matrix) -> Floats:
         if sp.issparse(X) or X.dtype == np.float64 or X.size <= CHUNK:

@@ -50,7 +50,7 @@ class Effect:
     upper: Floats | None = field(repr=False)
     influence: float
     df: float
-    bulk: tuple[int, int] = field(repr=False)  # the entries of x between which nearly all the rows lie
+    bulk: tuple[slice, ...] = field(repr=False)  # for each variable, the entries of x among which nearly all rows lie
 
     @classmethod
     def of(cls, term: Term, output: int, level: float, labels: Sequence[Sequence[str]]) -> "Effect":
@@ -62,23 +62,13 @@ class Effect:
         if term.deviations:
             half = ndtri((1 + level) / 2) * np.array(term.deviations[output])
             lower, upper = values - half, values + half
-        bulk = np.searchsorted(grids[0], term.bulk).clip(max=len(grids[0]) - 1).tolist()
-        return cls(
-            term.name,
-            term.kinds,
-            x if len(x) > 1 else x[0],
-            values,
-            lower,
-            upper,
-            term.influence,
-            term.degrees,
-            (bulk[0], bulk[1]),
-        )
+        bulk = tuple(map(_bulk, term.kinds, grids, term.bulk))
+        shown = x if len(x) > 1 else x[0]
+        return cls(term.name, term.kinds, shown, values, lower, upper, term.influence, term.degrees, bulk)
 
     def extremes(self) -> tuple[int, int]:
         """The entries of a main effect's lowest and highest values, where most rows lie."""
-        first, last = self.bulk if self.kinds[0] == "number" else (0, len(self.values) - 1)
-        own = self.values[first : last + 1]
+        first, own = self.bulk[0].start, self.values[self.bulk[0]]
         return first + int(own.argmin()), first + int(own.argmax())
 
     def label(self, entry: int) -> str:
@@ -93,7 +83,13 @@ class Effect:
         """A curve or levels with the band; a pair as a heat map, or as a few curves."""
         ax = panels(1)[1][0] if ax is None else ax
         if self.lower is None or self.upper is None:
-            plot_pair(ax, self.name.split(" × ", 1), self.x, self.values, label)
+            plot_pair(
+                ax,
+                self.name.split(" × ", 1),
+                (self.x[0][self.bulk[0]], self.x[1][self.bulk[1]]),
+                self.values[self.bulk],
+                label,
+            )
         else:
             plot_main_effect(ax, self.name, self.x, self.values, self.lower, self.upper, label)
         return ax
@@ -108,6 +104,11 @@ class Effect:
             low, high, rise = high, low, -rise
         size = f"×{number(np.exp(min(rise, 700)), 3)}" if ratio else "+" * int(rise > 0) + number(rise, 3)
         return f"{size} from {self.label(low)} to {self.label(high)}"
+
+
+def _bulk(kind: str, points: Floats, ends: tuple[float, float]) -> slice:
+    first, last = np.searchsorted(points, ends[0], "right") - 1, np.searchsorted(points, ends[1])
+    return slice(max(int(first), 0), int(last) + 1) if kind == "number" and last > first else slice(0, len(points))
 
 
 def _day_of_year(days: float) -> str:

@@ -281,7 +281,7 @@ class SavedAdditiveClassifier(SavedAdditive, kw_only=True):
     def finish(self, model: Any, place: Place) -> None:
         place.at("loss").require(model.loss_ == loss_for_classes(len(model.classes_)), "must suit the classes")
         super().finish(model, place)
-        model.target_shape_ = (model.loss_.outputs,)
+        model.target_shape_, model.spread_ = (model.loss_.outputs,), None
 
 
 class SavedAugmented(SavedArrayModel, kw_only=True):

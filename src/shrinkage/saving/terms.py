@@ -14,7 +14,9 @@ def check_terms(model: AdditiveModel, place: Place) -> None:
     place.require(len(model.labels_) == model.n_features_in_, "must have a list of labels for each column")
     for k, term in enumerate(terms.terms):
         at, bases = place.at("terms").at(k), term.bases
-        at.require(len(bases) == len(term.kinds) in (1, 2), "must have one basis or two, each with its kind")
+        at.require(
+            len(bases) == len(term.kinds) == len(term.bulk) in (1, 2), "must have one basis or two, each with its kind"
+        )
         at.require(all(_is_sound(basis, model) for basis in bases), "has an impossible basis")
         size = int(np.prod([basis.size for basis in bases]))
         at.at("coefs").require([*map(len, term.coefs)] == [size] * outputs, f"must be {outputs} × {size}")

@@ -14,7 +14,7 @@ import numpy as np
 
 from shrinkage.arrays import Indices
 from shrinkage.designs.block import Block
-from shrinkage.designs.source import Source
+from shrinkage.designs.source import Source, joined_blocks
 from shrinkage.display.sheet import counted
 from shrinkage.ensembles.comparison import Comparison, Entry
 from shrinkage.models.additive import AdditiveClassifier, AdditiveModel, AdditiveRegression
@@ -26,6 +26,7 @@ from shrinkage.tabular.additive import fitted_from, table_recipe
 from shrinkage.tabular.choosing import choose
 from shrinkage.tabular.fitting import Fitted
 from shrinkage.tuning.additive_folds import AdditiveRun
+from shrinkage.tuning.additive_procedure import ROWS_FOR_PAIRS, wild_positions
 from shrinkage.tuning.folds import Folds
 
 # Curves are tried on up to this many columns, given this many rows in all and for each column.
@@ -61,6 +62,8 @@ class DefaultFit:
                 comparison = _comparison(run, fitted, time.perf_counter() - start) if run.fold_fits else None
                 return replace(fitted, comparison=comparison, method=self._method(len(run.fold_fits), source))
             encoding, wild = encoding.without_logs(), run.procedure.wild
+        elif self.rows.count <= ROWS_FOR_PAIRS:
+            wild = self._wild(encoding)
 
         def folds_of(each: Encoding) -> Folds:
             source = self.rows.source(each)
@@ -68,6 +71,15 @@ class DefaultFit:
             return self.folds_of(source, None)
 
         return replace(choose(folds_of, encoding, self.shared), wild=wild)
+
+    def _wild(self, encoding: Encoding) -> dict[int, int]:
+        """Among very many columns some cell would always look wild, so there only the target is looked at."""
+        few = len(encoding.used) <= MOST_COLUMNS
+        columns = Encoding(encoding.used if few else (), encoding.spellings, coded=True)
+        roles = [column.role for column in columns.used]
+        block = joined_blocks([block for _, block in self.rows.special.encoded(self.rows.table, columns)])
+        found = wild_positions(block, roles, self.rows.special.classes is None)
+        return {position: column if few else len(encoding.used) for position, column in found.items()}
 
     def _tries_curves(self, encoding: Encoding) -> bool:
         """Not where the user has shaped the columns, or said what only linear coefficients can honour."""

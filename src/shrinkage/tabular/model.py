@@ -27,6 +27,7 @@ from shrinkage.tables.encoding.columns import Numeric
 from shrinkage.tables.reading.clues import Expected
 from shrinkage.tables.reading.frames import series_name
 from shrinkage.tables.reading.spelling import Spelling
+from shrinkage.tables.reading.table import Table
 from shrinkage.tables.remote import RemoteRows
 from shrinkage.tables.rows import Rows
 from shrinkage.tables.survey import SpecialColumns
@@ -145,8 +146,8 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         table, names, copied = self._table(X), [], list[str]()
         for label, value in given.items():
             if value is not None and not isinstance(value, str | int):
-                copied += [name] if (name := series_name(value)) and table.header.find(name) is not None else []
-                table, value = table.with_column(label, value)
+                name, (table, value) = series_name(value), table.with_column(label, value)
+                copied += [name] if name and name != value and _is_made_from(table, value, name) else []
             names.append(None if value is None else table.resolve(value))
         if names[0] in names[1:]:
             raise ValueError(
@@ -383,6 +384,15 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             labels = model.classes_.tolist()
             made.target_classes_ = Classes(tuple(e if isinstance(e, int | float) else str(e) for e in labels))
         return made
+
+
+def _is_made_from(table: Table, series: str, column: str) -> bool:
+    """A series keeps its name through `np.log(price)`, and also through `3 * age + noise`, which is no copy of it."""
+    batch = next(iter(table), None)
+    x, y = (np.empty(0),) * 2 if batch is None else (c.values for c in batch.cells([table.resolve(column), series]))
+    both = np.isfinite(x) & np.isfinite(y)
+    steps = np.diff(y[both][np.argsort(x[both])])
+    return bool((steps >= 0).all() or (steps <= 0).all())
 
 
 def _texts_by_name(option: str, given: Any) -> dict[str, str]:

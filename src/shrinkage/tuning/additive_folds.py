@@ -14,7 +14,7 @@ from shrinkage.display.progress import task
 from shrinkage.losses.base import Loss
 from shrinkage.losses.squared import SQUARED
 from shrinkage.runtime.threads import parallel_map, thread_count
-from shrinkage.tuning.additive_procedure import Additive, AdditiveProcedure, Outcome, Recipe
+from shrinkage.tuning.additive_procedure import Additive, AdditiveProcedure, HeldOutRows, Outcome, Recipe
 from shrinkage.tuning.folds import Folds
 from shrinkage.tuning.scorers import Scores
 
@@ -71,12 +71,13 @@ class AdditiveRun:
         """The same, a row for each fold."""
         return self._moments[:, 1] / np.maximum(self._moments[:, 0], 1e-300)
 
-    def held_out(self) -> tuple[Floats, Floats, Floats]:
-        """The sampled rows' targets, held-out predictions and weights."""
-        parts = ((_rows_of(test, self._wild, self.procedure.sample), fit) for test, fit in self.fold_fits)
+    def held_out(self) -> HeldOutRows:
+        """The sampled rows that the folds held out."""
+        parts = [(_rows_of(test, self._wild, self.procedure.sample), fit) for test, fit in self.fold_fits]
         found = [(part.Y[:, 0], fit.means(part).T, part.weights) for part, fit in parts]
         y, predictions, weights = map(np.concatenate, zip(*found, strict=True))
-        return y, predictions, weights
+        grouped = self._source.shape.keyed and not self._source.shape.timed
+        return y, predictions, weights, np.concatenate([part.keys for part, _ in parts]) if grouped else None
 
 
 def _rows_of(test: Selection, wild: Indices, block: Block) -> Block:

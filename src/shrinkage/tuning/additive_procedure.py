@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 import numpy as np
@@ -29,6 +29,8 @@ ROWS_FOR_PAIRS, ROWS_FOR_CURVES, SAMPLED_NUMBERS = 60_000, 20_000, 3_000_000
 ROWS_FOR_INTERVALS = 5000
 # Curves must also lower the error of lines by this share.
 WORTH_CURVES = 0.005
+
+HeldOutRows: TypeAlias = tuple[Floats, Floats, Floats, Any]  # targets, predictions, weights and groups
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ class Outcome:
     chosen: Additive
     lines: Additive | None
     null: Additive  # with no term
-    left_out: Callable[[], tuple[Floats, Floats, Floats]]  # some rows' targets, leave-one-out predictions and weights
+    left_out: Callable[[], HeldOutRows]  # by leave-one-out
 
 
 class AdditiveProcedure:
@@ -182,11 +184,11 @@ def _over(design: AdditiveDesign, weigh: Callable[[Block], Floats], function: An
     return design.over(block.with_response(block.Y, weigh(block)), function)
 
 
-def _left_out(candidate: Candidate) -> tuple[Floats, Floats, Floats]:
+def _left_out(candidate: Candidate) -> HeldOutRows:
     fit, block = candidate.fit, candidate.block
     block = block.subset(np.flatnonzero(spread_evenly(np.arange(block.n_rows), ROWS_FOR_INTERVALS / block.n_rows)))
     eta = left_out(fit, block, rows := fit.design.rows(block))
     for k, smooth in enumerate(fit.design.smooths, 1):
         if smooth.variables[0].kind == "group":
             eta -= rows.times(fit.functions(), slice(k, k + 1))
-    return block.Y[:, 0], fit.loss.mean(eta).T, block.weights
+    return block.Y[:, 0], fit.loss.mean(eta).T, block.weights, block.keys

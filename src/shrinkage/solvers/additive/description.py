@@ -7,7 +7,7 @@ import numpy as np
 from shrinkage.arrays import Floats
 from shrinkage.designs.block import Block
 from shrinkage.features.smooths import TRENDS, Smooth
-from shrinkage.features.splines import Spline
+from shrinkage.features.splines import Levels, Spline
 from shrinkage.features.terms import AdditiveTerms, Term, grid
 from shrinkage.solvers.additive.basis_rows import BasisRows
 from shrinkage.solvers.additive.design import column_of
@@ -48,14 +48,18 @@ def described(fit: AdditiveFit, block: Block, rows: BasisRows) -> AdditiveTerms:
             if smooth.variables[0].kind in ("linear", *TRENDS) and isinstance(basis, Spline):
                 slopes = flattening[:, 0] * fit.coefs[:, modes.start] / (basis.high - basis.low)
         influence = np.average((values - means[:, None]) ** 2, axis=1, weights=weights).sum() ** 0.5
-        some = column_of(block, basis.column)[:: 1 + block.n_rows // 5000]
-        bulk = _tuples(np.quantile(np.nan_to_num(some, nan=getattr(basis, "fill", 0)), [0.025, 0.975]))
+        bulk = tuple(_bulk(each, column_of(block, each.column)) for each in smooth.bases)
         kinds = tuple(variable.kind for variable in smooth.variables)
         numbers = _tuples(functions[:, design.functions[k]]), _tuples(means), _tuples(slopes)
         terms.append(
             Term(smooth.name, kinds, smooth.bases, *numbers, float(influence), degrees, _tuples(deviations), bulk)
         )
     return AdditiveTerms(_tuples(intercepts), tuple(sorted(terms, key=lambda term: -term.influence)))
+
+
+def _bulk(basis: Spline | Levels, x: Floats) -> tuple[float, float]:
+    low, high = np.quantile(np.nan_to_num(x[:: 1 + len(x) // 5000], nan=getattr(basis, "fill", 0)), [0.025, 0.975])
+    return float(low), float(high)
 
 
 def _variances(smooth: Smooth, modes: slice, shares: Floats | None, covariance: Floats, diagonal: Floats) -> Floats:

@@ -30,6 +30,8 @@ STALE = 0.15
 NEGLIGIBLE = 0.02
 # A new component starts out able to explain this share of the residual variance.
 FIRST_SHARE = 0.02
+# This share of the variance counts as noise within groups. With none, as for repeated rows, every τ would be infinite.
+LEAST_WITHIN_GROUPS = 1e-3
 # Under the logit link a term's prior variance stays below this, so that separable classes have a finite fit.
 WIDEST_LOG_ODDS = 100.0
 
@@ -104,6 +106,9 @@ def fit_additive(start: AdditiveFit, over_rows: Pass, count: int) -> AdditiveFit
             products = Products(*grams[output], gradient, pearson, count - 1)
             fitted = products.times(coefs)
             products = replace(products, xy=gradient + fitted, yy=pearson + coefs @ (2 * gradient + fitted))
+
+            if any(smooth.variables[0].kind == "group" for smooth in design.smooths):
+                products = replace(products, yy=products.yy * (1 + LEAST_WITHIN_GROUPS))
 
             classes, weight = loss.link == "logit", products.gram[0, 0]
             first = FIRST_SHARE * (weight if classes else count) / design.components.reach(products)
