@@ -101,7 +101,9 @@ def test_the_numbers_are_the_truth(tmp_path):
 def test_coverage_shows_where_intervals_fail(tmp_path):
     frame = line(3000, noise=0.0)
     frame["y"] += frame["x"] * np.random.default_rng(1).normal(size=3000) / 3
-    model = sh.TableModel(sh.Ridge()).fit(frame, "y")
+    following = sh.TableModel(sh.Ridge()).fit(frame, "y")  # Its intervals widen with the prediction.
+    assert "too narrow" not in report(following, frame, tmp_path / "r.html")
+    model = sh.TableModel(sh.BayesianRegression()).fit(frame, "y")
     page = report(model, frame, tmp_path / "r.html", test=frame.assign(y=frame["y"] + 50))
     *bands, overall, tested = map(int, re.findall(r"\| (\d+)%\|", section(page, "coverage")))
     assert (bands[0], tested) == (100, 0)
