@@ -84,6 +84,13 @@ def test_totals_are_known_by_their_arithmetic(parts):
         learned(pd.concat(parts))
 
 
+def test_a_large_count_beside_a_yes_is_data():
+    frame = pd.DataFrame(
+        {"urban": ["no", "yes", "no", "no", "no", "yes"] * 2, "y": [2, 1, 2, 1, 1, 2, 2, 1, 1, 2, 1, 7]}
+    )
+    assert learned(frame)[0].count == 12
+
+
 def test_a_large_row_called_total_is_data():
     assert learned(pd.concat([SHOPS, pd.DataFrame({"shop": ["Total"], "z": [90], "y": [2000]})]))[0].count == 41
 

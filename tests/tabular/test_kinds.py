@@ -78,7 +78,7 @@ def test_classifier_is_the_array_model(target, tmp_path):
         assert repr(each.summary()) == repr(model.summary())
 
 
-def test_default_gives_the_probability_of_yes():
+def test_default_gives_the_probability_of_yes(tmp_path):
     frame = X.assign(y=TABLE["won"])
     model = sh.TableModel(cv=3).fit(frame, "y")
     np.testing.assert_array_equal(model.predict(X), model.predict_proba(X)[:, 1])
@@ -90,6 +90,8 @@ def test_default_gives_the_probability_of_yes():
     assert model.cv_rmse_**2 == pytest.approx(metrics.brier_score_loss(actual, predicted))
     for words in "the positive class is 'Yes'", "odds ratio", "base rate", "AUC", "accuracy":
         assert words in model.summary()
+    model.save(tmp_path / "model.json")
+    assert len(next(sh.load(tmp_path / "model.json").held_out(frame)).actual) == len(frame)
     chances = model.predict(X)
     np.testing.assert_array_equal(model.predict_interval(X, 0.9), np.column_stack([chances >= 0.9, chances > 0.1]))
 

@@ -331,7 +331,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         )
         y, sample_weight, groups, time = (name if value is None else value for value, name in given)
         rows = self._read_again(X, y, sample_weight, groups, time, exposure)
-        rows.count, native = self.n_rows_, is_native(self.model_)
+        rows.count, rows.dropped, native = self.n_rows_, self.n_dropped_, is_native(self.model_)
         fits: list[FoldFit] = getattr(self, "_fold_fits", [])
         if not fits and isinstance(self.model_, AdditiveModel):
             folds = self._folds(rows, rows.source(self.encoding_))

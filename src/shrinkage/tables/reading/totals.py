@@ -45,9 +45,11 @@ def _of_one_file(batches: Iterator[Batch], names: Sequence[str]) -> Iterator[Bat
 def _subtotal_terms(values: Floats, above: Floats) -> Iterator[Floats]:
     """The runs of rows, just above these values, that add up to them exactly."""
     sums = np.nancumsum(above[::-1], axis=0)
-    agreeing = np.count_nonzero(np.isclose(values, sums, EXACT, 0) & (values != 0), axis=1)
-    needed = max(AGREEING_COLUMNS, np.count_nonzero(np.nan_to_num(values)) / 2)
-    return (above[-1 - k :] for k in np.flatnonzero(agreeing >= needed).tolist())
+    agreeing = np.isclose(values, sums, EXACT, 0) & (values != 0)
+    most = agreeing.sum(axis=1) >= np.count_nonzero(np.nan_to_num(values)) / 2
+    # A yes, or a 1, equals the sum of any run that holds one other, so it is no evidence.
+    telling = (agreeing & (values != 1)).sum(axis=1) >= AGREEING_COLUMNS
+    return (above[-1 - k :] for k in np.flatnonzero(most & telling).tolist())
 
 
 class _Sums:
