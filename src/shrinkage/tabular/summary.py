@@ -3,9 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.losses.measures import measure_of
 from shrinkage.models.additive import AdditiveModel
+from shrinkage.models.penalized import STRONGEST
 from shrinkage.tables.reading.text import listed
 
 
@@ -21,6 +24,8 @@ def summary_of(table: Any, most: int | None) -> Sheet:
     elif table.loss_.outputs > 1:
         sheet = _of_all_classes([summarize(most, target=k) for k in range(table.loss_.outputs)], classes.names)
     facts = dict(sheet.facts)
+    if np.array_equal(getattr(table.model_, "lam_", 0), STRONGEST):  # the comparison's model without columns
+        facts = {name: text for name, text in facts.items() if name not in ("lam", "l1_ratio", "budget")}
     if table.cv_error_ is not None and table.baseline_error_ is not None and measure.name in facts:
         simplest = measure.baseline + " rate" * (table.exposure_ is not None)
         held, baseline = (number(measure.of(error)) for error in (table.cv_error_, table.baseline_error_))
