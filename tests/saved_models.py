@@ -49,7 +49,7 @@ MODELS = {
     "LogisticRegression-classes": sh.LogisticRegression(LAMS, 1, relax=True, cv=3),
     "Lasso-tweedie": sh.Lasso(lam=LAMS, loss="tweedie", power=1.2, cv=3),
     "AdditiveRegression": sh.AdditiveRegression("auto", [("a", "b")], linear=["c"], cv=3),
-    "AdditiveClassifier-classes": sh.AdditiveClassifier(),
+    "AdditiveClassifier": sh.AdditiveClassifier(),
     "TableModel-additive": sh.TableModel(pairs=[("area", "age")], cv=3),
     "Ridge-huber": sh.Ridge(lam=LAMS, loss="huber", cv=3),
 }
@@ -97,7 +97,7 @@ def fitted(name):
         return MODELS[name].fit(table(), "price"), table(count, seed=1)
     X, y = numbers()
     if is_classifier(MODELS[name]):
-        y = np.array(["low", "middle", "high"])[np.digitize(y, [2, 4])] if name.endswith("classes") else y > 3
+        y = np.array(["low", "middle", "high"])[np.digitize(y, [2, 4])] if name != "LogisticRegression" else y > 3
     y = np.maximum(y, 0) if name.endswith("tweedie") else y
     if name.endswith("targets"):
         return MODELS[name].fit(X, pd.DataFrame({"u": y, "v": X["c"] - y})), numbers(3, seed=1)[0]

@@ -58,7 +58,7 @@ def test_a_line_stops_at_zero_for_a_target_that_does():
 def test_births_are_forecast_as_well_as_by_hand_made_columns():
     table = real("mosaicData", "Births")[["date", "births"]]
     dates, past = pd.to_datetime(table.date), len(table) - 730
-    X = pd.get_dummies(pd.DataFrame({"d": dates.dt.weekday, "m": dates.dt.month}).astype(str), dtype=float)
+    X = pd.get_dummies(pd.DataFrame({"d": dates.dt.day_of_week, "m": dates.dt.month}).astype(str), dtype=float)
     X["trend"] = np.linspace(0, 1, len(X))
     by_hand = RidgeCV().fit(X[:past], table.births[:past]).predict(X[past:])
     model = sh.TableModel().fit(table[:past], "births", time="date")

@@ -160,6 +160,14 @@ class StructureSearch:
         added = [pair(self._margins[a], self._margins[b]) for a, b in pairs]
         return self._fitted(best.fit.on(AdditiveDesign([*self._useful(best), *added])))
 
+    def _design_effect(self, residuals: Floats) -> float:
+        """How many times the variance of a sum of residuals exceeds that of independent rows."""
+        if self.variables[-1].kind != "group":
+            return 1.0
+        groups = np.unique(self.block.keys, return_inverse=True)[1]
+        squares = sum((np.bincount(groups, each) ** 2).sum() for each in residuals)
+        return float(max(squares / max((residuals**2).sum(), 1e-300), 1))
+
     def _useful(self, candidate: Candidate) -> list[Smooth]:
         design, degrees = candidate.fit.design, np.sum([each.degrees for each in candidate.fit.posteriors], axis=0)
         terms = zip(design.smooths, design.modes[1:], strict=True)
@@ -189,7 +197,9 @@ class StructureSearch:
                 self._most - used, 2 * self._most - sum(s.size for s in self._useful(best) if s.rotation is not None)
             )
             wanted = count or min(PAIRS_PER_ROUND, int(room / self._side**2))
-            if not (chosen := best_pairs(codes, waiting, residuals, weights, wanted, least)):
+            if not (
+                chosen := best_pairs(codes, waiting, residuals, weights, wanted, least, self._design_effect(residuals))
+            ):
                 break
             waiting, richer = [both for both in waiting if both not in chosen], self.with_named_pairs(best, chosen)
             if not count and not richer.beats(best, loss, CLEARLY):

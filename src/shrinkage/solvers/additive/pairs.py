@@ -29,13 +29,21 @@ def coarse(variable: Variable, x: Floats) -> Indices:
 
 
 def best_pairs(
-    codes: Indices, candidates: Sequence[tuple[int, int]], residuals: Floats, weights: Floats, count: int, least: float
+    codes: Indices,
+    candidates: Sequence[tuple[int, int]],
+    residuals: Floats,
+    weights: Floats,
+    count: int,
+    least: float,
+    design_effect: float,
 ) -> list[tuple[int, int]]:
     """Up to `count` whose gain in log evidence passes `least`. Residuals (outputs, rows) are weighted already."""
     residuals, pairs, chosen = residuals.copy(), np.array(candidates, np.intp).reshape(-1, 2), list[tuple[int, int]]()
     while len(pairs) and len(chosen) < count:
         work = 50 * len(pairs) * residuals.size
-        parts = parallel_map(partial(_gains, codes, residuals), np.array_split(pairs, thread_count(work)), work)
+        parts = parallel_map(
+            partial(_gains, codes, residuals, design_effect), np.array_split(pairs, thread_count(work)), work
+        )
         order = np.argsort(-(gains := np.concatenate(parts)), kind="stable")[:SHORTLIST]
         if not len(order := order[gains[order] > least]):
             break
@@ -55,7 +63,7 @@ def _evidence_gain(statistic: float, degrees: float) -> float:
 
 
 @kernel
-def _gains(codes: Indices, residuals: Floats, pairs: Indices) -> Floats:
+def _gains(codes: Indices, residuals: Floats, design_effect: float, pairs: Indices) -> Floats:
     """The better of two tests: of all cells, and of the product of the bins' numbers. Both allow for uneven noise."""
     gains, table = np.zeros(len(pairs)), np.empty((MOST_CELLS, MOST_CELLS, 3))
     for k in range(len(pairs)):
@@ -65,7 +73,7 @@ def _gains(codes: Indices, residuals: Floats, pairs: Indices) -> Floats:
             for i in range(len(residual)):
                 cell = table[np.uint64(first[i]), np.uint64(second[i])]
                 cell[0] += residual[i]
-                cell[1] += residual[i] ** 2
+                cell[1] += design_effect * residual[i] ** 2
                 cell[2] += 1
             statistic = cells = mean_a = mean_b = slope = spread = 0.0
             height = width = 0
