@@ -59,7 +59,7 @@ def holds_measurements(batch: Batch, name: str) -> bool:
     """Whether these rows are enough to show that a column is not classes: it is mostly numbers, of three values."""
     (cells,) = batch.cells([name])
     numbers = cells.values[cells.kinds == NUMBER]
-    return len(numbers) >= np.count_nonzero(cells.kinds == WORD) and len(np.unique(numbers)) > 2
+    return len(numbers) >= int(np.count_nonzero(cells.kinds == WORD)) and len(np.unique(numbers)) > 2
 
 
 def learn_classes(profile: Profile, origin: str, *, asked: bool, exact: bool, blanks: bool) -> Classes | None:
