@@ -65,6 +65,8 @@ def name_of(model: Any) -> str:
     if getattr(model, "relax", False):
         return "relaxed-lasso"
     kind = type(model).__name__
+    if kind.startswith("Additive"):
+        return "additive"
     if kind == "LogisticRegression":
         return {0: "ridge", 1: "lasso"}.get(model.l1_ratio_, "elastic-net")
     return next((name for name, choice in MODELS.items() if choice.estimator == kind), kind.lower())

@@ -103,7 +103,8 @@ class Outcome:
 
     def as_json(self) -> dict[str, Any]:
         model, inner, classes = self.model, self.model.model_, self.model.target_classes_
-        coefs = [dict(zip(model.encoding_.outputs.names, row, strict=True)) for row in np.atleast_2d(inner.coef_)]
+        rows = np.atleast_2d(inner.coef_) if hasattr(inner, "coef_") else ()
+        coefs = [dict(zip(model.encoding_.outputs.names, row, strict=True)) for row in rows]
         null = model.comparison_ is not None and model.comparison_.recommended == model.comparison_.rows[0].name
 
         def per_class(values: Any) -> Any:
@@ -124,7 +125,7 @@ class Outcome:
             "cv_method": model.cv_method_,
             **self._errors(),
             "intercept": per_class(np.atleast_1d(inner.intercept_)),
-            "coefficients": per_class(coefs),
+            "coefficients": per_class(coefs) if coefs else None,
             "roles": {column.name: column.role for column in model.encoding_.columns},
             "logged": model.logged_,
             "notes": model.notes_,
@@ -165,7 +166,7 @@ class Outcome:
             "training_rmse": None,
         }
         found |= self._named("cv", model.cv_error_) | self._named("baseline", model.baseline_error_)
-        found |= self._named("training", model.model_.training_error_)
+        found |= self._named("training", getattr(model.model_, "training_error_", None))
         if classes is not None:
             found |= {"cv_auc": model.cv_auc_, "cv_accuracy": model.cv_accuracy_}
             found["baseline_accuracy"] = model.baseline_accuracy_
