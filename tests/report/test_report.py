@@ -16,7 +16,7 @@ import shrinkage as sh
 from shrinkage.report import evidence, write_report
 from shrinkage.tables import read_table
 
-SECTIONS = ["answer", "comparison", "influence", "tuning", "errors", "coverage", "worst", "columns"]
+SECTIONS = ["answer", "influence", "errors", "coverage", "worst", "comparison", "tuning", "columns"]
 MARKUP = ["<script>alert(1)</script>", '"><marquee>{{ 7*7 }}', r"$\frac{1}$ & 東京", "bell\x07", "long" * 60]
 
 

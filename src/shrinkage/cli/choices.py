@@ -10,6 +10,7 @@ from shrinkage.cli.arguments import flag_of, settings
 
 COMMON = ("intercept",)
 PENALTY = (*COMMON, "standardize", "penalty_weight", "unpenalized", "shrink_toward", "bounds")
+TERMS = ("pairs", "linear")
 SUBSET = (*COMMON, "size", "criterion", "rule", "unpenalized")
 
 
@@ -20,8 +21,10 @@ class Choice(NamedTuple):
 
 
 MODELS = {
-    "auto": Choice("", (*PENALTY, "rule")),
-    "least-squares": Choice("LeastSquares", PENALTY, ("ols", "ls", "lm", "linear", "linearregression")),
+    "auto": Choice("", (*PENALTY, "rule", *TERMS)),
+    "additive": Choice("AdditiveRegression", TERMS, ("gam", "additiveclassifier")),
+    "linear": Choice("", (*PENALTY, "rule")),
+    "least-squares": Choice("LeastSquares", PENALTY, ("ols", "ls", "lm", "linearregression")),
     "ridge": Choice("Ridge", (*PENALTY, "lam", "budget", "df", "rule"), ("l2",)),
     "lasso": Choice("Lasso", (*PENALTY, "lam", "budget", "relax", "rule"), ("l1",)),
     "relaxed-lasso": Choice("Lasso", (*PENALTY, "lam", "relax", "rule"), ("relaxed", "relaxo")),
@@ -41,9 +44,11 @@ MODELS = {
     "stack": Choice("Stack", (), ("stacking",)),
 }
 FLAGS = tuple(dict.fromkeys(flag for choice in MODELS.values() for flag in choice.flags))
-SELECTING = ("auto", "lasso", "relaxed-lasso", "elastic-net", "stepwise", "omp", "best-subset")
+COMPARING = ("auto", "linear")
+SELECTING = (*COMPARING, "lasso", "relaxed-lasso", "elastic-net", "stepwise", "omp", "best-subset")
 # These follow the target's kind. For classes they are logistic regression with this l1_ratio.
 L1_RATIOS = {"ridge": 0, "lasso": 1, "relaxed-lasso": 1, "elastic-net": 0.5, "logistic": 0}
+FOLLOWING = (*L1_RATIOS, "additive")  # the named models that follow the target's kind
 LOSSES = ("squared", "logistic", "poisson", "tweedie", "gamma", "huber")
 SWITCHES_OFF = {"intercept": "--no-intercept", "standardize": "--no-standardize"}
 
@@ -77,11 +82,16 @@ def parameters(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
     chosen = {flag: given[flag] for flag in FLAGS if given[flag] is not None and given[flag] != []}
     for flag in chosen:
         if flag not in MODELS[name].flags:
-            *others, last = (other for other, choice in MODELS.items() if flag in choice.flags and other != "auto")
+            *others, last = (other for other, choice in MODELS.items() if flag in choice.flags and choice.estimator)
             models, text = f"{', '.join(others)} or {last}" if others else last, SWITCHES_OFF.get(flag, flag_of(flag))
             if name == "auto":
                 raise ValueError(f"{text} is a setting of one model, so choose that too: --model {models}.")
             raise ValueError(f"{text} does not apply to {name}; it goes with --model {models}.")
+    terms, linear = ([flag for flag in flags if flag in chosen] for flags in (TERMS, PENALTY))
+    if terms and (linear or given["expand"]):
+        text = SWITCHES_OFF.get(linear[0], flag_of(linear[0])) if linear else "--expand"
+        raise ValueError(f"{flag_of(terms[0])} is for additive models and {text} for linear ones; give only one.")
+    chosen = {flag: value for flag, value in chosen.items() if flag not in TERMS}  # These need the table's names.
     if len(strengths := [flag_of(flag) for flag in ("lam", "budget", "df") if flag in chosen]) > 1:
         raise ValueError(f"{strengths[0]} and {strengths[1]} both set the strength; give only one of them.")
     if given["stability"] and name not in SELECTING:
@@ -105,7 +115,9 @@ def loss_settings(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
     if name == "logistic" and loss not in (None, "logistic"):
         raise ValueError(f"--model logistic fits classes, so it takes no --loss {loss}.")
     loss = "logistic" if name == "logistic" else loss or ("poisson" if given["exposure"] is not None else None)
-    if name != "auto" and name not in L1_RATIOS and loss not in (None, "squared"):
+    if name == "additive" and given["log_target"]:  # A log link on top of the log would mean nothing.
+        loss = loss or "squared"
+    if name not in (*COMPARING, *FOLLOWING) and loss not in (None, "squared"):
         flag = "--exposure" if given["loss"] is None else f"--loss {loss}"
         raise ValueError(f"{name} fits squared error only; {flag} goes with --model auto, ridge, lasso or elastic-net.")
     if given["df"] is not None:
@@ -139,9 +151,14 @@ def table_settings(
     made = {key: each(value) if isinstance(value, dict) else value for key, value in made.items()}
     if name in ("average", "stack"):
         made["models"] = [shrinkage.Ridge(), shrinkage.Lasso(), shrinkage.ElasticNet(), shrinkage.ForwardStepwise()]
-    if name == "auto":
-        return {"compare_options": made or None, **losses}
-    if losses["loss"] == "logistic":
+    if name in COMPARING:
+        terms = {flag: made.pop(flag) for flag in TERMS if flag in made} if name == "auto" else {"linear": True}
+        return {"compare_options": made or None, **terms, **losses}
+    if name == "additive" and losses["loss"] == "logistic":
+        model = shrinkage.AdditiveClassifier(**made)
+    elif name == "additive":
+        model = shrinkage.AdditiveRegression(**made | {**losses, "loss": losses["loss"] or "auto"})
+    elif losses["loss"] == "logistic":
         made.setdefault("l1_ratio", L1_RATIOS[name])
         model = shrinkage.LogisticRegression(**made)
     else:

@@ -10,6 +10,7 @@ from shrinkage.cli import arguments as shared
 from shrinkage.cli import choices
 from shrinkage.cli.arguments import check_outputs, column_list, option, settings
 from shrinkage.cli.messages import say, tell
+from shrinkage.cli.terms import term_settings
 
 COLUMNS, MODEL, BELIEFS, FOLDS, OUTPUT = (
     "Columns",
@@ -39,11 +40,15 @@ def fit(
         bool, option(COLUMNS, None, "Fit the target's log, and predict in its own units.", "--log-target")
     ] = False,
     model: Annotated[
-        str, option(MODEL, "NAME", f"{', '.join(choices.MODELS)}. The default, auto, compares and keeps one.")
+        str, option(MODEL, "NAME", f"{', '.join(choices.MODELS)}. The default, auto, chooses lines or curves.")
     ] = "auto",
     loss: Annotated[
         Text, option(MODEL, "NAME", f"{', '.join(choices.LOSSES)}. By default it follows the target.")
     ] = None,
+    pairs: Annotated[
+        Texts, option(MODEL, "auto|N|A:B,...", "Interactions: those that help, so many, or these; 0 for none.")
+    ] = None,
+    linear: Annotated[Texts, option(MODEL, "COLUMNS", "Give these a straight line, not a curve.")] = None,
     power: Annotated[float | None, option(MODEL, "X", "The Tweedie loss's power, from 1 to 2 (1.5).")] = None,
     lam: Annotated[Text, option(MODEL, "X[,X...]", "The strength, or a list to tune over. Tuned by default.")] = None,
     budget: Annotated[Text, option(MODEL, "X[,X...]", "In place of --lam, the coefficients' greatest size.")] = None,
@@ -112,9 +117,9 @@ def _fit(name: str, parsed: Mapping[str, Any], losses: Mapping[str, Any], given:
     test = None if given["test"] is None else read_table(given["test"], reading)
     check_outputs({"--out": given["out"], "--report": given["report"]}, table.paths + (test.paths if test else ()))
 
-    free = column_list(given["unpenalized"], table.header)
+    free, parsed = column_list(given["unpenalized"], table.header), {**parsed, **term_settings(given, table)}
     model = TableModel(
-        **losses if name in choices.L1_RATIOS else choices.table_settings(name, parsed, table.columns, free, losses),
+        **losses if name in choices.FOLLOWING else choices.table_settings(name, parsed, table.columns, free, losses),
         roles=given["role"],
         expand=given["expand"],
         drop=column_list(given["drop"], table.header),
@@ -126,7 +131,7 @@ def _fit(name: str, parsed: Mapping[str, Any], losses: Mapping[str, Any], given:
     rows = model.read(table, given["target"], given["weights"], given["groups"], given["time"], given["exposure"])
     if given["stability"] and rows.special.classes is not None and not rows.special.classes.averaged:
         raise ValueError("--stability needs a target of numbers, or of yes and no.")
-    if rows.special.classes is not None and name in choices.L1_RATIOS:
+    if rows.special.classes is not None and name in choices.FOLLOWING:
         losses = {"loss": "logistic"}
     model.set_params(**choices.table_settings(name, parsed, table.columns, free, losses))  # now that the kind is known
     encoding = model.learn(rows)

@@ -25,6 +25,9 @@ def predict(
     interval: Annotated[
         float | None, option(None, "LEVEL", "Add lower and upper, which hold this share of new rows, such as 0.9.")
     ] = None,
+    mean: Annotated[
+        bool, option(None, None, "Add the mean, where --log-target made the prediction a median.", "--mean")
+    ] = False,
     explain: Annotated[bool, option(None, None, "Add each column's part in each prediction.", "--explain")] = False,
     out: Annotated[Path | None, option(None, "FILE", "Write the CSV here, not to standard output.")] = None,
     encoding: shared.TextEncoding = None,
@@ -76,6 +79,7 @@ def _write(
     classes = [] if model.target_classes_ is None else model.target_classes_.names
     ours = [
         "prediction",
+        *["mean"] * given["mean"],
         *(f"probability of {name}" for name in classes),
         *(["lower", "upper"] if level else []),
         "flag",
@@ -92,6 +96,8 @@ def _write(
             if not blank and (gaps := np.flatnonzero(np.diff(batch.rows) > 1)).size:
                 blank.append(f"{batch.header.origin}, row {batch.rows[gaps[0]] + 1}")
             columns = [*map(batch.text, kept), *_predictions(model, batch)]
+            if given["mean"]:
+                columns.insert(len(kept) + 1, model.predict_mean(batch))
             columns += [*(model.predict_interval(batch, level).T if level else ()), model.flags(batch)]
             columns += _explanations(model, batch) if given["explain"] else []
             yield columns

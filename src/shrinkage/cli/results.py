@@ -3,17 +3,21 @@
 import shutil
 import textwrap
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from shrinkage.cli.choices import SELECTING, name_of
+from shrinkage.cli.terms import terms_json
 from shrinkage.display.sheet import counted, number, printable
 from shrinkage.ensembles.stability import Stability, stability_of_source
 from shrinkage.losses.measures import measure_of
 from shrinkage.models.lasso import ElasticNet, Lasso
 from shrinkage.tables import ROLES, Encoding, Table
 from shrinkage.tables.rows import Rows
+from shrinkage.tabular.candidates import candidates_sheet
+from shrinkage.tabular.default import without_rows
 from shrinkage.tabular.means import pooled
 from shrinkage.tabular.model import TableModel
 from shrinkage.tabular.scores import Scores
@@ -52,29 +56,36 @@ class Score:
     rows: int
     scores: Scores
     flagged: int
+    median_rmse: float | None = None  # in the target's own units, where its log was fitted
 
 
 def score(model: TableModel, table: Table) -> Score:
     count, flagged, sums = 0, 0, list[Scores]()
+    squares = 0.0
     for part in model.tested(table):
+        squares += part.weights @ (np.exp(part.actual) - np.exp(part.predicted)) ** 2 if model.log_target else 0
         sums = [pooled([*sums, Scores.of(model.loss_, part.actual, part.predicted, part.weights)])]
         count, flagged = count + len(part.rows), flagged + sum(map(bool, model.flags(part.rows)))
-    return Score(count, sums[0], flagged)
+    return Score(count, sums[0], flagged, (squares / sums[0].weight) ** 0.5 if model.log_target else None)
 
 
 def stability(model: TableModel, rows: Rows) -> Stability:
     """Of the fitted model, or of the compared lasso if the recommended model selects no columns."""
-    selector = model.model_
-    if model.comparison_ is not None and name_of(selector) not in SELECTING:
+    selector, source = model.model_, rows.source(model.encoding_.as_coded(False))
+    if len(model.wild_rows_):
+        source = source.map(partial(without_rows, model.wild_rows_), source.shape)
+    if model.encoding_.coded:  # An additive default compared no lasso.
+        selector = Lasso()
+    elif model.comparison_ is not None and name_of(selector) not in SELECTING:
         selector = model.comparison_["lasso"].model
-    source = rows.source(model.encoding_)
     if model.target_classes_ is not None:  # Half-samples share their summaries only under squared error.
+        source = source.map(lambda block: block, replace(source.shape, classes=None))
+    if model.target_classes_ is not None and not model.encoding_.coded:
         given = (model.model_ if model.comparison_ is None else model.comparison_["lasso"].model).get_params()
         selector = Lasso() if given["l1_ratio"] == 1 else ElasticNet(l1_ratio=given["l1_ratio"])
         selector.set_params(
             **{name: given[name] for name in ("fit_intercept", "standardize", "penalty_weights", "rule")}
         )
-        source = source.map(lambda block: block, replace(source.shape, classes=None))
     return stability_of_source(selector, source, random_state=model.random_state)
 
 
@@ -93,10 +104,15 @@ class Outcome:
             measure, scores = measure_of(self.model.loss_), self.test.scores
             text = f"{number(measure.of(scores.error))} on {self.test.rows:,} rows{flagged}"
             facts = [(f"test {measure.name}", text)]
+            if self.test.median_rmse is not None:
+                facts.append((f"test RMSE in {self.model.target_}", f"{number(self.test.median_rmse)} for the median"))
             facts += [] if scores.auc is None else [("test AUC", f"{scores.auc:.3f}")]
             facts += [] if scores.accuracy is None else [("test accuracy", f"{scores.accuracy:.1%}")]
             sheet = replace(sheet, facts=[*sheet.facts, *facts])
-        parts = [repr(each) for each in (self.model.comparison_, sheet, self.stability) if each is not None]
+        compared = self.model.comparison_ and candidates_sheet(self.model.comparison_, self.model.cv_method_)
+        parts = [repr(each) for each in (compared, sheet, self.stability) if each is not None]
+        if self.stability is not None and self.model.encoding_.coded:
+            parts.append("The half-samples were fitted by a lasso, so they show the columns that help as lines.")
         if self.stability is not None and self.model.target_classes_ is not None:
             parts.append("The half-samples were fitted by squared error, with the classes as 0 and 1.")
         return "\n\n".join(parts)
@@ -105,6 +121,9 @@ class Outcome:
         model, inner, classes = self.model, self.model.model_, self.model.target_classes_
         rows = np.atleast_2d(inner.coef_) if hasattr(inner, "coef_") else ()
         coefs = [dict(zip(model.encoding_.outputs.names, row, strict=True)) for row in rows]
+        terms = (
+            [terms_json(inner.effects(target=k)) for k in range(inner.loss_.outputs)] if model.encoding_.coded else []
+        )
         null = model.comparison_ is not None and model.comparison_.recommended == model.comparison_.rows[0].name
 
         def per_class(values: Any) -> Any:
@@ -113,6 +132,7 @@ class Outcome:
         found = {
             "model": "mean" if null else self.name if self.name == "logistic" else name_of(inner),
             "loss": model.loss_.name,
+            "link": getattr(inner, "loss_", model.loss_).link,
             "lam": None if null else getattr(inner, "lam_", None),
             **{name: getattr(inner, name + "_") for name in SETTINGS if hasattr(inner, name + "_")},
             "target": model.target_,
@@ -125,7 +145,7 @@ class Outcome:
             "cv_method": model.cv_method_,
             **self._errors(),
             "intercept": per_class(np.atleast_1d(inner.intercept_)),
-            "coefficients": per_class(coefs) if coefs else None,
+            **({"terms": per_class(terms)} if terms else {"coefficients": per_class(coefs) if coefs else None}),
             "roles": {column.name: column.role for column in model.encoding_.columns},
             "logged": model.logged_,
             "notes": model.notes_,
@@ -143,7 +163,7 @@ class Outcome:
                 for row in model.comparison_
             ]
         if (measured := self.stability) is not None:
-            names = model.encoding_.outputs.names
+            names = model.encoding_.as_coded(False).outputs.names
             found["stability"] = {
                 "stable": [names[j] for j in measured.stable],
                 "false_selection_bound": measured.false_selection_bound,
@@ -167,6 +187,9 @@ class Outcome:
         }
         found |= self._named("cv", model.cv_error_) | self._named("baseline", model.baseline_error_)
         found |= self._named("training", getattr(model.model_, "training_error_", None))
+        if model.log_target:
+            found |= {name: getattr(model, name + "_") for name in ("smearing", "median_rmse", "mean_rmse")}
+            found |= {} if self.test is None else {"test_median_rmse": self.test.median_rmse}
         if classes is not None:
             found |= {"cv_auc": model.cv_auc_, "cv_accuracy": model.cv_accuracy_}
             found["baseline_accuracy"] = model.baseline_accuracy_

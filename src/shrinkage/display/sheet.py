@@ -1,5 +1,6 @@
 """A titled list of facts and a table, as plain text for terminals and as HTML for notebooks."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
@@ -10,6 +11,18 @@ def number(value: float, digits: int = 4) -> str:
     if value != value:
         return ""
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e12 else f"{value + 0.0:.{digits}g}"
+
+
+def ratio(value: float, digits: int = 4) -> str:
+    """As `number`, but with the digits that it takes to differ from 1."""
+    near = 0 < abs(value - 1) < 1
+    return number(value, min(max(digits, 2 - math.floor(math.log10(abs(value - 1)))), 16) if near else digits)
+
+
+def within(value: float, span: float) -> str:
+    """To about a hundredth of its column's span. Four digits have no comma, since they may be a year."""
+    value = round(value, max(0, 2 - math.floor(math.log10(span or 1) + 0.5))) + 0.0
+    return f"{value:,.12g}" if abs(value) >= 1e4 else f"{value:.12g}"
 
 
 def counted(count: int, noun: str) -> str:

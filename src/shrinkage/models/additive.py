@@ -88,7 +88,7 @@ class AdditiveModel(LinkModel):
             raise ValueError(f"The model has no term {unknown[0]!r}; effects() lists those that it has.")
         figure, axes = panels(len(names))
         for name, ax in zip(names, axes, strict=True):
-            effects[name].plot(ax, LINK_LABELS[self.loss_.link])
+            effects[name].plot(ax, LINK_LABELS[self.loss_.link], ratio=self.loss_.link != "identity")
         return figure
 
     def summary(self, most: int | None = LISTED, *, target: int | str = 0) -> Sheet:
@@ -187,7 +187,7 @@ class AdditiveModel(LinkModel):
         return tags
 
 
-LINK_LABELS = {"identity": "effect", "log": "effect on the log", "logit": "effect on the log-odds"}
+LINK_LABELS = {"identity": "effect", "log": "factor on the mean", "logit": "factor on the odds"}
 LINK_FACTS = {"log": "effects multiply the mean", "logit": "effects multiply the odds"}
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from shrinkage.arrays import Floats
-from shrinkage.display.effect_plots import panels, plot_main_effect, plot_pair
-from shrinkage.display.sheet import Sheet, number
+from shrinkage.display.effect_plots import Side, panels, plot_main_effect, plot_pair
+from shrinkage.display.sheet import Sheet, number, within
+from shrinkage.display.sheet import ratio as factor
 from shrinkage.features.smooths import HOURS_PER_DAY
 from shrinkage.features.splines import Levels, Spline
 from shrinkage.features.terms import Term, grid, values_at
@@ -72,26 +73,29 @@ class Effect:
         return first + int(own.argmin()), first + int(own.argmax())
 
     def label(self, entry: int) -> str:
-        point = self.x[entry]
-        if self.name.endswith("yearly cycle") and self.kinds == ("cycle",):
+        """A main effect's point, as a person would write it."""
+        (side,), point = self.sides(), self.x[entry]
+        if side.cycle == "year":
             return _day_of_year(point)
-        if self.kinds == ("cycle",):
+        if side.cycle == "day":
             return f"{int(point) % 24:02d}:{int(point % 1 * 60):02d}"
-        return number(point, 3) if self.kinds[0] in ("number", "linear", "trend") else str(point)
+        return within(float(point), np.ptp(self.x[side.bulk])) if self.x.dtype.kind == "f" else str(point)
 
-    def plot(self, ax: "Axes | None" = None, label: str = "effect") -> "Axes":
-        """A curve or levels with the band; a pair as a heat map, or as a few curves."""
+    def sides(self) -> list[Side]:
+        """Its one or two variables, as they are drawn."""
+        names, axes = ([self.name], [self.x]) if len(self.kinds) == 1 else (self.name.split(" × ", 1), self.x)
+        return [
+            Side(name, x, bulk, None if kind != "cycle" else "year" if x[-1] > 2 * HOURS_PER_DAY else "day")
+            for name, x, bulk, kind in zip(names, axes, self.bulk, self.kinds, strict=True)
+        ]
+
+    def plot(self, ax: "Axes | None" = None, label: str = "effect", *, ratio: bool = False) -> "Axes":
+        """A curve or levels with the band; a pair as a heat map, or as a few curves. `ratio` labels logs as factors."""
         ax = panels(1)[1][0] if ax is None else ax
         if self.lower is None or self.upper is None:
-            plot_pair(
-                ax,
-                self.name.split(" × ", 1),
-                (self.x[0][self.bulk[0]], self.x[1][self.bulk[1]]),
-                self.values[self.bulk],
-                label,
-            )
+            plot_pair(ax, self.sides(), self.values, label, ratio=ratio)
         else:
-            plot_main_effect(ax, self.name, self.x, self.values, self.lower, self.upper, label)
+            plot_main_effect(ax, self.sides()[0], self.values, (self.lower, self.upper), label, ratio=ratio)
         return ax
 
     def shape(self, ratio: bool) -> str:
@@ -100,9 +104,9 @@ class Effect:
             return "interaction"
         low, high = self.extremes()
         rise = self.values[high] - self.values[low]
-        if self.kinds[0] in ("number", "linear", "trend", "date") and low > high:
+        if self.kinds[0] in ("number", "linear", "trend", "date", "missing") and low > high:
             low, high, rise = high, low, -rise
-        size = f"×{number(np.exp(min(rise, 700)), 3)}" if ratio else "+" * int(rise > 0) + number(rise, 3)
+        size = f"×{factor(np.exp(min(rise, 700)), 3)}" if ratio else "+" * int(rise > 0) + number(rise, 3)
         return f"{size} from {self.label(low)} to {self.label(high)}"
 
 
@@ -119,7 +123,7 @@ def _day_of_year(days: float) -> str:
 def _shown(basis: Spline | Levels, kind: str, points: Floats, labels: Sequence[Sequence[str]]) -> Any:
     if kind == "date":
         return np.floor(points).astype(np.int64).astype("datetime64[D]")
-    if isinstance(basis, Spline):
+    if isinstance(basis, Spline) and not (labels[basis.column] and points.tolist() == [0, 1]):  # or else a boolean
         return points * HOURS_PER_DAY if basis.period == 1 else points
     names = {"weekday": WEEKDAYS, "missing": ("present", "missing")}.get(kind, labels[basis.column])
     return np.array([f"{point:.15g}" if not names else names[int(point)] for point in points.tolist()], object)

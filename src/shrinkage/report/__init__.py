@@ -1,5 +1,6 @@
 """One self-contained HTML page about a fitted `TableModel`."""
 
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -10,8 +11,10 @@ from shrinkage.inference.conformal import ConformalIntervals
 from shrinkage.losses.measures import measure_of
 from shrinkage.report import answer, classes, columns, figures
 from shrinkage.report.evidence import LEVEL, Evidence, held_out_evidence, tested_evidence
+from shrinkage.report.terms import Terms
 from shrinkage.report.wording import Scale, aligned, amount, chance, legible
 from shrinkage.tables import read_table
+from shrinkage.tabular.candidates import tied
 from shrinkage.tabular.model import TableModel
 
 __all__ = ["write_report"]
@@ -27,6 +30,12 @@ def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = N
     tested = None if test is None else tested_evidence(model, read_table(test, model.read_options))
     measure, names = measure_of(model.loss_), model.target_classes_.names if model.target_classes_ else []
     scale = Scale(model.target_, model.log_target, _digits(held, model.log_target), measure.ratio)
+    effects = scale
+    if model.encoding_.coded and scale.ratio is None and model.model_.loss_.link == "log":
+        effects = replace(scale, ratio="ratio of means")  # The link was chosen, and the error is squared all the same.
+    terms = Terms(model, effects) if model.encoding_.coded else None
+    influences = terms.influences() if terms else columns.influences(model, held, scale)
+    leaders = [each.name for each in influences if not (terms and " × " in each.name)][:3]
     templates = Environment(
         loader=PackageLoader(__name__, "."),
         autoescape=True,
@@ -46,10 +55,14 @@ def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = N
         held=held,
         tested=tested,
         files=[each.name for each in table.paths],
-        answer=answer.of(model, held, tested, scale),
+        answer=answer.of(model, held, tested, scale, leaders),
         comparison=model.comparison_,
         is_short=answer.is_short,
-        influences=columns.influences(model, held, scale),
+        influences=influences,
+        effects=effects,
+        additive=terms is not None,
+        curves=terms.pictures() if terms else [],
+        tied=tied(model.comparison_) if model.comparison_ else [],
         tuning=figures.tuning(model.model_),
         members=answer.members(model.model_),
         tuned=len(getattr(getattr(model.model_, "cv_", None), "candidates", ())) > 1,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.display.sheet import counted
+from shrinkage.display.sheet import counted, ratio
 from shrinkage.ensembles.estimators import Ensemble
 from shrinkage.losses.measures import describe_loss, measure_of
 from shrinkage.losses.squared import SQUARED
@@ -21,7 +21,10 @@ LEAST_SKILL = 0.02
 NOTABLE_DEPARTURE = 2.5
 # On very many rows chance explains nothing, but a shortfall of less than this does not matter.
 NOTABLE_SHORTFALL = 0.03
+WILD_ROWS = 3  # that are named at the top
 _NAMES = {
+    "AdditiveRegression": "an additive regression",
+    "AdditiveClassifier": "an additive logistic regression",
     "Mean": "the mean alone",
     "LeastSquares": "least squares",
     "Ridge": "ridge regression",
@@ -43,7 +46,8 @@ class Answer:
     figures: list[tuple[str, str]]  # a value and its label
 
 
-def of(model: TableModel, held: Evidence | None, tested: Evidence | None, scale: Scale) -> Answer:
+def of(model: TableModel, held: Evidence | None, tested: Evidence | None, scale: Scale, leaders: list[str]) -> Answer:
+    """`leaders` are the most influential columns or terms."""
     target, sentences, cautions, figures = model.target_, [], list(model.cautions_), []
     skill, measure = _skill(model), measure_of(model.loss_)
     if held is None or skill is None:
@@ -51,14 +55,20 @@ def of(model: TableModel, held: Evidence | None, tested: Evidence | None, scale:
     else:
         found = _of_numbers(model, held, scale, skill) if model.target_classes_ is None else _of_classes(model, skill)
         headline, sentences, figures = found.headline, found.sentences, found.figures
-        if skill >= LEAST_SKILL and (leaders := [each.name for each in columns.influences(model, held, scale)[:3]]):
+        if skill >= LEAST_SKILL and leaders:
             sentences.append(f"Its predictions depend most on {joined(leaders)}.")
         cautions += found.cautions
+    cautions += _wild(model)
     if model.cv_error_ is not None:
         label = f"held-out {measure.name}" + " of the log" * scale.log + f", {model.cv_method_}"
         if model.loss_ != SQUARED and model.baseline_error_ is not None:
             label += f"; {aligned(measure.of(model.baseline_error_))} when {measure.baseline}"
         figures.append((aligned(measure.of(model.cv_error_)), label))
+    if model.median_rmse_ is not None and model.mean_rmse_ is not None and model.smearing_ is not None:
+        figures.append(
+            (aligned(model.median_rmse_), f"held-out RMSE in {target}; {aligned(model.mean_rmse_)} for the mean")
+        )
+        sentences.append(f"Its predictions are medians, and the mean is {ratio(model.smearing_, 3)} times as much.")
     if tested is not None:
         scores = tested.scores
         figures.append((aligned(measure.of(scores.error)), f"test {measure.name}, {counted(tested.read, 'row')}"))
@@ -69,6 +79,13 @@ def of(model: TableModel, held: Evidence | None, tested: Evidence | None, scale:
             auc = "" if scores.auc is None else f" and its AUC {scores.auc:.3f}"
             sentences.append(f"In the test file, its accuracy was {scores.accuracy:.1%}{auc}.")
     return Answer(headline, [*sentences, *_method(model)], cautions, figures)
+
+
+def _wild(model: TableModel) -> list[str]:
+    """The notes on wild rows, which come last."""
+    notes = model.notes_[len(model.notes_) - len(model.wild_rows_) :]
+    more = f"So are {counted(len(notes) - WILD_ROWS, 'more row')}, which the end of this page lists."
+    return [*notes[:WILD_ROWS], *[more] * (len(notes) > WILD_ROWS)]
 
 
 def _of_numbers(model: TableModel, held: Evidence, scale: Scale, skill: float) -> Answer:
@@ -119,9 +136,9 @@ def _method(model: TableModel) -> list[str]:
     text = f"The model is {_name(model.model_)}" + f" (loss: {describe_loss(model.loss_)})" * named
     text += f" for the rate per unit of {model.exposure_}" * (model.exposure_ is not None)
     text += f", fitted to {counted(model.n_rows_, 'row')}"
-    if coefs := columns.coefficients(model):
-        used = sum(each.any() for each in coefs.values())
-        text += f", and it uses {'all' if 1 < used == len(coefs) else f'{used:,} of'} {counted(len(coefs), 'column')}"
+    if len(uses := columns.in_use(model)) > 1:
+        used = sum(uses.values())
+        text += f", and it uses {'all' if used == len(uses) else f'{used:,} of'} {counted(len(uses), 'column')}"
     logs = f"It takes logs of {counted(len(model.logged_), 'skewed column')}, which lowered the held-out error."
     return [text + "."] + [logs] * bool(model.logged_)
 

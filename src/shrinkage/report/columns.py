@@ -8,7 +8,7 @@ from itertools import groupby
 import numpy as np
 
 from shrinkage.arrays import Floats
-from shrinkage.display.sheet import counted
+from shrinkage.display.sheet import counted, within
 from shrinkage.report.evidence import Evidence
 from shrinkage.report.wording import Scale, amount, joined
 from shrinkage.tables.encoding.columns import MEASURES, Category, Column, Numeric, Omitted
@@ -54,6 +54,14 @@ def coefficients(model: TableModel) -> dict[str, Floats]:
     return dict(zip(model.columns_, np.split(np.atleast_2d(coef), np.cumsum(sizes)[:-1], axis=1), strict=True))
 
 
+def in_use(model: TableModel) -> dict[str, bool]:
+    """Whether each column moves the predictions; empty for a model that does not say."""
+    if not model.encoding_.coded:
+        return {name: bool(own.any()) for name, own in coefficients(model).items()}
+    used = {basis.column for term in model.model_.terms_.terms for basis in term.bases}
+    return {name: k in used for k, name in enumerate(model.columns_)}
+
+
 def influences(model: TableModel, held: Evidence | None, scale: Scale) -> list[Influence]:
     if held is None or held.influence is None:
         return []
@@ -63,24 +71,34 @@ def influences(model: TableModel, held: Evidence | None, scale: Scale) -> list[I
             used[j].name,
             scale.effect(sizes[j]).removeprefix("+"),
             sizes[j] / sizes.max(),
-            _described(model, used[j], coefs[used[j].name], scale) if coefs else "",
+            _described(model, used[j], coefs[used[j].name], scale, _bulk(used[j], held)) if coefs else "",
         )
         for j in np.argsort(-sizes, kind="stable")[:MOST_INFLUENCES]
         if sizes[j] > 0
     ]
 
 
-def _described(model: TableModel, column: Numeric | Category, coefs: Floats, scale: Scale) -> str:
+def _bulk(column: Numeric | Category, held: Evidence) -> Floats:
+    """The ends of the middle 95% of a number's values, or of all of them if those are one value."""
+    if isinstance(column, Category):
+        return np.empty(0)
+    x = np.concatenate([[], *(column.read(batch, next(batch.cells([column.name]))) for batch in held.sample)])
+    x = x[~np.isnan(x)]
+    ends = np.quantile(x, [0.025, 0.975], method="nearest") if len(x) else np.zeros(2)
+    return ends if ends[0] < ends[1] else np.array([column.low, column.high])
+
+
+def _described(model: TableModel, column: Numeric | Category, coefs: Floats, scale: Scale, bulk: Floats) -> str:
     """Of many classes, the two that the column tells apart most."""
     if model.target_classes_ is None or len(coefs) == 1:
-        return _effect(column, coefs[0], scale)
+        return _effect(column, coefs[0], scale, bulk)
     plain = isinstance(column, Numeric) and np.ptp(coefs[:, 0]) > 0
     widest, names = coefs[:, 0 if plain else np.ptp(coefs, axis=0).argmax()], model.target_classes_.names
     high, low = widest.argmax(), widest.argmin()
-    return f"“{names[high]}” against “{names[low]}”: {_effect(column, coefs[high] - coefs[low], scale)}"
+    return f"“{names[high]}” against “{names[low]}”: {_effect(column, coefs[high] - coefs[low], scale, bulk)}"
 
 
-def _effect(column: Numeric | Category, coefs: Floats, scale: Scale) -> str:
+def _effect(column: Numeric | Category, coefs: Floats, scale: Scale, bulk: Floats) -> str:
     if isinstance(column, Category):
         labels = [
             *map("“{}”".format, column.levels),
@@ -103,7 +121,7 @@ def _effect(column: Numeric | Category, coefs: Floats, scale: Scale) -> str:
         return "a curve"
     if column.role == "boolean":
         return f"{scale.effect(coefs[0])} for yes"
-    span = column.high - column.low
+    span = bulk[1] - bulk[0]
     if column.role == "date":
         unit, days = ("year", DAYS_PER_YEAR) if span > DAYS_PER_YEAR else ("day", 1)
         return f"{scale.effect(coefs[0] * days)} for a {unit} later"
@@ -112,10 +130,12 @@ def _effect(column: Numeric | Category, coefs: Floats, scale: Scale) -> str:
     if column.role == "duration":
         unit, days = ("a day", 1) if span > 1 else ("an hour", 1 / HOURS_PER_DAY)
         return f"{scale.effect(coefs[0] * days)} for {unit} longer"
-    # A round step that fits 3 to 30 times into the range, but a whole one for small counts.
+    # A round step that fits 3 to 30 times into the range of most rows, but a whole one for small counts.
     step = 10.0 ** np.floor(np.log10(span / 3 or 1))
-    step = max(step, 1) if column.low % 1 == column.high % 1 == 0 else step
-    return f"{scale.effect(coefs[0] * step)} for {amount(step, 1)} more"
+    step = max(step, 1) if span >= 1 and not (np.append(bulk, [column.low, column.high]) % 1).any() else step
+    low, high = (within(end, span).replace("-", "−") for end in bulk.tolist())
+    whole = f"{scale.effect(coefs[0] * span)} from {low} to {high}"
+    return whole if step == span else f"{scale.effect(coefs[0] * step)} for {amount(step, 1)} more, or {whole}"
 
 
 def treatments(model: TableModel, names: Sequence[str]) -> list[Group]:
@@ -132,10 +152,10 @@ def treatments(model: TableModel, names: Sequence[str]) -> list[Group]:
     }
     rows: dict[str, list[tuple[str, str]]] = {role: [] for role in _TITLES}
     rows["special"] = [(name, text) for name, text in special.items() if name is not None]
-    coefs = coefficients(model)
+    idle = {name for name, used in in_use(model).items() if not used}
     for column in model.encoding_.columns:
-        unused = " The model gives it no weight." * (column.name in coefs and not coefs[column.name].any())
-        text = _treatment(column, column.name in model.logged_) + unused
+        unused = " The model gives it no weight." * (column.name in idle)
+        text = _treatment(column, column.name in model.logged_, model.encoding_.coded) + unused
         rows["omitted" if isinstance(column, Omitted) else column.role].append((column.name, text))
     known = {name for each in rows.values() for name, _ in each}
     rows["omitted"] += [(name, "Dropped, as asked.") for name in names if name not in known]
@@ -148,7 +168,7 @@ def _groups(title: str, rows: list[tuple[str, str]]) -> list[Group]:
     return [Group(title + f", {part[0][0]} to {part[-1][0]}" * (len(parts) > 1), part, short) for part in parts]
 
 
-def _treatment(column: Column, logged: bool) -> str:
+def _treatment(column: Column, logged: bool, additive: bool) -> str:
     if isinstance(column, Omitted):
         return f"{column.role.capitalize()}: {column.reason}."
     if isinstance(column, Category):
@@ -171,6 +191,8 @@ def _treatment(column: Column, logged: bool) -> str:
             text += f" Expanded into {counted(degree, 'harmonic')} of period {period:.6g}."
         case Bins(edges=edges):
             text += f" Cut into {counted(len(edges) - 1, 'bin')}."
+    if additive:
+        return text + " Missing cells have a term of their own." * column.has_missing
     filler = write(round(column.mean) if column.role == "date" else column.mean)
     return text + f" Missing cells filled with the mean, {filler}, and flagged." * column.has_missing
 

@@ -14,7 +14,7 @@ from shrinkage.designs.source import THINNED_ROWS, spread_evenly
 from shrinkage.ensembles.estimators import Ensemble
 from shrinkage.inference.conformal import ConformalIntervals
 from shrinkage.models.classifier import all_probabilities
-from shrinkage.tables import Table
+from shrinkage.tables import Batch, Table
 from shrinkage.tabular.means import pooled
 from shrinkage.tabular.model import HeldOut, TableModel
 from shrinkage.tabular.scores import Scores, deviances
@@ -23,6 +23,8 @@ LEVEL = 0.9
 # Reading stops after this many cells or rows, a few seconds' work, and the page says so.
 MOST_CELLS, MOST_ROWS = 30_000_000, 1_000_000
 WORST_ROWS = 10
+# Rows kept as read, to tell where most of a column's values lie.
+SAMPLED_ROWS = 2000
 # With fewer rows than this in a band, one row moves its coverage by more than five points.
 MOST_BANDS, BAND_ROWS = 5, 20
 
@@ -64,6 +66,7 @@ class Evidence:
     scores: Scores  # of all rows read
     read: int
     complete: bool
+    sample: list[Batch]  # fewer rows still, as they were read
 
     def error_quantile(self, share: float, *, relative: bool) -> float:
         """The size that this share of the errors stays within. A relative one is a share of the actual value."""
@@ -105,6 +108,7 @@ def _gather(model: TableModel, parts: Iterable[HeldOut], rows: int, columns: int
     read, complete, sums = 0, True, list[Scores]()
     kept: list[list[Floats]] = []
     worst: list[Miss] = []
+    sample: list[Batch] = []
     influence = _Influence(model)
     for part in parts:
         if read >= most:
@@ -113,7 +117,9 @@ def _gather(model: TableModel, parts: Iterable[HeldOut], rows: int, columns: int
         counted = part.weights > 0
         worst = heapq.nlargest(WORST_ROWS, worst + _worst(model, part), lambda miss: miss.deviance)
         sums = [pooled([*sums, Scores.of(model.loss_, part.actual, part.predicted, part.weights)])]
-        chosen = counted & spread_evenly(np.arange(read, read := read + len(counted)), share)
+        positions = np.arange(read, read := read + len(counted))
+        chosen, few = (counted & spread_evenly(positions, s) for s in (share, SAMPLED_ROWS / max(min(rows, most), 1)))
+        sample += [part.rows.filter(few)] if few.any() else []
         if chosen.any():
             X = model.encoding_.transform(part.rows.filter(chosen))
             influence.add(X, part.weights[chosen])
@@ -123,7 +129,7 @@ def _gather(model: TableModel, parts: Iterable[HeldOut], rows: int, columns: int
         return None
     actual, predicted, weights, bounds = map(np.concatenate, zip(*kept, strict=True))
     known = None if np.isnan(bounds).any() else bounds
-    return Evidence(actual, predicted, weights, known, influence.deviations(), worst, sums[0], read, complete)
+    return Evidence(actual, predicted, weights, known, influence.deviations(), worst, sums[0], read, complete, sample)
 
 
 def _worst(model: TableModel, part: HeldOut) -> list[Miss]:
@@ -163,7 +169,7 @@ class _Influence:
         """(rows, outputs, columns), each but for a constant; None for a model that does not split by column."""
         model, inner = self.model, self.model.model_
         if (coef := getattr(inner, "coef_", None)) is None:
-            splits = hasattr(inner, "explain") and not isinstance(inner, Ensemble)
+            splits = hasattr(inner, "explain") and not isinstance(inner, Ensemble) and not model.encoding_.coded
             return model._parts(X).reshape(-1, *self.sums.shape[1:]) if splits else None
         places = {name: k for k, name in enumerate(model.columns_)}
         entries = np.arange(X.shape[1]), [places[source] for source in model.encoding_.outputs.sources]

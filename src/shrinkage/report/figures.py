@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from shrinkage.display.effect_plots import round_values
 from shrinkage.display.plots import plot_path
 from shrinkage.ensembles.estimators import Ensemble
 from shrinkage.models.results import CrossValidation
@@ -112,7 +113,7 @@ def _against_predictions(held: Evidence, scale: Scale, residuals: bool, ax: "Axe
     for axis in (ax.xaxis,) if residuals and scale.log else (ax.xaxis, ax.yaxis):
         if scale.log:
             low, high = axis.get_view_interval()
-            ticks = _round_values(low, high)
+            ticks = round_values(low, high)
             axis.set_ticks(np.log(ticks), [_tick(tick) for tick in ticks])
         else:
             axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
@@ -126,23 +127,15 @@ def _tick(value: float) -> str:
     return (short if len(short.lstrip("-")) <= 5 else full).replace("-", "−")
 
 
-def _round_values(low: float, high: float) -> list[float]:
-    """A few round numbers whose logs lie between the limits."""
-    from matplotlib.ticker import LogLocator, MaxNLocator
-
-    low, high = np.exp(np.clip([low, high], -700, 700))
-    narrow, wide = high < 5 * low, high > 100 * low
-    locator = MaxNLocator(4) if narrow else LogLocator(subs=(1,) if wide else (1, 2, 5), numticks=5)
-    return [tick for tick in locator.tick_values(low, high) if low <= tick <= high]
-
-
-def picture(title: str, caption: str, draw: Callable[["Axes"], object]) -> Picture:
+def picture(
+    title: str, caption: str, draw: Callable[["Axes"], object], inches: tuple[float, float] = INCHES
+) -> Picture:
     from matplotlib import style
     from matplotlib.figure import Figure
 
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")  # The font only measures the text.
-        figure = Figure(INCHES, layout="constrained")
+        figure = Figure(inches, layout="constrained")
         draw(ax := figure.subplots())
         for cloud in ax.collections:
             cloud.set_rasterized(True)

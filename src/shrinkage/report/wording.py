@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.display.sheet import printable
+from shrinkage.display.sheet import printable, ratio
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,7 @@ class Scale:
         """A difference on the scale of the link: as a ratio where that is a log."""
         if self.ratio is None:
             return self.change(difference)
-        # Near 1, a ratio needs more digits to differ from it.
-        digits = int(np.clip(2 - np.floor(np.log10(abs(difference) or 1)), 3, 6))
-        return "×" + amount(float(np.exp(np.clip(difference, -700, 700))), digits)
+        return "×" + ratio(float(np.exp(np.clip(difference, -700, 700))), 3)
 
     def size(self, size: float) -> str:
         return amount(100 * size, 2) + "%" if self.log else amount(size, 3)

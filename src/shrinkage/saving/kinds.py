@@ -308,6 +308,10 @@ class SavedTableModel(SavedModel, kw_only=True):
     cv_auc_: Annotated[Array | None, magnitudes()] = optional()
     cv_accuracy_: Annotated[Array | None, magnitudes()] = optional()
     baseline_accuracy_: Annotated[Array | None, magnitudes()] = optional()
+    smearing_: Annotated[Array | None, magnitudes()] = optional()
+    median_rmse_: Annotated[Array | None, magnitudes()] = optional()
+    mean_rmse_: Annotated[Array | None, magnitudes()] = optional()
+    wild_rows_: Annotated[Array, magnitudes("wild")] = optional()
     cv_method_: str
     exposure_: str | None = optional()
     floor_: float | None = optional()
@@ -322,6 +326,7 @@ class SavedTableModel(SavedModel, kw_only=True):
         place.at("parameters").at("log_target").convert(model.log_target, bool)
         reads = model.read_options is None or type(model.read_options) is ReadOptions
         place.at("parameters").at("read_options").require(reads, "must be a ReadOptions")
+        model.wild_rows_ = model.wild_rows_.astype(np.intp)
         check_classes(model.target_classes_, model.model_, place)
         place.at("exposure").require(model.exposure_ is None or model.loss_.link == "log", "needs a log link")
         self.require_together(place, "cv_error_", "baseline_error_")

@@ -31,7 +31,10 @@ def table_recipe(model: AdditiveModel, encoding: Encoding, shape: Shape, time: s
 def fitted_from(model: AdditiveModel, run: AdditiveRun, encoding: Encoding, source: Source) -> Fitted:
     model = clone(model)
     model._refit(source.shape, lambda fresh: fresh._become(run), several=False)
-    model.labels_ = tuple(column.labels if isinstance(column, Category) else () for column in encoding.used)
+    model.labels_ = tuple(
+        column.labels if isinstance(column, Category) else ("no", "yes") * (column.role == "boolean")
+        for column in encoding.used
+    )
     if not run.fold_fits:
         return Fitted(model, encoding, wild=run.procedure.wild)
     fits = [FoldFit(test, encoding, fit.unit_means) for test, fit in run.fold_fits]

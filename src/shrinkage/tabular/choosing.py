@@ -1,6 +1,7 @@
 """The linear default: whether to take logs of skewed columns, and which of the compared models to keep."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
@@ -11,6 +12,7 @@ from shrinkage.arrays import Floats
 from shrinkage.display.progress import task
 from shrinkage.display.sheet import counted
 from shrinkage.ensembles.compare import compare_folds
+from shrinkage.ensembles.comparison import Comparison
 from shrinkage.ensembles.members import fit_native, fittable_inside
 from shrinkage.losses.base import Loss
 from shrinkage.losses.names import loss_for_classes, named_loss
@@ -59,10 +61,21 @@ def choose(folds_of: Callable[[Encoding], Folds], encoding: Encoding, shared: Ma
         found = fold_scores(loss, [fits[k] for k in wanted], side.whole.source)
         errors[wanted] = [each.error for each in found]
         scores += found
-    error = float(np.average(errors, weights=[folds.tests[fold].weight for fold in numbers]))
+    if any(vote != taken for vote in votes):
+        comparison = _rescored(comparison, errors, np.array([folds.tests[fold].weight for fold in numbers]))
+    error = comparison[entry.name].error
     method = f"{len(numbers)} of " * (len(numbers) < count) + f"{counted(count, 'fold')}, nested"
     baseline, total = comparison.rows[0].error, pooled(scores) if classes else None
     return Fitted(entry.model, encodings[taken], error, baseline, method, fits, comparison, total)
+
+
+def _rescored(comparison: Comparison, errors: Floats, weights: Floats) -> Comparison:
+    """The recommended row takes the folds' errors of the whole procedure, so that the fit has one figure."""
+    error, spread = (float(part[0, 0]) for part in scores_from_folds(errors[:, None, None], weights))
+    baseline, kept = comparison.rows[0].error, comparison[comparison.recommended]
+    skill = 1 - error / baseline if baseline else 0.0
+    own = replace(kept, error=error, standard_error=spread, skill=skill, fold_errors=errors)
+    return replace(comparison, rows=tuple(own if row is kept else row for row in comparison))
 
 
 def _votes(sides: list[Folds], settings: list[dict[str, Any]], seed: int, folds: Sequence[int | None]) -> list[int]:

@@ -11,7 +11,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import ClassifierTags
 
 from shrinkage import scalars
-from shrinkage.arrays import Floats
+from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.pairing import require_same_order
 from shrinkage.designs.source import Source
 from shrinkage.display.sheet import Sheet
@@ -32,9 +32,10 @@ from shrinkage.tables.remote import RemoteRows
 from shrinkage.tables.rows import Rows
 from shrinkage.tables.survey import SpecialColumns
 from shrinkage.tabular.additive import fit_additive_model, wild_notes
-from shrinkage.tabular.default import DefaultFit
-from shrinkage.tabular.fitting import Fitted, at_same_strength, fit_foreign, fit_own, fitted_again
+from shrinkage.tabular.default import DefaultFit, without_rows
+from shrinkage.tabular.fitting import Fitted, at_same_strength, fit_foreign, fit_own, fitted_again, loss_of
 from shrinkage.tabular.folds import table_folds
+from shrinkage.tabular.log_target import retransformed
 from shrinkage.tabular.means import FoldFit, exposed, model_means
 from shrinkage.tabular.predicting import TablePredictor
 from shrinkage.tabular.summary import summary_of
@@ -86,6 +87,9 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
     cv_auc_: float | None = None  # for two classes
     cv_accuracy_: float | None = None
     baseline_accuracy_: float | None = None  # the commonest class's share of the held-out rows
+    median_rmse_: float | None = None  # with a log target: the held-out errors in its own units, of `predict`
+    mean_rmse_: float | None = None  # and of `predict_mean`
+    wild_rows_: Indices = np.empty(0, np.intp)  # left out for a wild cell, by position among the rows with a target
     cv_method_: str  # in words, such as "10 folds"
     notes_: tuple[str, ...] = ()  # which rows were left out, which codes became missing and which levels were merged
     cautions_: tuple[str, ...] = ()  # predictors that all but equal the target
@@ -224,6 +228,11 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             scored = self.cv is not None or special.time is not None
             fitted = fit_foreign(self.model, folds_of(encoding), encoding, scored=scored)
         notes += wild_notes(rows, fitted.encoding, fitted.wild)
+        wild, in_units = np.array(sorted(fitted.wild), np.intp), cast(tuple[float | None, ...], (None,) * 3)
+        if special.log_target and fitted.error is not None:
+            fits = fitted.fold_fits or self._fits_again(rows, fitted.model, fitted.encoding, wild)
+            in_units = retransformed(rows, fits, wild)
+        self.wild_rows_, (self.smearing_, self.median_rmse_, self.mean_rmse_) = wild, in_units
         never_negative = self.model is None and not (special.log_target or special.classes) and rows.least_target >= 0
         self.floor_ = 0.0 if never_negative else None
         self.model_, self.encoding_, self.comparison_ = fitted.model, fitted.encoding, fitted.comparison
@@ -324,7 +333,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
     ) -> Iterator[HeldOut]:
         """Read the fitted table again, for each row's prediction by a fit that did not see it.
 
-        Give again whatever `fit` was given as values. Rows that no fold holds out are left out.
+        Give again whatever `fit` was given as values. Wild rows, and those that no fold holds out, are left out.
         """
         self._require_fitted()
         given = zip(
@@ -332,16 +341,8 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         )
         y, sample_weight, groups, time = (name if value is None else value for value, name in given)
         rows = self._read_again(X, y, sample_weight, groups, time, exposure)
-        rows.count, rows.dropped, native = self.n_rows_, self.n_dropped_, is_native(self.model_)
-        fits: list[FoldFit] = getattr(self, "_fold_fits", [])
-        if not fits and isinstance(self.model_, AdditiveModel):
-            folds = self._folds(rows, rows.source(self.encoding_))
-            fits = fit_additive_model(self.model_, folds, self.encoding_, self.time_).fold_fits
-        elif not fits:
-            again = at_same_strength(clone(self.model_), self.model_)
-            source = rows.source(self.encoding_, in_memory=not native)
-            folds = table_folds(again, source, self.cv, self.random_state, ordered=self.time_ is not None)
-            fits = fitted_again(again, self.loss_, folds, self.encoding_, native=native)
+        rows.count, rows.dropped = self.n_rows_, self.n_dropped_
+        fits = getattr(self, "_fold_fits", []) or self._fits_again(rows, self.model_, self.encoding_, self.wild_rows_)
         naming = next((column.name for column in self.encoding_.columns if column.role == "identifier"), None)
         for batch, block in rows.special.encoded(rows.table, self.encoding_):
             means = np.full((len(batch), self.loss_.outputs), np.nan)
@@ -349,13 +350,23 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
                 if len(where := np.flatnonzero(fit.test.weights(block))):
                     matrix = block.X if fit.encoding is self.encoding_ else fit.encoding.transform(batch)
                     means[where] = fit.means(matrix[where])
-            kept = batch.filter(known := ~np.isnan(means[:, 0]))
+            kept = batch.filter(known := ~np.isnan(means[:, 0]) & ~np.isin(block.positions, self.wild_rows_))
             names = kept.text(naming) if naming else [f"row {row}" for row in kept.rows.tolist()]
             predicted = exposed(means, block)[known].reshape(-1, *self._per_class)
             yield HeldOut(kept, names, block.Y[known, 0], predicted, block.weights[known])
 
+    def _fits_again(self, rows: Rows, model: Any, encoding: Encoding, wild: Indices) -> list[FoldFit]:
+        """The folds' fits, for a fitted model that kept none."""
+        time, classes, native = rows.special.time, rows.special.classes, is_native(model)
+        if isinstance(model, AdditiveModel):
+            return fit_additive_model(model, self._folds(rows, rows.source(encoding)), encoding, time).fold_fits
+        again, source = at_same_strength(clone(model), model), rows.source(encoding, in_memory=not native)
+        source = source.map(partial(without_rows, wild), source.shape) if len(wild) else source
+        folds = table_folds(again, source, self.cv, self.random_state, ordered=time is not None)
+        return fitted_again(again, loss_of(model, classes and classes.labels), folds, encoding, native=native)
+
     def summary(self, most: int | None = LISTED) -> Sheet:
-        """The fit in brief, with the `most` influential coefficients."""
+        """The fit in brief, with the `most` influential terms or coefficients."""
         return summary_of(self, most)
 
     def __sklearn_tags__(self) -> Any:

@@ -40,6 +40,7 @@ class TablePredictor:
     target_classes_: Classes | None = None
     exposure_: str | None = None
     floor_: float | None = None  # The default fit of a target that is never negative predicts nothing below 0.
+    smearing_: float | None = None  # With a log target, the mean is this many times the median.
     log_target: bool
     read_options: ReadOptions | None
 
@@ -47,9 +48,21 @@ class TablePredictor:
         """Each row's expected value in the target's own units, or its most probable label.
 
         Without a named classifier, a target of 0 and 1, or of yes and no, gives the probability of 1 or yes.
+        With `log_target` it is the median; see `predict_mean`.
         """
         self._require_fitted()
         return self._each_batch(X, self._predict, (), self.classes_.dtype if self._gives_labels else float)
+
+    def predict_mean(self, X: Any) -> Any:
+        """Each row's expected value, which adds up to totals. It differs from `predict` only with `log_target`."""
+        self._require_fitted()
+        if self._gives_labels:
+            raise ValueError("Labels have no mean; the probabilities say how likely each one is.")
+        if not self.log_target:
+            return self.predict(X)
+        if self.smearing_ is None:
+            raise ValueError("The mean comes from held-out errors, which this model lacks; fit it again, with folds.")
+        return self.smearing_ * self.predict(X)
 
     @available_if(_has_classes)
     def predict_proba(self, X: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.display.sheet import Sheet, number
+from shrinkage.display.sheet import Sheet, number, ratio
 from shrinkage.losses.measures import measure_of
 from shrinkage.models.additive import AdditiveModel
 from shrinkage.models.penalized import STRONGEST
@@ -18,7 +18,9 @@ def summary_of(table: Any, most: int | None) -> Sheet:
     sheet: Sheet = summarize(most)
     additive = isinstance(table.model_, AdditiveModel)
     if additive:  # The table names its wild rows as its file does.
-        sheet = replace(sheet, notes=table.model_.effects().sheet(most).notes)
+        effects = table.model_.effects()
+        effects.ratio |= table.log_target
+        sheet = replace(sheet, rows=(terms := effects.sheet(most)).rows, notes=terms.notes)
     if table.loss_.outputs > 1 and additive:
         sheet = replace(sheet, header=sheet.header[:-1], rows=[row[:-1] for row in sheet.rows])
     elif table.loss_.outputs > 1:
@@ -32,6 +34,11 @@ def summary_of(table: Any, most: int | None) -> Sheet:
         facts[measure.name] = f"held-out {held} ({table.cv_method_}), {simplest} {baseline}"
         if hasattr(table.model_, "training_error_"):
             facts[measure.name] = f"training {number(measure.of(table.model_.training_error_))}, {facts[measure.name]}"
+    if table.median_rmse_ is not None and table.mean_rmse_ is not None:
+        facts[f"RMSE in {table.target_}"] = (
+            f"held-out {number(table.median_rmse_)} for the median, "
+            f"{number(table.mean_rmse_)} for the mean ({ratio(table.smearing_)} times the median)"
+        )
     if table.cv_auc_ is not None:
         facts["AUC"] = f"held-out {table.cv_auc_:.3f}"
     if table.cv_accuracy_ is not None:
