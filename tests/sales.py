@@ -31,3 +31,13 @@ def numbers(rows=120, columns=6, seed=0):
     X = rng.normal(size=(rows, columns)) * np.geomspace(0.1, 100, columns)
     frame = pd.DataFrame(X, columns=[f"x{j}" for j in range(columns)])
     return frame.assign(y=20 * X[:, 0] - X[:, 2] + rng.normal(size=rows))
+
+
+def curved(rows=400, seed=0):
+    """A table that lines fit badly: it has a wave, and a slope that differs between sites."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"dose": rng.uniform(0, 9, rows), "age": rng.uniform(20, 60, rows)})
+    frame["site"], frame["paid"] = rng.choice(["north", "south", "west"], rows), rng.choice(["yes", "no"], rows)
+    slope = 0.05 + 0.1 * (frame.site == "west")
+    truth = 4 * np.sin(frame.dose) + slope * (frame.age - 40) + (frame.paid == "yes")
+    return frame.assign(y=truth + 0.3 * rng.normal(size=rows))

@@ -1,14 +1,12 @@
 """The report says what is true of held-out rows, for every kind of fit, and shows in a browser."""
 
-import base64
 import re
-from html import unescape
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
 from browser import CHROMIUM, measure
+from report_pages import plots, report, section
 from saved_models import fitted, houses
 from sklearn.tree import DecisionTreeRegressor
 
@@ -18,21 +16,6 @@ from shrinkage.tables import read_table
 
 SECTIONS = ["answer", "influence", "errors", "coverage", "worst", "comparison", "tuning", "columns"]
 MARKUP = ["<script>alert(1)</script>", '"><marquee>{{ 7*7 }}', r"$\frac{1}$ & 東京", "bell\x07", "long" * 60]
-
-
-def report(model, frame, path, **more):
-    write_report(model, frame, path, **more)
-    return path.read_text(encoding="utf-8")
-
-
-def section(page, name):
-    """Its text, with a bar between table cells."""
-    inner = re.search(f'id="{name}">(.*?)</(section|header)>', page, re.DOTALL)[1]
-    return " ".join(unescape(re.sub("<[^>]*>", " ", re.sub("</t[dh]>", "|", inner))).split())
-
-
-def plots(page):
-    return [ElementTree.fromstring(base64.b64decode(data)) for data in re.findall('base64,([^"]*)', page)]
 
 
 def line(n, seed=0, noise=1.0):

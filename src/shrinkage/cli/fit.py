@@ -25,7 +25,9 @@ Texts: TypeAlias = list[str] | None
 
 def fit(
     files: shared.Files,
-    target: Annotated[str, option(None, "COLUMN", "The column to predict.")],
+    target: Annotated[
+        list[str], option(None, "COLUMN", "The column to predict; several for ridge, the lasso and the like.")
+    ],
     drop: Annotated[Texts, option(COLUMNS, "COLUMNS", "Leave these out.")] = None,
     role: Annotated[
         Texts,
@@ -108,7 +110,7 @@ def fit(
 
 
 def _fit(name: str, parsed: Mapping[str, Any], losses: Mapping[str, Any], given: Mapping[str, Any]) -> str:
-    from shrinkage.cli import results
+    from shrinkage.cli import results, several
     from shrinkage.tables import read_table
     from shrinkage.tabular.model import TableModel
 
@@ -118,8 +120,13 @@ def _fit(name: str, parsed: Mapping[str, Any], losses: Mapping[str, Any], given:
     check_outputs({"--out": given["out"], "--report": given["report"]}, table.paths + (test.paths if test else ()))
 
     free, parsed = column_list(given["unpenalized"], table.header), {**parsed, **term_settings(given, table)}
+    targets = column_list(given["target"], table.header) or given["target"]
+    if many := len(targets) > 1:
+        several.refuse_flags(given)
+        table.header.locate(targets)
+    follows = name in choices.FOLLOWING and not many  # Several targets are numbers, whatever they hold.
     model = TableModel(
-        **losses if name in choices.FOLLOWING else choices.table_settings(name, parsed, table.columns, free, losses),
+        **losses if follows else choices.table_settings(name, parsed, table.columns, free, losses),
         roles=given["role"],
         expand=given["expand"],
         drop=column_list(given["drop"], table.header),
@@ -128,7 +135,9 @@ def _fit(name: str, parsed: Mapping[str, Any], losses: Mapping[str, Any], given:
         random_state=given["seed"],
         read_options=reading,
     )
-    rows = model.read(table, given["target"], given["weights"], given["groups"], given["time"], given["exposure"])
+    rows = model.read(
+        table, targets if many else targets[0], given["weights"], given["groups"], given["time"], given["exposure"]
+    )
     if given["stability"] and rows.special.classes is not None and not rows.special.classes.averaged:
         raise ValueError("--stability needs a target of numbers, or of yes and no.")
     if rows.special.classes is not None and name in choices.FOLLOWING:
@@ -138,12 +147,18 @@ def _fit(name: str, parsed: Mapping[str, Any], losses: Mapping[str, Any], given:
     say(results.roles(rows, encoding) + "\n", sys.stderr if given["as_json"] else sys.stdout)
     used = tuple(column.name for column in encoding.used)
     if test is not None:
-        test.header.locate([rows.special.target, *filter(None, [rows.special.exposure]), *used])
+        test.header.locate(
+            [rows.special.target, *rows.special.other_targets, *filter(None, [rows.special.exposure]), *used]
+        )
     model.set_params(**choices.table_settings(name, parsed, used, free, losses))  # and now the used columns
     model.fit_rows(rows, encoding)
 
     stability = results.stability(model, rows) if given["stability"] else None
-    outcome = results.Outcome(name, model, table, None if test is None else results.score(model, test), stability)
+    outcome: results.Outcome | several.Outcome = (
+        several.Outcome(model, test)
+        if many
+        else results.Outcome(name, model, table, None if test is None else results.score(model, test), stability)
+    )
     text = json.dumps(outcome.as_json(), indent=2, allow_nan=False) if given["as_json"] else outcome.as_text()
     if given["report"] is not None:  # The slow one goes first, so that Ctrl-C leaves neither file.
         from shrinkage.report import write_report

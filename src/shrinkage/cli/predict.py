@@ -77,16 +77,20 @@ def _write(
     kept, level = [table.resolve(name) for name in column_list(given["keep"], table.header)], given["interval"]
     table.header.locate(model.columns_)
     classes = [] if model.target_classes_ is None else model.target_classes_.names
+    each = [f" of {name}" for name in model.targets_] if model._per_target else [""]
+    outputs = model.targets_ if model._per_target else classes if len(classes) > 2 else ()
+    if given["mean"]:
+        model._require_one_target("--mean")
     ours = [
-        "prediction",
+        *(f"prediction{target}" for target in each),
         *["mean"] * given["mean"],
         *(f"probability of {name}" for name in classes),
-        *(["lower", "upper"] if level else []),
+        *(f"{end}{target}" for target in each for end in ("lower", "upper") if level),
         "flag",
     ]
     if given["explain"]:
         parts = ["baseline", *(f"effect of {name}" for name in (*model.columns_, model.exposure_) if name is not None)]
-        ours += [f"{part} for {name}" for name in classes for part in parts] if len(classes) > 2 else parts
+        ours += [f"{part} for {name}" for name in outputs for part in parts] or parts
 
     numeric = [column.name for column in model.encoding_.used if column.role == "number"]
     blank: list[str] = []
@@ -98,7 +102,10 @@ def _write(
             columns = [*map(batch.text, kept), *_predictions(model, batch)]
             if given["mean"]:
                 columns.insert(len(kept) + 1, model.predict_mean(batch))
-            columns += [*(model.predict_interval(batch, level).T if level else ()), model.flags(batch)]
+            columns += [
+                *(model.predict_interval(batch, level).reshape(len(batch), -1).T if level else ()),
+                model.flags(batch),
+            ]
             columns += _explanations(model, batch) if given["explain"] else []
             yield columns
 
@@ -118,7 +125,7 @@ def _write(
 def _predictions(model: "TableModel", batch: "Batch") -> list[Any]:
     """The prediction, and then each class's probability."""
     if (classes := model.target_classes_) is None:
-        return [model.predict(batch)]
+        return [*model.predict(batch).reshape(len(batch), -1).T]
     probabilities, names = model.predict_proba(batch), classes.names
     if classes.averaged:
         return [probabilities @ classes.values, *probabilities.T]

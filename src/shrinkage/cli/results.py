@@ -30,7 +30,8 @@ SETTINGS = ("l1_ratio", "budget", "df", "blend", "gap", "rank", "size", "noise_v
 
 def roles(rows: Rows, encoding: Encoding) -> str:
     dropped = f", after dropping {rows.dropped:,} with no value for it" * bool(rows.dropped)
-    lines = [printable(f"Predicting {rows.special.target} from {rows.count:,} rows{dropped}.")]
+    targets = ", ".join((rows.special.target, *rows.special.other_targets))
+    lines = [printable(f"Predicting {targets} from {rows.count:,} rows{dropped}.")]
     if rows.special.classes is not None:
         lines.append(printable(f"  The target has {rows.special.classes.describe()}."))
     if rows.special.exposure is not None:
@@ -170,7 +171,7 @@ class Outcome:
                 "frequencies": {names[j]: measured.frequencies[j] for j in measured.stand_ins},
                 "stand_ins": {names[j]: {names[k]: r for k, r in near} for j, near in measured.stand_ins.items()},
             }
-        return {key: _plain(value) for key, value in found.items()}
+        return {key: plain(value) for key, value in found.items()}
 
     def _named(self, rows: str, error: float | None) -> dict[str, float | None]:
         """A mean deviance, and the same under the name of the loss's own measure."""
@@ -204,11 +205,11 @@ class Outcome:
         return found
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """The value in JSON's own types, which have no infinity."""
     if isinstance(value, dict):
-        return {key: _plain(entry) for key, entry in value.items()}
+        return {key: plain(entry) for key, entry in value.items()}
     if isinstance(value, list | tuple | np.ndarray):
-        return [_plain(entry) for entry in value]
+        return [plain(entry) for entry in value]
     value = value.item() if isinstance(value, np.generic) else value
     return value if not isinstance(value, float) else value + 0.0 if np.isfinite(value) else None

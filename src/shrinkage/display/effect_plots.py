@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 MOST_LEVELS, MOST_CURVES, MOST_TICKS, ACROSS = 14, 8, 8, 3
 # A curve's tails are drawn unless they would make its axis this many times as long as the bulk of the rows needs.
 LONGEST_TAILS = 1.5
+LEGEND_LETTERS = 48  # that fit across a panel
 CYCLE_TICKS = {
-    "year": {0: "Jan", 59: "Mar", 120: "May", 181: "Jul", 243: "Sep", 304: "Nov"},
+    "year": {0: "Jan", 90: "Apr", 181: "Jul", 273: "Oct", 365: "Jan"},
     "day": {hour: f"{hour:02d}:00" for hour in range(0, 25, 6)},
 }
 
@@ -63,7 +64,7 @@ def plot_main_effect(
         (line,) = ax.plot(x, y, marker="o" if _is_discrete(x) else "", markersize=3)
         ax.fill_between(x, lower, upper, alpha=0.22, linewidth=0, color=line.get_color())
         _curve_axes(ax, side, label)
-    _finish(ax, side.name, ax.xaxis if side.has_levels else ax.yaxis, ratio=ratio)
+    _finish(ax, shorten(side.name), ax.xaxis if side.has_levels else ax.yaxis, ratio=ratio)
 
 
 def plot_by_class(ax: Axes, side: Side, values: Floats, classes: Sequence[str], label: str) -> None:
@@ -75,7 +76,7 @@ def plot_by_class(ax: Axes, side: Side, values: Floats, classes: Sequence[str], 
         lines = ax.plot(side.x[side.shown], values[:, side.shown].T)
         _curve_axes(ax, side, label)
     _legend(ax, lines, classes)
-    _finish(ax, side.name, ax.xaxis if side.has_levels else ax.yaxis, ratio=True)
+    _finish(ax, shorten(side.name), ax.xaxis if side.has_levels else ax.yaxis, ratio=True)
 
 
 def plot_pair(ax: Axes, sides: Sequence[Side], values: Floats, label: str, *, ratio: bool) -> None:
@@ -101,8 +102,7 @@ def plot_pair(ax: Axes, sides: Sequence[Side], values: Floats, label: str, *, ra
         _ticks(ax.xaxis, across, rotation=60, ha="right")
         _ticks(ax.yaxis, up)
     ax.set_xlabel(_literal(shorten(across.name)))
-    _finish(ax, "", scale, ratio=ratio)
-    ax.set_title(_literal(title), fontsize=10)
+    _finish(ax, title, scale, ratio=ratio)
 
 
 def _level_rows(ax: Axes, side: Side, values: Floats, label: str) -> Any:
@@ -150,7 +150,7 @@ def _finish(ax: Axes, title: str, scale: Axis, *, ratio: bool) -> None:
     """`scale` is the axis of the effect."""
     from matplotlib.ticker import MaxNLocator
 
-    ax.set_title(_literal(shorten(title)), fontsize=10)
+    ax.title.set(text=_literal(title), fontsize=10)
     if not ratio:
         scale.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         return
@@ -172,10 +172,12 @@ def round_values(low: float, high: float) -> list[float]:
 
 def _legend(ax: Axes, lines: Sequence[Any], names: Sequence[str]) -> None:
     labels = [" " + _literal(shorten(name)) for name in names]  # A leading underscore would hide the entry.
-    ax.legend(lines, labels, fontsize=8, frameon=False, handlelength=1, handletextpad=0.2, **_LEGEND[len(names) > 3])
-
-
-_LEGEND: tuple[dict[str, Any], ...] = {"loc": "best"}, {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
+    across = max(min(len(labels), LEGEND_LETTERS // (max(map(len, labels)) + 3)), 1)
+    spacing: dict[str, Any] = {"handlelength": 1, "handletextpad": 0, "columnspacing": 0.8, "labelspacing": 0.2}
+    ax.legend(
+        lines, labels, fontsize=8, frameon=False, ncols=across, loc="lower center", bbox_to_anchor=(0.5, 1), **spacing
+    )
+    ax.set_title("", pad=12 + 10 * -(-len(labels) // across))  # The title goes above it.
 
 
 def _literal(text: str) -> str:

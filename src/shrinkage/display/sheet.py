@@ -16,7 +16,9 @@ def number(value: float, digits: int = 4) -> str:
 def ratio(value: float, digits: int = 4) -> str:
     """As `number`, but with the digits that it takes to differ from 1."""
     near = 0 < abs(value - 1) < 1
-    return number(value, min(max(digits, 2 - math.floor(math.log10(abs(value - 1)))), 16) if near else digits)
+    return number(
+        value, min(max(digits, 1 + (value > 1) - math.floor(math.log10(abs(value - 1)))), 16) if near else digits
+    )
 
 
 def within(value: float, span: float) -> str:

@@ -96,7 +96,7 @@ class AdditiveModel(LinkModel):
         sheet, measure = self.effects(target=target).sheet(most), measure_of(self.measure_)
         size = f"{counted(len(self.terms_.terms), 'term')} ({counted(len(self.pairs_), 'pair')})"
         size += f", {self.df_:.1f} degrees of freedom"
-        facts = [("data", f"{self.n_rows_:,} rows, {self.n_features_in_:,} columns"), ("terms", size)]
+        facts = [("data", f"{self.n_rows_:,} rows, {counted(self.n_features_in_, 'column')}"), ("terms", size)]
         facts += [("scale", text) for link, text in LINK_FACTS.items() if link == self.loss_.link]
         errors = "held-out not measured (pass cv)"
         if hasattr(self, "held_out_error_"):

@@ -20,7 +20,7 @@ from shrinkage.designs.block import CHUNK, Block
 from shrinkage.designs.pairing import require_same_order
 from shrinkage.designs.rowset import RowSet
 from shrinkage.designs.source import Shape, Source, unlabelled_block
-from shrinkage.display.sheet import Sheet, number
+from shrinkage.display.sheet import Sheet, number, ratio
 from shrinkage.files import FilePath
 from shrinkage.inference.conformal import ConformalIntervals, HeldOut
 from shrinkage.inference.intervals import GaussianSpread
@@ -293,7 +293,8 @@ class LinearModel(LinkModel):
         rows += [
             [
                 f"x{j}" if names is None else names[j],
-                *map(number, (coefs[j], effects[j], *(c[j] for c in extra.values()))),
+                *map(number, (coefs[j], effects[j])),
+                *((ratio if "ratio" in name else number)(c[j]) for name, c in extra.items()),
             ]
             for j in listed
         ]

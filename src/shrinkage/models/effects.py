@@ -19,6 +19,7 @@ from shrinkage.features.terms import Term, grid, values_at
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+LINE_POINTS = 41
 WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
 
 
@@ -56,12 +57,15 @@ class Effect:
     @classmethod
     def of(cls, term: Term, output: int, level: float, labels: Sequence[Sequence[str]]) -> "Effect":
         grids = [grid(basis) for basis in term.bases]
+        if line := _is_line(term):  # Its two ends would hide both the bulk and the band's waist.
+            grids = [np.union1d(np.linspace(*grids[0], LINE_POINTS), term.bulk[0])]
         cells = np.meshgrid(*map(values_at, term.bases, grids), indexing="ij")
         values = term.within([each.ravel() for each in cells])[output].reshape(cells[0].shape)
         x = tuple(_shown(*each, labels) for each in zip(term.bases, term.kinds, grids, strict=True))
         lower = upper = None
         if term.deviations:
             half = ndtri((1 + level) / 2) * np.array(term.deviations[output])
+            half = np.abs(values) * half.sum() / (np.ptp(values) or 1) if line else half  # Only the slope is uncertain.
             lower, upper = values - half, values + half
         bulk = tuple(map(_bulk, term.kinds, grids, term.bulk))
         shown = x if len(x) > 1 else x[0]
@@ -72,14 +76,16 @@ class Effect:
         first, own = self.bulk[0].start, self.values[self.bulk[0]]
         return first + int(own.argmin()), first + int(own.argmax())
 
-    def label(self, entry: int) -> str:
-        """A main effect's point, as a person would write it."""
-        (side,), point = self.sides(), self.x[entry]
+    def label(self, entry: int, variable: int = 0) -> str:
+        """A point of one of its variables, as a person would write it."""
+        point = (side := self.sides()[variable]).x[entry]
         if side.cycle == "year":
             return _day_of_year(point)
         if side.cycle == "day":
             return f"{int(point) % 24:02d}:{int(point % 1 * 60):02d}"
-        return within(float(point), np.ptp(self.x[side.bulk])) if self.x.dtype.kind == "f" else str(point)
+        if self.kinds[variable] == "date" and np.ptp(side.x) > np.timedelta64(2 * 365, "D"):
+            return str(point.astype("datetime64[M]"))
+        return within(float(point), np.ptp(side.x[side.bulk])) if side.x.dtype.kind == "f" else str(point)
 
     def sides(self) -> list[Side]:
         """Its one or two variables, as they are drawn."""
@@ -110,9 +116,21 @@ class Effect:
         return f"{size} from {self.label(low)} to {self.label(high)}"
 
 
+def _is_line(term: Term) -> bool:
+    """Whether it is a straight line through a number that has more than two values."""
+    (basis, *others), (low, high) = term.bases, term.bulk[0]
+    if others or not isinstance(basis, Spline) or basis.size > 2 or term.kinds[0] not in ("number", "linear"):
+        return False
+    return basis.low < low < basis.high or basis.low < high < basis.high
+
+
 def _bulk(kind: str, points: Floats, ends: tuple[float, float]) -> slice:
     first, last = np.searchsorted(points, ends[0], "right") - 1, np.searchsorted(points, ends[1])
-    return slice(max(int(first), 0), int(last) + 1) if kind == "number" and last > first else slice(0, len(points))
+    return (
+        slice(max(int(first), 0), int(last) + 1)
+        if kind in ("number", "linear") and last > first
+        else slice(0, len(points))
+    )
 
 
 def _day_of_year(days: float) -> str:

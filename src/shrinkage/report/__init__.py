@@ -12,7 +12,7 @@ from shrinkage.losses.measures import measure_of
 from shrinkage.report import answer, classes, columns, figures
 from shrinkage.report.evidence import LEVEL, Evidence, held_out_evidence, tested_evidence
 from shrinkage.report.terms import Terms
-from shrinkage.report.wording import Scale, aligned, amount, chance, legible
+from shrinkage.report.wording import Scale, aligned, amount, chance, joined, legible, spoken
 from shrinkage.tables import read_table
 from shrinkage.tabular.candidates import tied
 from shrinkage.tabular.model import TableModel
@@ -25,6 +25,7 @@ def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = N
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     model._require_fitted()
+    model._require_one_target("A report")
     table = read_table(table, model.read_options)
     held = held_out_evidence(model, table)
     tested = None if test is None else tested_evidence(model, read_table(test, model.read_options))
@@ -33,9 +34,9 @@ def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = N
     effects = scale
     if model.encoding_.coded and scale.ratio is None and model.model_.loss_.link == "log":
         effects = replace(scale, ratio="ratio of means")  # The link was chosen, and the error is squared all the same.
-    terms = Terms(model, effects) if model.encoding_.coded else None
+    terms = Terms(model, held, effects) if model.encoding_.coded else None
     influences = terms.influences() if terms else columns.influences(model, held, scale)
-    leaders = [each.name for each in influences if not (terms and " × " in each.name)][:3]
+    leaders = [spoken(each.name) for each in influences if not (terms and " × " in each.name)][:3]
     templates = Environment(
         loader=PackageLoader(__name__, "."),
         autoescape=True,
@@ -62,6 +63,7 @@ def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = N
         effects=effects,
         additive=terms is not None,
         curves=terms.pictures() if terms else [],
+        entangled=joined(terms.entangled(), 8) if terms else "",
         tied=tied(model.comparison_) if model.comparison_ else [],
         tuning=figures.tuning(model.model_),
         members=answer.members(model.model_),

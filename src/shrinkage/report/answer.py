@@ -85,7 +85,7 @@ def _wild(model: TableModel) -> list[str]:
     """The notes on wild rows, which come last."""
     notes = model.notes_[len(model.notes_) - len(model.wild_rows_) :]
     more = f"So are {counted(len(notes) - WILD_ROWS, 'more row')}, which the end of this page lists."
-    return [*notes[:WILD_ROWS], *[more] * (len(notes) > WILD_ROWS)]
+    return [" ".join([*notes[:WILD_ROWS], *[more] * (len(notes) > WILD_ROWS)])] * bool(notes)
 
 
 def _of_numbers(model: TableModel, held: Evidence, scale: Scale, skill: float) -> Answer:
@@ -135,7 +135,7 @@ def _method(model: TableModel) -> list[str]:
     named = model.loss_ != SQUARED and model.target_classes_ is None
     text = f"The model is {_name(model.model_)}" + f" (loss: {describe_loss(model.loss_)})" * named
     text += f" for the rate per unit of {model.exposure_}" * (model.exposure_ is not None)
-    text += f", fitted to {counted(model.n_rows_, 'row')}"
+    text += f", fitted to {counted(model.n_rows_ - len(model.wild_rows_), 'row')}"
     if len(uses := columns.in_use(model)) > 1:
         used = sum(uses.values())
         text += f", and it uses {'all' if used == len(uses) else f'{used:,} of'} {counted(len(uses), 'column')}"

@@ -115,13 +115,15 @@ def _effect(column: Numeric | Category, coefs: Floats, scale: Scale, bulk: Float
         )
     if not coefs[: len(coefs) - column.has_missing].any():
         return f"{scale.effect(coefs[-1])} where it is missing"
+    span = bulk[1] - bulk[0]
+    low, high = (within(end, span).replace("-", "−") for end in bulk.tolist())
     if isinstance(column.expansion, Log):
-        return f"{scale.effect(coefs[0] * np.log(1.1))} for 10% more"
+        whole = f"{scale.effect(coefs[0] * np.ptp(column.expansion.apply(bulk)))} from {low} to {high}"
+        return f"{scale.effect(coefs[0] * np.log(1.1))} for 10% more, or {whole}" if bulk[0] > 0 else whole
     if column.expansion is not None:
         return "a curve"
     if column.role == "boolean":
         return f"{scale.effect(coefs[0])} for yes"
-    span = bulk[1] - bulk[0]
     if column.role == "date":
         unit, days = ("year", DAYS_PER_YEAR) if span > DAYS_PER_YEAR else ("day", 1)
         return f"{scale.effect(coefs[0] * days)} for a {unit} later"
@@ -133,7 +135,6 @@ def _effect(column: Numeric | Category, coefs: Floats, scale: Scale, bulk: Float
     # A round step that fits 3 to 30 times into the range of most rows, but a whole one for small counts.
     step = 10.0 ** np.floor(np.log10(span / 3 or 1))
     step = max(step, 1) if span >= 1 and not (np.append(bulk, [column.low, column.high]) % 1).any() else step
-    low, high = (within(end, span).replace("-", "−") for end in bulk.tolist())
     whole = f"{scale.effect(coefs[0] * span)} from {low} to {high}"
     return whole if step == span else f"{scale.effect(coefs[0] * step)} for {amount(step, 1)} more, or {whole}"
 

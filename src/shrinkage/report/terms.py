@@ -1,5 +1,6 @@
 """An additive model's terms, in words and in pictures, over the ranges that hold most rows."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -7,9 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from shrinkage.arrays import Floats, Indices
 from shrinkage.display.effect_plots import plot_by_class
+from shrinkage.features.splines import Levels, Spline
+from shrinkage.features.terms import Term, grid
 from shrinkage.models.effects import Effect
 from shrinkage.report.columns import MOST_INFLUENCES, Influence
+from shrinkage.report.evidence import Evidence
 from shrinkage.report.figures import Picture, picture
 from shrinkage.report.wording import Scale
 from shrinkage.tabular.model import TableModel
@@ -22,10 +27,16 @@ INCHES = 3.7, 2.8  # three across a desktop
 # A rise or fall is put in words if it is this share of the curve's range, and a term is drawn if it has this share of
 # the greatest influence.
 NOTABLE_TURN, NOTABLE_TERM = 0.2, 0.01
+# Past this correlation, measured on so many rows, two curves are free to cancel each other.
+ENTANGLED, FEWEST_ROWS = 0.95, 20
+FEWEST_IN_CELL = 5  # sampled rows, for a combination to be quoted
 
 
 class Terms:
-    def __init__(self, model: TableModel, scale: Scale) -> None:
+    def __init__(self, model: TableModel, held: Evidence | None, scale: Scale) -> None:
+        rows = [np.asarray(model.encoding_.transform(batch)) for batch in (held.sample if held else ())]
+        self.sample, self.columns = np.vstack([np.empty((0, len(model.columns_))), *rows]), model.columns_
+        self.terms: dict[str, Term] = {term.name: term for term in model.model_.terms_.terms}
         self.scale, self.classes = scale, model.target_classes_.names if model.target_classes_ else []
         by_output = [model.model_.effects(target=k) for k in range(model.model_.loss_.outputs)]
         self.effects = [[each[name] for each in by_output] for name in by_output[0]][:MOST_INFLUENCES]
@@ -45,6 +56,17 @@ class Terms:
             if own[0].influence >= NOTABLE_TERM * self.effects[0][0].influence
         ]
 
+    def entangled(self) -> list[str]:
+        """The listed numbers that move so closely with another that neither's curve can be read alone."""
+        listed = (self.terms[own[0].name] for own in self.effects if own[0].kinds in (("number",), ("linear",)))
+        columns = [term.bases[0].column for term in listed]
+        X = self.sample[:, columns][~np.isnan(self.sample[:, columns]).any(axis=1)]
+        if len(columns) < 2 or len(X) < FEWEST_ROWS:
+            return []
+        with np.errstate(invalid="ignore", divide="ignore"):
+            close = (np.abs(np.corrcoef(X.T)) > ENTANGLED).sum(axis=1) > 1
+        return [self.columns[column] for column, is_close in zip(columns, close, strict=True) if is_close]
+
     def _contrast(self, own: list[Effect]) -> tuple[Effect, str]:
         """Of many classes, the difference between the two that the term tells apart most, and their names."""
         if len(own) == 1:
@@ -57,10 +79,19 @@ class Terms:
 
     def _words(self, own: list[Effect]) -> str:
         effect, classes = self._contrast(own)
-        if len(effect.kinds) > 1:
-            first, second = effect.sides()
-            return f"the effect of {first.name} changes with {second.name}"
-        return f"{classes}: " * bool(classes) + _main_effect(effect, self.scale)
+        words = self._pair(effect) if len(effect.kinds) > 1 else _main_effect(effect, self.scale)
+        return f"{classes}: " * bool(classes) + words
+
+    def _pair(self, effect: Effect) -> str:
+        """Its largest value among the combinations that rows really have."""
+        entries = np.array([_entries(basis, self.sample[:, basis.column]) for basis in self.terms[effect.name].bases])
+        counts = np.zeros(effect.values.shape)
+        np.add.at(counts, tuple(entries[:, (entries >= 0).all(axis=0)]), 1)
+        if not (sizes := np.abs(effect.values) * (counts >= min(FEWEST_IN_CELL, counts.max() or 1))).any():
+            return "each changes the other's effect"
+        cell = np.unravel_index(sizes.argmax(), sizes.shape)
+        first, second = (_point(effect, int(entry), variable) for variable, entry in enumerate(cell))
+        return f"as much as {self.scale.effect(effect.values[cell])} on top, for {first} with {second}"
 
     def _draw(self, own: list[Effect], ax: "Axes") -> None:
         effect, classes = self._contrast(own)
@@ -73,7 +104,16 @@ class Terms:
             plot_by_class(ax, effect.sides()[0], values[drawn], [self.classes[k] for k in drawn], label)
         else:
             effect.plot(ax, classes.replace(" against ", "\nagainst ") or label, ratio=ratio)
-        ax.set_title("")  # The page has it.
+        ax.title.set_text("")  # The page has it.
+
+
+def _entries(basis: Spline | Levels, x: Floats) -> Indices:
+    """Each value's nearest point of the basis's grid, or −1."""
+    if isinstance(basis, Levels):
+        local = basis.local(x)
+        return np.where(local.values[:, 0], local.first, -1)
+    points, x = grid(basis), x if basis.period is None else x % basis.period
+    return np.where(np.isnan(x), -1, np.searchsorted((points[1:] + points[:-1]) / 2, x))
 
 
 def _main_effect(effect: Effect, scale: Scale) -> str:
@@ -84,18 +124,19 @@ def _main_effect(effect: Effect, scale: Scale) -> str:
         return f"{scale.effect(values[1] - values[0])} for yes"
     if side.has_levels or side.cycle:
         word = "for" if side.cycle is None else "at" if side.cycle == "day" else "around"
-        top, bottom = (
-            _quoted(effect.label(k)) if effect.kinds == ("category",) else effect.label(k) for k in (high, low)
-        )
+        top, bottom = _point(effect, high), _point(effect, low)
         return f"{scale.effect(values[high] - values[low])} {word} {top} over {bottom}"
     first, last = side.bulk.start, side.bulk.stop - 1
-    legs = [
-        f"{scale.effect(values[end] - values[start])} from {effect.label(start)} to {effect.label(end)}"
-        for start, end in pairwise(sorted({first, low, high, last}))
-        if abs(values[end] - values[start]) >= NOTABLE_TURN * (values[high] - values[low])
-    ]
-    return ", then ".join(legs).replace(" -", " −")
+    legs, reached = [], None
+    for start, end in pairwise(sorted({first, low, high, last})):
+        if abs(change := values[end] - values[start]) >= NOTABLE_TURN * (values[high] - values[low]):
+            origin, reached = f" from {_point(effect, start)}" * (start != reached), end
+            legs.append(f"{scale.effect(change)}{origin} to {_point(effect, end)}")
+    return ", then ".join(legs)
 
 
-def _quoted(level: str) -> str:
+def _point(effect: Effect, entry: int, variable: int = 0) -> str:
+    level = effect.label(entry, variable)
+    if effect.kinds[variable] != "category":
+        return re.sub("^-", "−", level)
     return {"(rare levels)": "rare levels", "(missing)": "missing"}.get(level, f"“{level}”")

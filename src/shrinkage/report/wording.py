@@ -1,5 +1,6 @@
 """Numbers and names as a reader would say them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,9 @@ from typing import Any
 import numpy as np
 
 from shrinkage.display.sheet import printable, ratio
+
+# Beyond this, a column all but decides the class, and the ratio's digits are the penalty's doing.
+LARGEST_RATIO = 10_000
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,9 @@ class Scale:
         """A difference on the scale of the link: as a ratio where that is a log."""
         if self.ratio is None:
             return self.change(difference)
-        return "×" + ratio(float(np.exp(np.clip(difference, -700, 700))), 3)
+        if abs(difference) > np.log(LARGEST_RATIO):
+            return f"over ×{LARGEST_RATIO:,}" if difference > 0 else f"under ×1/{LARGEST_RATIO:,}"
+        return "×" + ratio(float(np.exp(difference)), 3)
 
     def size(self, size: float) -> str:
         return amount(100 * size, 2) + "%" if self.log else amount(size, 3)
@@ -63,6 +69,11 @@ def chance(probability: float) -> str:
 def joined(names: Sequence[str], most: int = 5) -> str:
     parts = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else list(names)
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def spoken(term: str) -> str:
+    """A term's name inside a sentence, where "sold: weekday" is "the weekday of sold"."""
+    return re.sub(r"(.+): (trend|weekday|yearly cycle|daily cycle)$", r"the \2 of \1", term)
 
 
 def legible(value: Any) -> Any:

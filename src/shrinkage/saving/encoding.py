@@ -27,7 +27,8 @@ def check_encoding(encoding: Encoding, model: Any, place: Place) -> None:
 
 def check_classes(classes: Classes | None, model: Any, place: Place) -> None:
     if classes is None:
-        place.at("fitted").require(getattr(model, "target_shape_", None) == (), "must be a model of one target")
+        named = getattr(model, "target_shape_", None) == () or hasattr(model, "target_names_")
+        place.at("fitted").require(named, "must be a model of one target, or name its targets")
         return
     labels, values, place = classes.labels, classes.values, place.at("classes")
     place.require(len(set(labels)) == len(labels) == len(getattr(model, "classes_", ())) > 1, "must be the model's")

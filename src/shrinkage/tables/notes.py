@@ -20,9 +20,10 @@ def notes_on(
     table: Table, special: SpecialColumns, found: Findings, guessed: Mapping[str, Sequence[float]], encoding: Encoding
 ) -> tuple[str, ...]:
     """Sentences. `guessed` has each column's numbers that were taken for codes without being declared."""
+    targets = " or ".join(map(quoted, (special.target, *special.other_targets)))
     return (
         *_on_files(table),
-        *_on_rows(found.without_target, f"no value for {quoted(special.target)}", table),
+        *_on_rows(found.without_target, f"no value for {targets}", table),
         *_on_rows(found.without_weight, "a weight of 0", table),
         *_on_guesses(guessed),
         *_on_blanks(found, encoding, table),

@@ -98,6 +98,8 @@ class Rows:
         found, origin = found or self._settled_pass(names, counted), self.table.header.origin
         if self.table.options.guesses_missing:
             self.special.refuse_codes(found.target, origin)
+            for name, extremes in zip(self.special.other_targets, found.other_targets, strict=False):
+                self.special.refuse_codes(extremes, origin, name)
             self._guessed |= (codes := {n: c for n, c in found.profile.missing_codes().items() if n not in counted})
             if codes:
                 self.table = self.table.with_missing({name: list(map(number_text, codes[name])) for name in codes})
@@ -214,11 +216,12 @@ class Rows:
         return Shape(
             self.count,
             width,
-            1,
+            1 + len(others := self.special.other_targets),
             encoding.sparse,
             keyed,
             names=outputs.names,
             scales=outputs.scales,
+            target_names=(self.special.target, *others) if others else None,
             classes=classes,
             timed=self.special.time is not None,
         )

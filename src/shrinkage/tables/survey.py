@@ -45,6 +45,7 @@ class Findings:
     without_target: SomeRows = SomeRows()
     without_weight: SomeRows = SomeRows()
     sample: tuple[Batch, ...] = ()  # early rows that have a target
+    other_targets: tuple[Extremes, ...] = ()
 
     @property
     def sampled(self) -> int:
@@ -57,6 +58,7 @@ class Findings:
             self.without_target.merge(other.without_target),
             self.without_weight.merge(other.without_weight),
             self.sample + other.sample * (self.sampled < SAMPLED_ROWS),
+            _merged(self.other_targets, other.other_targets),
         )
 
 
@@ -73,9 +75,13 @@ class SpecialColumns:
     exposure: str | None = None
     classes: Classes | None = None
     power: float = 0  # of a Tweedie loss, which takes no negative target, and at 2 no zero
+    other_targets: tuple[str, ...] = ()  # A row counts only if it has them all.
 
     def target_values(self, batch: Batch) -> Floats:
         """The target's numbers, or those of its classes; NaN where it is missing."""
+        if self.other_targets:
+            complete = ~np.isnan(list(map(batch.target, self.other_targets))).any(axis=0)
+            return np.where(complete, batch.target(self.target), np.nan)
         return batch.target(self.target) if self.classes is None else self.classes.numbers(batch, self.target)
 
     def targets(self, batch: Batch) -> tuple[Batch, Floats]:
@@ -115,14 +121,16 @@ class SpecialColumns:
             found.without_target.merge(SomeRows.of(batch, np.isnan(y))),
             found.without_weight.merge(weightless),
             sample,
+            _merged(found.other_targets, tuple(extremes_of(batch.target(name)) for name in self.other_targets)),
         )
 
-    def refuse_codes(self, target: Extremes, origin: str) -> None:
+    def refuse_codes(self, target: Extremes, origin: str, name: str | None = None) -> None:
         if codes := target.codes():
             text = number_text(codes[0])
             raise ValueError(
-                f"{origin}, column {quoted(self.target)}: {text} lies far from the target's other values, like a code "
-                f"for a missing cell; give --missing={text} to leave its rows out, or --missing none if it is real."
+                f"{origin}, column {quoted(name or self.target)}: {text} lies far from the target's other values, "
+                f"like a code for a missing cell; give --missing={text} to leave its rows out, or --missing none "
+                "if it is real."
             )
 
     def encoded(self, batches: Iterable[Batch], encoding: Encoding, start: int = 0) -> Iterator[tuple[Batch, Block]]:
@@ -132,7 +140,10 @@ class SpecialColumns:
             if len(rows):
                 keys = rows.groups(self.groups) if self.groups else rows.times(self.time) if self.time else None
                 positions = np.arange(start, start := start + len(rows))
-                Y, weights = np.array(y[:, None]), np.array(self.row_weights(rows))
+                Y, weights = (
+                    np.column_stack([y, *map(rows.target, self.other_targets)]),
+                    np.array(self.row_weights(rows)),
+                )
                 block = make_block(encoding.transform(rows), Y, weights, positions, keys)
                 if self.exposure:
                     block = block.with_offset(np.log(rows.exposures(self.exposure))[:, None])
@@ -140,6 +151,10 @@ class SpecialColumns:
 
     def blocks(self, batches: Iterable[Batch], encoding: Encoding, start: int) -> Iterator[Block]:
         return (block for _, block in self.encoded(batches, encoding, start))
+
+
+def _merged(first: tuple[Extremes, ...], second: tuple[Extremes, ...]) -> tuple[Extremes, ...]:
+    return tuple(map(Extremes.merge, first, second)) or first or second
 
 
 def profile_of(name: str, batches: Iterable[Batch]) -> Profile:

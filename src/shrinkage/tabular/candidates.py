@@ -5,8 +5,8 @@ from dataclasses import replace
 from shrinkage.display.sheet import Sheet
 from shrinkage.ensembles.comparison import Comparison
 
-# Errors this close to each other differ in no digit that matters, however many rows can tell them apart.
-ALIKE = 1e-3
+# Errors within this share of a standard error differ by nothing that matters, even if pairing can tell them apart.
+ALIKE = 0.25
 
 
 def tied(comparison: Comparison) -> list[str]:
@@ -16,7 +16,10 @@ def tied(comparison: Comparison) -> list[str]:
         row.name
         for row in comparison.rows[1:]
         if kept.name not in (row.name, "additive")
-        and (row.error <= best.error + row.paired_standard_error or abs(row.error - kept.error) <= ALIKE * kept.error)
+        and (
+            row.error <= best.error + row.paired_standard_error
+            or abs(row.error - kept.error) <= ALIKE * kept.standard_error
+        )
     ]
 
 
@@ -32,6 +35,6 @@ def candidates_sheet(comparison: Comparison, method: str) -> Sheet:
     if kept == "additive":
         note = "* Recommended: additive, in which each column has a curve and some pairs may interact."
     elif others:
-        note = f"* Recommended: {kept}, the simplest of those that tie: {', '.join(others)}."
+        note = f"* Recommended: {kept}. About as good: {', '.join(others)}."
     title = f"Held-out error on {method.replace(', nested', '')}, with all tuning done inside each"
     return replace(whole, title=title, header=whole.header[:-1], rows=rows, notes=[note, *whole.notes[1:]])

@@ -56,15 +56,17 @@ def scorable(folds: Folds, loss: Loss) -> Folds:
 def fit_own(model: Any, folds: Folds, encoding: Encoding) -> Fitted:
     """One of this package's linear models, with the held-out error that it reports itself."""
     model, source = by_encoded_names(model, encoding), folds.whole.source
-    by_fold = model.fit_folds(folds)
+    by_fold = model.fit_folds(folds, several=source.shape.targets > 1)
     if (cv := getattr(model, "cv_", None)) is None:
         return Fitted(model, encoding)
+    method = "leave-one-out" if cv.leave_one_out else counted(cv.folds, "fold")
+    if source.shape.targets > 1:  # Each has its own error, in its own units, and the model holds them.
+        return Fitted(model, encoding, method=method)
     loss = loss_of(model, source.shape.classes)
     fits = [
         FoldFit(test.selection, encoding, partial(linear_means, loss, *by_fold.linear(fold)))
         for fold, test in enumerate(scorable(folds, loss).tests[: len(by_fold.fits)])  # Leave-one-out has none.
     ]
-    method = "leave-one-out" if cv.leave_one_out else counted(cv.folds, "fold")
     scores = pooled(fold_scores(loss, fits, source)) if source.shape.classes else None
     return Fitted(model, encoding, model.held_out_error_, cv.baseline_error, method, fits, scores=scores)
 

@@ -36,7 +36,7 @@ class FoldFit:
 def model_means(model: Any, X: Matrix) -> Floats:
     X = as_taken_by(model, X)
     if not classifies(model):
-        return np.asarray(model.predict(X), np.float64).reshape(-1, 1)
+        return np.asarray(model.predict(X), np.float64).reshape(-1, *getattr(model, "target_shape_", ()) or (1,))
     probabilities = np.asarray(model.predict_proba(X), np.float64)
     return probabilities[:, 1:] if probabilities.shape[1] == 2 else probabilities
 

@@ -39,7 +39,7 @@ from shrinkage.tabular.log_target import retransformed
 from shrinkage.tabular.means import FoldFit, exposed, model_means
 from shrinkage.tabular.predicting import TablePredictor
 from shrinkage.tabular.summary import summary_of
-from shrinkage.tabular.targets import classifies, loss_options, with_kind
+from shrinkage.tabular.targets import classifies, each_target, loss_options, with_kind
 from shrinkage.tuning.folds import Folds
 
 
@@ -72,7 +72,6 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
     read_options : a `ReadOptions`, for files that do not speak for themselves.
     """
 
-    target_: str
     weights_: str | None
     groups_: str | None
     time_: str | None
@@ -120,6 +119,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
     ) -> Self:
         """X is a data frame, a file, a folder or a pattern. Each of the others is a column's name, or its values.
 
+        A list of names or a data frame gives several targets, for the models that take them.
         The expected target is proportional to `exposure`, whose log is the offset. It implies the Poisson loss.
         """
         rows = self.read(X, y, sample_weight, groups, time, exposure)
@@ -148,22 +148,26 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         given = {"y": y, "sample_weight": sample_weight, "groups": groups, "time": time, "exposure": exposure}
         require_same_order(X, **given)
         table, names, copied = self._table(X), [], list[str]()
-        for label, value in given.items():
+        first, *more = each_target(y, table)
+        for label, value in [first, *list(given.items())[1:], *more]:
             if value is not None and not isinstance(value, str | int):
                 name, (table, value) = series_name(value), table.with_column(label, value)
                 copied += [name] if name and name != value and _is_made_from(table, value, name) else []
             names.append(None if value is None else table.resolve(value))
-        if names[0] in names[1:]:
-            raise ValueError(
-                f"The target {names[0]!r} cannot also give the weights, the groups, the time or the exposure."
-            )
-        target, weights, groups, time, exposure = names
-        assert target is not None
+        target, weights, groups, time, exposure, *others = cast(list[Any], names)
+        for name in target, *others:
+            if name in (weights, groups, time, exposure):
+                raise ValueError(
+                    f"The target {name!r} cannot also give the weights, the groups, the time or the exposure."
+                )
+        if len({target, *others}) <= len(others):
+            raise ValueError("A target is named twice; name each one once.")
         dates = [name for name, role in _texts_by_name("roles", self.roles).items() if role.strip().lower() == "date"]
         table = table.expecting(Expected(dict.fromkeys(dates, Spelling(digit_dates=True))))
         special = SpecialColumns(
             target, weights, groups, time, scalars.flag("log_target", self.log_target), tuple(copied), exposure
         )
+        special = replace(special, other_targets=tuple(others))
         return (RemoteRows if table.remote else Rows)(table, special)
 
     def _read_again(
@@ -180,7 +184,14 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         table, special = rows.table, rows.special
         roles, expand = self._roles(rows)[0], _texts_by_name("expand", self.expand)
         dropped = [self.drop] if isinstance(self.drop, str | int) else () if self.drop is None else self.drop
-        apart = {special.target, special.weights, special.groups, special.time, special.exposure}
+        apart = {
+            special.target,
+            special.weights,
+            special.groups,
+            special.time,
+            special.exposure,
+            *special.other_targets,
+        }
         if self.model is None or isinstance(self.model, AdditiveModel):  # The time gives a trend and cycles.
             apart.discard(None if self.linear is True else special.time)
         apart.update(map(table.resolve, (*dropped, *special.copied)))
@@ -308,6 +319,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             exposure=self.exposure_,
             classes=self.target_classes_,
             power=getattr(self.loss_, "power", 0),
+            other_targets=self.targets_[1:],
         )
         return self._tested(Rows(table, special))
 
@@ -316,7 +328,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         for batch, block in rows.tested(self.encoding_):
             predicted = exposed(self._floored(model_means(self.model_, block.X)), block).reshape(-1, *self._per_class)
             weight += block.weights.sum()
-            yield HeldOut(batch, [""] * len(batch), block.Y[:, 0], predicted, block.weights)
+            yield HeldOut(batch, [""] * len(batch), block.Y.reshape(-1, *self._per_target), predicted, block.weights)
         if not weight:
             raise ValueError(
                 f"{rows.table.header.origin} has no row with a value for {rows.special.target!r} to test on."
@@ -335,7 +347,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
 
         Give again whatever `fit` was given as values. Wild rows, and those that no fold holds out, are left out.
         """
-        self._require_fitted()
+        self._require_one_target("held_out")
         given = zip(
             (y, sample_weight, groups, time), (self.target_, self.weights_, self.groups_, self.time_), strict=True
         )

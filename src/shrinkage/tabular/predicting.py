@@ -37,6 +37,7 @@ class TablePredictor:
 
     model_: Any  # fitted, on the encoded columns and the fitted scale
     encoding_: Encoding
+    target_: str  # of several, the first
     target_classes_: Classes | None = None
     exposure_: str | None = None
     floor_: float | None = None  # The default fit of a target that is never negative predicts nothing below 0.
@@ -51,7 +52,9 @@ class TablePredictor:
         With `log_target` it is the median; see `predict_mean`.
         """
         self._require_fitted()
-        return self._each_batch(X, self._predict, (), self.classes_.dtype if self._gives_labels else float)
+        return self._each_batch(
+            X, self._predict, self._per_target, self.classes_.dtype if self._gives_labels else float
+        )
 
     def predict_mean(self, X: Any) -> Any:
         """Each row's expected value, which adds up to totals. It differs from `predict` only with `log_target`."""
@@ -72,7 +75,7 @@ class TablePredictor:
 
     def predict_interval(self, X: Any, level: float = 0.9) -> Any:
         """Lower and upper columns that hold a new observation with probability `level`."""
-        return self._each_batch(X, partial(self._interval, level), (2,))
+        return self._each_batch(X, partial(self._interval, level), (*self._per_target, 2))
 
     def explain(self, X: Any) -> Any:
         """Each of `columns_`'s part in each prediction's distance from `baseline_`, on the scale of the link.
@@ -116,7 +119,24 @@ class TablePredictor:
 
     @property
     def _per_class(self) -> tuple[int, ...]:
-        return (self.loss_.outputs,) * (self.loss_.outputs > 1)
+        """The dimension for outputs, where there are many classes or several targets."""
+        return (self.loss_.outputs,) * (self.loss_.outputs > 1) or self._per_target
+
+    @property
+    def _per_target(self) -> tuple[int, ...]:
+        self._require_fitted()
+        return getattr(self.model_, "target_shape_", ()) if self.target_classes_ is None else ()
+
+    @property
+    def targets_(self) -> tuple[str, ...]:
+        """The targets' names. With several, predictions, intervals and explanations have a dimension for them."""
+        if not self._per_target:
+            return (self.target_,)
+        return tuple(getattr(self.model_, "target_names_", (f"y{k}" for k in range(*self._per_target))))
+
+    def _require_one_target(self, what: str) -> None:
+        if self._per_target:
+            raise ValueError(f"{what} is about one target; fit each target apart to have it.")
 
     @property
     def _gives_labels(self) -> bool:
@@ -181,7 +201,7 @@ class TablePredictor:
 
     def _from_means(self, means: Floats) -> Any:
         if (classes := self.target_classes_) is None:
-            return self._in_units(means[:, 0])
+            return self._in_units(means if self._per_target else means[:, 0])
         probabilities = all_probabilities(means)
         return probabilities @ classes.values if classes.averaged else self.classes_[probabilities.argmax(axis=1)]
 

@@ -15,6 +15,8 @@ from shrinkage.tables.reading.text import listed
 def summary_of(table: Any, most: int | None) -> Sheet:
     """The fitted model's own summary, with the held-out figures and the notes of the table's fit."""
     summarize, classes, measure = table._ability("summary"), table.target_classes_, measure_of(table.loss_)
+    if table._per_target:
+        return _of_all_targets(table, [summarize(most, target=k) for k in range(len(table.targets_))])
     sheet: Sheet = summarize(most)
     additive = isinstance(table.model_, AdditiveModel)
     if additive:  # The table names its wild rows as its file does.
@@ -52,6 +54,20 @@ def summary_of(table: Any, most: int | None) -> Sheet:
     title = sheet.title if classes is None else type(table.model_).__name__
     notes = [*sheet.notes, *table.notes_, *(f"Caution: {caution}" for caution in table.cautions_)]
     return replace(sheet, title=f"{title} for {target}", facts=list(facts.items()), notes=notes)
+
+
+def _of_all_targets(table: Any, sheets: list[Sheet]) -> Sheet:
+    """One table, in which each target's rows follow its name. A fact that all share is given once."""
+    named, facts = list(zip(table.targets_, sheets, strict=True)), []
+    for fact in dict(sheets[0].facts):
+        own = [(f"{fact} of {name}", dict(sheet.facts).get(fact, "")) for name, sheet in named]
+        own = [(label, text.partition(" (")[0] if fact == "data" else text) for label, text in own]
+        facts += [(fact, own[0][1])] if len({text for _, text in own}) == 1 else own
+    rows = [[f"{name}: {column}", *cells] for name, sheet in named for column, *cells in sheet.rows]
+    notes = [f"{name}: {note}" for name, sheet in named for note in sheet.notes]
+    notes += [*table.notes_, *(f"Caution: {caution}" for caution in table.cautions_)]
+    header = [f"target: {sheets[0].header[0]}", *sheets[0].header[1:]]
+    return Sheet(f"{type(table.model_).__name__} for {', '.join(table.targets_)}", facts, header, rows, notes)
 
 
 def _of_all_classes(sheets: list[Sheet], names: list[str]) -> Sheet:

@@ -4,7 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 import msgspec
+import numpy as np
 from sklearn.base import is_classifier
+from sklearn.utils import get_tags
 
 from shrinkage import scalars
 from shrinkage.designs.source import Shape
@@ -14,6 +16,7 @@ from shrinkage.losses.squared import SQUARED
 from shrinkage.losses.tweedie import Tweedie
 from shrinkage.models.base import Model
 from shrinkage.models.labels import MOST_CLASSES
+from shrinkage.tables.reading.table import Table
 from shrinkage.tables.rows import Rows
 from shrinkage.tables.survey import SpecialColumns
 
@@ -22,6 +25,18 @@ CLASS_LOSSES = ("logistic", "multinomial", "binomial")
 
 def classifies(model: Any) -> bool:
     return hasattr(model, "__sklearn_tags__") and not isinstance(model, type) and bool(is_classifier(model))
+
+
+def each_target(y: Any, table: Table) -> list[tuple[str, Any]]:
+    """A label for each target, with its column's name or its values."""
+    if len(getattr(y, "columns", ())) > 1 and hasattr(y[y.columns[0]], "name"):
+        return [(str(name), y[name]) for name in y.columns]
+    if isinstance(y, np.ndarray) and y.ndim == 2 and y.shape[1] > 1:
+        return [(f"y{k}", column) for k, column in enumerate(y.T)]
+    texts = isinstance(y, list | tuple) and len(y) < len(table.columns) and all(isinstance(each, str) for each in y)
+    # A list of texts may also be the rows' labels, which repeat.
+    named = texts and len(set(y)) == len(y) and any(table.header.find(name) is not None for name in y)
+    return [("y", name) for name in y] if named else [("y", y)]
 
 
 def loss_options(loss: str | None, power: float, special: SpecialColumns) -> dict[str, Any]:
@@ -41,6 +56,8 @@ def with_kind(rows: Rows, model: Any, loss: Any, power: Any, role: str | None) -
             raise ValueError("loss is for model=None; give it to the model itself, or use LogisticRegression.")
     if role not in (None, "number", "category", "boolean"):
         raise ValueError(f"The target {special.target!r} can take the role number, category or boolean, not {role}.")
+    if special.other_targets:
+        _require_several(model, special)
     named = classifies(model)
     asked = named or loss in CLASS_LOSSES or role in ("category", "boolean")
     reasons = {
@@ -61,6 +78,19 @@ def with_kind(rows: Rows, model: Any, loss: Any, power: Any, role: str | None) -
     if role == "boolean" and classes.values != (0, 1):
         raise ValueError(f"The target {special.target!r} is not a boolean: it holds more than yes and no, or 1 and 0.")
     return replace(special, classes=msgspec.structs.replace(classes, averaged=classes.averaged and not named))
+
+
+def _require_several(model: Any, special: SpecialColumns) -> None:
+    own = isinstance(model, Model) and get_tags(model).target_tags.multi_output and hasattr(model, "penalty_weights")
+    if not own or model._loss(Shape(1, 1)) != SQUARED:
+        fitter = "The default fit" if model is None else type(model).__name__
+        fitter = f"The {model.loss} loss" if getattr(model, "loss", "squared") not in ("squared", "auto") else fitter
+        raise ValueError(
+            f"{fitter} fits one target. Several can share the work only under squared error, in ridge, the lasso, "
+            "the elastic net or least squares; choose one of those, or fit each target apart."
+        )
+    if special.log_target:
+        raise ValueError("--log-target takes one target; fit each target apart.")
 
 
 def _loss_of(model: Any, options: dict[str, Any]) -> Loss:
