@@ -6,6 +6,8 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import pytest
 
+from shrinkage.cli import run
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -28,3 +30,12 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links_resolve(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text(encoding="utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_tutorials_commands_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec(examples(page := ROOT / "docs" / "tutorial.md")[0], {})
+    for command in re.findall(r"^shrinkage (.*)", page.read_text(encoding="utf-8"), re.MULTILINE):
+        assert run(command.split()) == 0
+    assert "row 97 is left out" in capsys.readouterr().out
+    assert len(Path("predictions.csv").read_text().splitlines()) == 6

@@ -64,7 +64,7 @@ def test_named_pairs_and_lines(shell):
         ("--target age --model stepwise", "ForwardStepwise fits one target"),
         ("--target age --model ridge --loss huber", "huber loss fits one target"),
         ("--target age --model ridge --report r.html", "one target"),
-        ("--target Y --model ridge", "twice"),
+        ("--target age --weights age --model ridge", "cannot also"),
     ],
 )
 def test_refusals(shell, flags, message):
@@ -75,7 +75,7 @@ def test_refusals(shell, flags, message):
 def test_linear_models_have_one_figure_when_folds_differ_on_logs(shell):
     rng = np.random.default_rng(0)
     x = rng.lognormal(0, 0.6, 90)
-    pd.DataFrame({"x": x, "y": x**0.6 + 0.2 * rng.normal(size=90)}).to_csv("t.csv", index=False)
+    pd.DataFrame({"x": x, "y": x**0.4 + 0.2 * rng.normal(size=90)}).to_csv("t.csv", index=False)
     model = sh.TableModel(linear=True, cv=5).fit("t.csv", "y")
     assert len({id(fit.encoding) for fit in model._fold_fits}) == 2
     (held,) = model.held_out("t.csv")

@@ -22,7 +22,7 @@ from shrinkage.tabular.model import TableModel
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_PICTURES, MOST_CLASSES = 9, 6
+MOST_PICTURES, MOST_CLASSES, MOST_LEGS = 9, 6, 3
 INCHES = 3.7, 2.8  # three across a desktop
 # A rise or fall is put in words if it is this share of the curve's range, and a term is drawn if it has this share of
 # the greatest influence.
@@ -126,13 +126,29 @@ def _main_effect(effect: Effect, scale: Scale) -> str:
         word = "for" if side.cycle is None else "at" if side.cycle == "day" else "around"
         top, bottom = _point(effect, high), _point(effect, low)
         return f"{scale.effect(values[high] - values[low])} {word} {top} over {bottom}"
-    first, last = side.bulk.start, side.bulk.stop - 1
-    legs, reached = [], None
-    for start, end in pairwise(sorted({first, low, high, last})):
-        if abs(change := values[end] - values[start]) >= NOTABLE_TURN * (values[high] - values[low]):
-            origin, reached = f" from {_point(effect, start)}" * (start != reached), end
-            legs.append(f"{scale.effect(change)}{origin} to {_point(effect, end)}")
-    return ", then ".join(legs)
+    turns = [side.bulk.start + k for k in _turns(values[side.bulk])]
+    wavy = len(turns) - 1 > MOST_LEGS
+    turns = sorted((low, high)) if wavy else turns
+    legs = [
+        scale.effect(values[end] - values[start])
+        + f" from {_point(effect, start)}" * (start == turns[0])
+        + f" to {_point(effect, end)}"
+        for start, end in pairwise(turns)
+    ]
+    return "up and down, by as much as " * wavy + ", then ".join(legs)
+
+
+def _turns(values: Floats) -> list[int]:
+    """The entries between which a curve notably rises and falls in turn."""
+    least, turns, low, high = NOTABLE_TURN * np.ptp(values), list[int](), 0, 0
+    rising: bool | None = None
+    for k, value in enumerate(values.tolist()):
+        low, high = k if value < values[low] else low, k if value > values[high] else high
+        if rising is not True and value - values[low] > least:
+            turns, rising, high = [*turns, low], True, k
+        elif rising is not False and values[high] - value > least:
+            turns, rising, low = [*turns, high], False, k
+    return [*turns, high if rising else low]
 
 
 def _point(effect: Effect, entry: int, variable: int = 0) -> str:
