@@ -14,22 +14,25 @@ def say(message):
     print(message, file=sys.stderr, flush=True)
 
 
+IN_R = "r", "mgcv"
+
+
 @cache
 def interpreter(name):
     """The environment's Python or Rscript, installed if need be; None if it cannot be installed."""
     if name == "ours":
         return Path(sys.executable)
     pins, home = PACKAGE / "pins" / f"{name}.txt", BUILD / "peers" / name
-    program = home / "bin" / ("Rscript" if name == "r" else "python")
+    program = home / "bin" / ("Rscript" if name in IN_R else "python")
     installed = home / "pins.txt"
     if installed.exists() and installed.read_text() == pins.read_text():
         return program
-    if name == "r" and not shutil.which("micromamba"):
-        say("Skipping glmnet and leaps: R is installed with micromamba, which is not on the PATH.")
+    if name in IN_R and not shutil.which("micromamba"):
+        say("Skipping the peers in R: R is installed with micromamba, which is not on the PATH.")
         return None
     say(f"Installing build/peers/{name}")
     shutil.rmtree(home, ignore_errors=True)
-    if name == "r":
+    if name in IN_R:
         channel = ["--override-channels", "--channel", "conda-forge"]
         steps = [["micromamba", "create", "--yes", "--prefix", home, *channel, "--file", pins]]
     else:

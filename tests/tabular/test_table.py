@@ -136,7 +136,7 @@ def test_ordered_folds_predict_each_period_from_the_past():
 def test_logs_are_taken_where_they_help(shape, logged):
     rng = np.random.default_rng(0)
     x = rng.lognormal(size=200)
-    model = sh.TableModel(cv=4).fit(
+    model = sh.TableModel(cv=4, linear=True).fit(
         pd.DataFrame({"x": x, "z": rng.normal(size=200)}), shape(x) + rng.normal(0, 0.1, 200)
     )
     assert model.logged_ == logged
@@ -150,7 +150,7 @@ def test_a_folds_own_targets_never_decide_on_its_logs():
     cv, found = [(rows[rows % 4 != k], rows[rows % 4 == k]) for k in range(4)], []
     for share, logged in (0.8, ("x",)), (np.where(first, -1.0, 0.8), ()):
         frame = pd.DataFrame({"x": x, "y": share * logs + (1 - share) * straight})
-        model = sh.TableModel(cv=cv).fit(frame, "y")
+        model = sh.TableModel(cv=cv, linear=True).fit(frame, "y")
         actual, predicted, _ = held_out(model, frame)
         assert model.logged_ == logged
         assert np.sqrt(np.mean((actual - predicted) ** 2)) == pytest.approx(model.cv_rmse_)

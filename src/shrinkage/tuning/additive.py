@@ -33,8 +33,9 @@ MOST_DENSE_LEVELS = 1500
 ROUNDS, PAIRS_PER_ROUND = 4, 8
 # A pair with fewer degrees of freedom has been shrunk to nothing.
 IDLE = 1.0
-# A pair is tried if its score promises this gain in log evidence, and so much more for each e-fold of candidates.
-LEAST_GAIN, GAIN_PER_CANDIDATE = 0.5, 0.3
+# A pair is tried if its score promises this gain in log evidence, and so much more for each e-fold of candidates;
+# among very many, nearly what chance alone would give.
+LEAST_GAIN, GAIN_PER_CANDIDATE, FREE_CHANCE = 0.5, 0.3, 2.8
 # A richer structure must lower the error by this many standard errors.
 CLEARLY = 1.5
 # At each end, this share of the rows is held in when errors are compared: one Newton step fails on a lone row.
@@ -185,7 +186,8 @@ class StructureSearch:
         for k in ranked:
             codes[k] = coarse(self.variables[k], self._values(self.variables[k]))
         waiting = [both for both in combinations(sorted(ranked), 2) if may_pair(*(self.variables[k] for k in both))]
-        least = -1.0 if count else LEAST_GAIN + GAIN_PER_CANDIDATE * np.log(max(len(waiting), 1))
+        chance = np.log(max(len(waiting), 1))  # about what the best of so many gains by chance
+        least = -1.0 if count else LEAST_GAIN + max(GAIN_PER_CANDIDATE * chance, chance - FREE_CHANCE)
         for _ in range(1 if count else ROUNDS):
             loss, eta = best.fit.loss, linear_predictors(best.fit.functions(), block, best.rows)
             residuals, weights = (

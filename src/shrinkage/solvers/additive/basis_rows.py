@@ -1,4 +1,4 @@
-"""Some rows in the local bases of an additive model's terms, and their products. The basis is never held dense."""
+"""Some rows in the local bases of an additive model's terms, and their products."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -57,6 +57,26 @@ class BasisRows:
     @property
     def _arrays(self) -> tuple[Any, Floats, Any, Indices]:
         return self.first, self.values, self.steps, self.widths
+
+
+class DenseBasisRows(BasisRows):
+    """For small bases, whose rows are so full that BLAS is quicker."""
+
+    def __init__(self, locals_: Sequence[Local], sizes: Sequence[int], rows: int) -> None:
+        super().__init__(locals_, sizes, rows)
+        self._matrix = np.zeros((rows, self.starts[-1]))
+        for first, values, steps, width in zip(*self._arrays, strict=True):
+            self._matrix[np.arange(rows)[:, None], first[:, None] + steps[:width]] = values[:, :width]
+
+    def times(self, coefs: Floats, terms: slice = slice(None)) -> Floats:
+        return coefs @ self._matrix.T if terms == slice(None) else super().times(coefs, terms)
+
+    def gram(self, weights: Floats, dense: int) -> tuple[Floats, Floats]:
+        scaled = self._matrix * np.sqrt(weights)[:, None]
+        return scaled.T @ scaled, np.empty(0)
+
+    def quadratic_forms(self, matrix: Floats, diagonal: Floats, dense: int) -> Floats:
+        return np.asarray(np.vecdot(self._matrix @ matrix, self._matrix))
 
 
 @kernel

@@ -15,13 +15,15 @@ from shrinkage.features.smooths import Smooth, local_form
 from shrinkage.features.splines import Local
 from shrinkage.features.terms import dense_column
 from shrinkage.runtime.threads import parallel_map, spans
-from shrinkage.solvers.additive.basis_rows import BasisRows
+from shrinkage.solvers.additive.basis_rows import BasisRows, DenseBasisRows
 from shrinkage.solvers.ridge.variance_components import Components
 
 # A category with more levels than this is eliminated by its Schur complement, if it is the largest.
 WORTH_ELIMINATING = 60
 # Entries of the local bases that are held at once for rows that are not kept.
 HELD_ENTRIES = 2_000_000
+# With fewer functions than this for each term, the basis is held dense, up to so many numbers.
+FULL, HELD_DENSE = 14, 20_000_000
 
 
 def column_of(block: Block, column: int) -> Floats:
@@ -70,7 +72,7 @@ class AdditiveDesign:
         for before, after, T in zip(old, new, changes, strict=True):
             band = half[: after.stop, before]
             changed[: after.stop, after] = band if T is None else band @ T
-            if to_modes and after.start < height:
+            if after.start < height:
                 changed[after, : after.start] = changed[: after.start, after].T
         return changed
 
@@ -83,7 +85,13 @@ class AdditiveDesign:
 
         new = [smooth for smooth in self.smooths if smooth.bases not in known]
         known.update(zip((s.bases for s in new), parallel_map(local, new, 500 * block.n_rows * len(new)), strict=True))
-        return BasisRows([known[s.bases] for s in self.smooths], [s.size for s in self.smooths], block.n_rows)
+        functions = self.functions[-1].stop
+        full = self.dense == len(self.functions) and functions < min(
+            FULL * len(self.smooths), HELD_DENSE / max(block.n_rows, 1)
+        )
+        return (DenseBasisRows if full else BasisRows)(
+            [known[s.bases] for s in self.smooths], [s.size for s in self.smooths], block.n_rows
+        )
 
     def over(self, block: Block, function: Callable[[Block, BasisRows], list[Any]]) -> list[Any]:
         """The sums of `function` over pieces of a block."""

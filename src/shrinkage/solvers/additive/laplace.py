@@ -25,9 +25,11 @@ MOST_ROUNDS, STEPS_PER_ROUND, MOST_STEPS = 25, 4, 40
 # A gain in log evidence, or in penalized log likelihood, that changes no prediction that matters.
 SETTLED = 0.2
 # The Gram matrix is formed again once the linear predictor has moved by this much, in root mean square.
-STALE = 0.15
+STALE = 0.3
 # A mode that could add fewer degrees of freedom than this is left out.
 NEGLIGIBLE = 0.02
+# In log evidence: with dozens of components and few rows, some would otherwise enter by chance.
+ENTRY_COST = 0.5
 # A new component starts out able to explain this share of the residual variance.
 FIRST_SHARE = 0.02
 # This share of the variance counts as noise within groups. With none, as for repeated rows, every τ would be infinite.
@@ -116,7 +118,15 @@ def fit_additive(start: AdditiveFit, over_rows: Pass, count: int) -> AdditiveFit
             scales = np.where(np.isnan(fit.scales[output]), first, fit.scales[output])
             steps, noise = MOST_STEPS if quadratic else STEPS_PER_ROUND, 1.0 if classes else None
             fit.scales[output], posterior = maximize(
-                products, design.components, scales, noise, tol=SETTLED, steps=steps, most=most, negligible=NEGLIGIBLE
+                products,
+                design.components,
+                scales,
+                noise,
+                tol=SETTLED,
+                steps=steps,
+                most=most,
+                negligible=NEGLIGIBLE,
+                entry_cost=ENTRY_COST,
             )
             posteriors[output], step, before = posterior, posterior.coefs - coefs, coefs.copy()
             coefs += step

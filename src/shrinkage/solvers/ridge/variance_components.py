@@ -130,10 +130,12 @@ def maximize(
     steps: int,
     most: float = MOST,
     negligible: float = 0.0,
+    entry_cost: float = 0.0,
 ) -> tuple[Floats, GaussianFit]:
     """The τ reached from `scales`, and their fit. It stops when a step gains under `tol`. A τ of zero stays zero.
 
-    A coefficient whose prior explains less than `negligible` is left out of the factorization, and is zero.
+    A coefficient whose prior explains less than `negligible` is left out of the factorization, and is zero. A
+    component with k degrees of freedom is charged entry_cost · k / (1 + k), so that fewer enter by chance.
     """
     reach, live = components.reach(products), scales > 0
     limits = np.log(LEAST / reach), np.log(most / reach)
@@ -149,12 +151,19 @@ def maximize(
         return GaussianFit(products, variances * (variances * squares >= floors), noise)
 
     squares, floors = products.squares, np.append(np.full(len(products.gram), negligible), 0 * products.diagonal)
-    fit, calm = fit_at(logs), 0
-    for _ in range(steps):
+
+    def expectations(logs: Floats, fit: GaussianFit) -> tuple[Floats, Floats, Floats]:
+        """The priors' precisions, what noise would explain of each component, and its degrees of freedom."""
         precisions = np.divide(1, fit.variances, out=np.zeros(len(fit.variances)), where=fit.variances > 0)
+        expected = components.matrix @ np.where(precisions, fit.degrees * precisions, squares)
+        return precisions, expected, np.exp(logs) * (components.matrix @ (fit.degrees * precisions)) * live
+
+    fit, calm = fit_at(logs), 0
+    precisions, expected, degrees = expectations(logs, fit)
+    for _ in range(steps):
         gradient = np.where(precisions, fit.coefs * precisions, products.xy - products.times(fit.coefs))
         explained = components.matrix @ gradient**2 / fit.noise
-        expected = components.matrix @ np.where(precisions, fit.degrees * precisions, squares)
+        explained /= 1 + 2 * entry_cost / (1 + degrees) ** 2
         step = np.log(np.maximum(explained, 1e-300)) - np.log(np.maximum(expected, 1e-9 * reach))
         powers = np.where(step * last > 0, np.minimum(powers * GROWTH, HIGHEST_POWER), np.minimum(powers, 1))
         trial = np.clip(logs + np.clip(powers * step, -LONGEST_STEP, LONGEST_STEP), *limits)
@@ -162,9 +171,10 @@ def maximize(
             new = fit_at(trial)
         except np.linalg.LinAlgError:  # The data is fitted to rounding.
             break
-        gain = new.log_evidence - fit.log_evidence
+        found = expectations(trial, new)
+        gain = new.log_evidence - fit.log_evidence - entry_cost * (1 / (1 + degrees) - 1 / (1 + found[2])).sum()
         if gain > -tol / 4:
-            logs, fit, last = trial, new, step
+            logs, fit, last, (precisions, expected, degrees) = trial, new, step, found
         else:
             powers, last = np.full(len(powers), min(1, powers.max() / 2)), 0 * last
         if (calm := calm + 1 if abs(gain) < tol else 0) == 2:
