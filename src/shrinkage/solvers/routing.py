@@ -98,6 +98,8 @@ def _newton_plan(source: Source, coefficients: int, penalty: Penalty, job: Job) 
     if smooth:
         return Plan(job, Method.NEWTON_KRYLOV, False, descent_beyond=FEW_COEFFICIENTS)
     beyond = np.inf if source.block is None else NEWTON_SPARSE_BEYOND if shape.sparse else NEWTON_DENSE_BEYOND
+    if source.block is not None and penalty.l1_ratio < 1:  # Past the number of rows, the dual is smaller.
+        beyond = min(beyond, max(NEWTON_SPARSE_BEYOND, DUAL_BEYOND * shape.rows * (coefficients // shape.columns)))
     return Plan(job, Method.NEWTON_WORKING_SETS, False, descent_beyond=beyond, shared_up_to=shared)
 
 

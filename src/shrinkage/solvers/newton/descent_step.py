@@ -1,7 +1,7 @@
-"""Newton's step by coordinate descent on the rows, as in glmnet, where a Hessian would be too costly to factor.
+"""Newton's step from the rows, as in glmnet, where a Hessian would be too costly to factor.
 
-The quadratic model is weighted least squares on a working response. Classes take their steps in turn, and each sees
-the residuals that the others leave.
+The quadratic model is weighted least squares on a working response. It is solved by coordinate descent or, for a wide
+dense elastic net, in the dual. Classes take their steps in turn, and each sees the residuals that the others leave.
 """
 
 import numpy as np
@@ -11,6 +11,7 @@ from shrinkage.penalties.elastic_net import Terms
 from shrinkage.runtime.arithmetic import EPSILON
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.l1.coordinate_descent import solve_by_coordinate_descent
+from shrinkage.solvers.l1.dual_newton import has_smooth_dual, solve_by_dual_newton
 from shrinkage.solvers.l1.exact import Goal
 from shrinkage.solvers.newton.iteration import Iterates
 from shrinkage.solvers.newton.likelihood import Panel
@@ -19,6 +20,8 @@ from shrinkage.solvers.newton.likelihood import Panel
 LEAST_CURVATURE = 1e-6
 # The inner problem's gap must fall to this share of the fit's error.
 INNER_SHARE = 0.05
+# Classes that step in turn each go this much too far (successive over-relaxation), which saves a third of the rounds.
+OVER_RELAXATION = 1.3
 
 
 def descent_step(fits: Iterates, some: Indices, gradients: Floats, errors: Floats, rounds_left: Floats) -> Floats:
@@ -40,7 +43,9 @@ def descent_step(fits: Iterates, some: Indices, gradients: Floats, errors: Float
         for output, v in enumerate(aims[k]):
             at = k, output
             residual = residuals[at] + coupling[0][at] * coupled if coupling else residuals[at]
-            curvature = np.maximum(curvatures[at], LEAST_CURVATURE * curvatures[at].mean())
+            curvature = np.maximum(curvatures[at], LEAST_CURVATURE * curvatures[at].mean()) / (
+                OVER_RELAXATION if coupling else 1
+            )
             response, working = predictors[at] + residual / curvature, weights[at] * curvature
             fitted = _least_squares(fits, response, working, terms.at(output), fits.lams[some[k]], goal, v)
             if coupling:
@@ -59,12 +64,22 @@ def _least_squares(
     block, root, total = fits.rows.source.block, np.sqrt(weights), weights.sum()
     assert block is not None
     moving, intercept = np.flatnonzero(terms.movable[:-1]), terms.movable[-1]
-    matrix, offsets = block.sparse_columns(fits.rows.columns[moving], fits.rows.likelihood.centre, root)
-    means, level = intercept * (matrix @ root) / total, intercept * (weights @ response) / total
+    columns, centre, terms = fits.rows.columns[moving], fits.rows.likelihood.centre, terms.at(moving)
+    level, lams = intercept * (weights @ response) / total, np.array([lam])
+    z = root * (response - level)
+    if not fits.rows.source.shape.sparse and len(moving) > len(z) and lam and has_smooth_dual(terms):
+        dense = block.dense_columns(np.arange(len(z)), columns, centre)
+        means = intercept * (dense @ weights) / total
+        dense -= means[:, None]
+        solved = solve_by_dual_newton(dense * root, z, terms, lams, v[moving], goal)
+        if solved.gaps[0] <= goal.tol:
+            v[moving], v[-1] = solved.values[0], level - means @ solved.values[0]
+            return np.asarray(level + v[moving] @ dense)
+    matrix, offsets = block.sparse_columns(columns, centre, root)
+    means = intercept * (matrix @ root) / total
     squares = type(matrix)((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape) @ np.ones(len(root))
     norms = np.sqrt(np.maximum(squares - total * means**2, EPSILON * squares))
-    data = matrix, means, root * (response - level), root, norms, terms.at(moving), np.array([lam])
-    v[moving] = new = solve_by_coordinate_descent(*data, v[moving], goal).values[0]
+    v[moving] = new = solve_by_coordinate_descent(matrix, means, z, root, norms, terms, lams, v[moving], goal).values[0]
     v[-1] = level - (means - offsets) @ new
     return np.asarray(new @ matrix / np.where(root, root, 1) + level - means @ new)
 
