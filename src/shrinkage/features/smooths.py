@@ -5,8 +5,8 @@ penalty (the mixed-model form of a P-spline), and is a sum of variance component
 degrees of smoothness. The evidence gives each component its own strength.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -16,12 +16,16 @@ from shrinkage.arrays import Floats, Mask
 from shrinkage.features.splines import Basis, Levels, Local, Spline, level_of, product
 
 DAYS_PER_YEAR, HOURS_PER_DAY = 365.2425, 24.0
-# A mode's prior variance is its penalty's eigenvalue to minus one of these powers: smooth, or rough enough for steps.
-SMOOTHNESS, SMOOTHNESS_IN_PAIRS = (1.25, 0.5), (1.0, 0.25)
+# A mode's prior variance is its penalty's eigenvalue to minus one of these powers: smooth, rough, or unordered.
+SMOOTHNESS, SMOOTHNESS_IN_PAIRS = (1.25, 0.6, 0.0), (1.0, 0.25)
 # A cycle is fitted where the data spans this many of it.
 WEEKS, YEARS, DAYS = 3, 1.5, 3
 MOST_LEVELS_IN_PAIRS = 24
+# A column with up to this many values for each function asked for, and so many rows for each, may have any shape.
+REPEATED_VALUES, ROWS_PER_VALUE = 1.5, 20
 QUANTILES = 200
+COPY = 0.9999  # a correlation
+TRENDS = "trend", "date"  # a number that orders the rows, and a date as such
 
 
 @dataclass(frozen=True)
@@ -30,8 +34,9 @@ class Variable:
 
     name: str
     column: int
-    kind: str  # "number", "linear", "trend", "category", "weekday", "cycle", "missing" or "group"
+    kind: str  # "number", "linear", "trend", "date", "category", "weekday", "cycle", "missing" or "group"
     period: float | None = None
+    copy: bool = False  # all but a multiple of an earlier number, so that it gets a line and nothing more
 
 
 @dataclass(frozen=True)
@@ -63,7 +68,7 @@ def variables_of(name: str, column: int, role: str, x: Floats) -> Iterator[Varia
     elif role != "date":
         yield Variable(name, column, role)
     else:
-        yield Variable(f"{name}: trend", column, "trend")
+        yield Variable(f"{name}: trend", column, "date")
         days = np.unique(np.floor(seen))
         if span >= 7 * WEEKS and np.median(np.diff(days)) < 7:  # The weekday of a monthly figure means nothing.
             yield Variable(f"{name}: weekday", column, "weekday")
@@ -71,6 +76,20 @@ def variables_of(name: str, column: int, role: str, x: Floats) -> Iterator[Varia
             yield Variable(f"{name}: yearly cycle", column, "cycle", DAYS_PER_YEAR)
         if span >= DAYS and np.ptp(seen % 1) > 2 / HOURS_PER_DAY:
             yield Variable(f"{name}: daily cycle", column, "cycle", 1.0)
+
+
+def with_copies_marked(variables: Sequence[Variable], values: Callable[[int], Floats]) -> list[Variable]:
+    """Curves of a column and of its copy would cancel, and neither could be read."""
+    numbers = [k for k, variable in enumerate(variables) if variable.kind == "number"]
+    if len(numbers) < 2:
+        return list(variables)
+    X = np.array([x[:: 1 + len(x) // 5000] for x in (values(variables[k].column) for k in numbers)])
+    with np.errstate(invalid="ignore", divide="ignore"):
+        X = np.nan_to_num(X - np.nansum(X, axis=1, keepdims=True) / np.isfinite(X).sum(axis=1, keepdims=True))
+        X /= np.abs(X).max(axis=1, keepdims=True)
+        copies = np.tril(np.abs(np.corrcoef(X)) > COPY, -1).any(axis=1)
+    copied = set(np.array(numbers)[copies].tolist())
+    return [replace(variable, copy=k in copied) for k, variable in enumerate(variables)]
 
 
 def main_effect(variable: Variable, x: Floats, size: int, most_levels: int) -> Smooth:
@@ -94,7 +113,13 @@ def pair(first: Smooth, second: Smooth) -> Smooth:
     assert second.rotation is not None
     components, rotation = np.kron(first.components, second.components), np.kron(first.rotation, second.rotation)
     curved = np.zeros(len(components), bool)
-    return Smooth(first.variables + second.variables, first.bases + second.bases, rotation, components, curved)
+    return Smooth(
+        first.variables + second.variables,
+        first.bases + second.bases,
+        np.asarray(rotation),
+        np.asarray(components),
+        curved,
+    )
 
 
 def local_form(bases: Sequence[Basis], columns: Sequence[Floats]) -> Local:
@@ -119,9 +144,9 @@ def _curve(variable: Variable, x: Floats, size: int, degree: int, powers: Sequen
         eigenvalues, modes = _cyclic_modes(size)
         rotation, lines = modes[np.arange(basis.size) % size], 0
     else:
-        basis = _spline(variable.column, x, 2 if variable.kind == "linear" else size, degree)
+        basis = _spline(variable.column, x, 2 if variable.kind == "linear" or variable.copy else size, degree)
         eigenvalues, modes = _modes(basis.size)
-        if variable.kind == "trend" or basis.size == 2:  # A trend's whole slope belongs to its line, which continues.
+        if variable.kind in TRENDS or basis.size == 2:  # A trend's whole slope belongs to its line, which continues.
             eigenvalues, modes = eigenvalues[1:], modes[:, 1:]
         rotation, lines = np.column_stack([basis.line() / (basis.high - basis.low), modes]), 1
     local = basis.local(x[:: 1 + len(x) // 2000])
@@ -137,7 +162,9 @@ def _curve(variable: Variable, x: Floats, size: int, degree: int, powers: Sequen
 def _spline(column: int, x: Floats, size: int, degree: int) -> Spline:
     """Knots are evenly spaced on a scale halfway between the sorted values and their ranks."""
     inner = x[np.append(True, x[1:] > x[:-1])]
-    if len(inner) <= size or size == 2:  # Each value gets a function of its own.
+    if (
+        len(inner) <= max(size, min(REPEATED_VALUES * size, len(x) / ROWS_PER_VALUE)) or size == 2
+    ):  # Each value gets a function of its own.
         inner, degree = inner if size > 2 else inner[[0, -1]], 1
     else:
         quantiles = x[np.linspace(0, len(x) - 1, QUANTILES).astype(np.intp)]

@@ -10,8 +10,10 @@ from msgspec import UNSET, Meta, UnsetType, field
 
 from shrinkage.ensembles.augmented import Augmented
 from shrinkage.ensembles.estimators import Average, SelectBest, Stack
+from shrinkage.features.terms import AdditiveTerms
 from shrinkage.inference.intervals import GaussianSpread
 from shrinkage.losses.names import loss_for_classes
+from shrinkage.models.additive import AdditiveClassifier, AdditiveRegression
 from shrinkage.models.bayesian import BayesianRegression
 from shrinkage.models.classifier import Classifier
 from shrinkage.models.lasso import ElasticNet, Lasso
@@ -21,13 +23,15 @@ from shrinkage.models.mean import Mean
 from shrinkage.models.ridge import Ridge
 from shrinkage.models.subsets import BestSubset, ForwardStepwise, OrthogonalMatchingPursuit
 from shrinkage.saving.arrays import Array, Count
-from shrinkage.saving.encoding import check_encoding
+from shrinkage.saving.encoding import check_classes, check_encoding
 from shrinkage.saving.losses import SavedClasses, SavedClassLoss, SavedRegressionLoss
 from shrinkage.saving.parameters import build, read_value, write_parameters, write_value
 from shrinkage.saving.paths import SavedPath, SavedSubsetPath
 from shrinkage.saving.results import SavedComparison, SavedCondensed, SavedGaussian, SavedQuantiles, SavedTuning
 from shrinkage.saving.schema import PARTS, Numbers, Part, Place, indices, magnitudes, optional
+from shrinkage.saving.terms import check_terms
 from shrinkage.tables import Encoding, ReadOptions
+from shrinkage.tables.encoding.classes import Classes
 from shrinkage.tabular.model import TableModel
 
 Positive = Annotated[int, Meta(ge=1)]
@@ -82,6 +86,7 @@ class SavedLinear(SavedArrayModel, kw_only=True):
     training_error_: Annotated[Array, magnitudes("S")] = optional()
     held_out_error_: Annotated[Array, magnitudes("S")] = optional()
     spread_: SavedQuantiles | SavedGaussian | None = optional("intervals")
+    grouped_spread_: SavedQuantiles = optional("grouped_intervals")
     cv_: SavedTuning = optional("tuning")
 
     @classmethod
@@ -239,6 +244,46 @@ class SavedSelectBest(SavedAverage, kw_only=True):
         model.best_model_ = model.models_[model.best_index_]
 
 
+class SavedAdditive(SavedArrayModel, kw_only=True):
+    omitted = ("target_shape_",)
+    n_rows_: Count = field(name="rows")
+    terms_: AdditiveTerms = field(name="predictor")
+    labels_: tuple[tuple[str, ...], ...]
+    wild_rows_: Annotated[Array, magnitudes("wild")]
+    held_out_error_: Annotated[Array, magnitudes()] = optional()
+    baseline_error_: Annotated[Array, magnitudes()] = optional()
+
+    def attributes(self, place: Place) -> dict[str, Any]:
+        place.known["t"] = 1
+        return super().attributes(place)
+
+    def finish(self, model: Any, place: Place) -> None:
+        self.require_together(place, "held_out_error_", "baseline_error_")
+        model.wild_rows_, model.target_shape_ = model.wild_rows_.astype(np.intp), ()
+        check_terms(model, place.at("predictor"))
+
+
+class SavedAdditiveRegression(SavedAdditive, kw_only=True):
+    holds = AdditiveRegression
+    loss_: SavedRegressionLoss
+    spread_: SavedQuantiles = field(name="intervals")
+
+
+class SavedAdditiveClassifier(SavedAdditive, kw_only=True):
+    holds = AdditiveClassifier
+    loss_: SavedClassLoss
+    classes_: SavedClasses
+
+    @classmethod
+    def of(cls, model: Any, place: Place, /, **given: Any) -> Self:
+        return super().of(model, place, classes_=SavedClasses.of(model.classes_, place.at("classes")))
+
+    def finish(self, model: Any, place: Place) -> None:
+        place.at("loss").require(model.loss_ == loss_for_classes(len(model.classes_)), "must suit the classes")
+        super().finish(model, place)
+        model.target_shape_ = (model.loss_.outputs,)
+
+
 class SavedAugmented(SavedArrayModel, kw_only=True):
     holds = Augmented
     model_: "AnyModel" = field(name="fitted")
@@ -248,7 +293,7 @@ class SavedAugmented(SavedArrayModel, kw_only=True):
 
 
 class SavedTableModel(SavedModel, kw_only=True):
-    holds, omitted = TableModel, ("_fold_lines",)
+    holds, omitted = TableModel, ("_fold_fits",)
     target_: str
     weights_: str | None
     groups_: str | None
@@ -258,7 +303,15 @@ class SavedTableModel(SavedModel, kw_only=True):
     logged_: tuple[str, ...]
     cv_rmse_: Annotated[Array | None, magnitudes()]
     baseline_rmse_: Annotated[Array | None, magnitudes()]
+    cv_error_: Annotated[Array | None, magnitudes()] = optional()
+    baseline_error_: Annotated[Array | None, magnitudes()] = optional()
+    cv_auc_: Annotated[Array | None, magnitudes()] = optional()
+    cv_accuracy_: Annotated[Array | None, magnitudes()] = optional()
+    baseline_accuracy_: Annotated[Array | None, magnitudes()] = optional()
     cv_method_: str
+    exposure_: str | None = optional()
+    floor_: float | None = optional()
+    target_classes_: Classes | None = optional("classes")
     notes_: tuple[str, ...] = optional()
     cautions_: tuple[str, ...] = optional()
     encoding_: Encoding
@@ -269,7 +322,12 @@ class SavedTableModel(SavedModel, kw_only=True):
         place.at("parameters").at("log_target").convert(model.log_target, bool)
         reads = model.read_options is None or type(model.read_options) is ReadOptions
         place.at("parameters").at("read_options").require(reads, "must be a ReadOptions")
-        place.at("fitted").require(getattr(model.model_, "target_shape_", None) == (), "must be a model of one target")
+        check_classes(model.target_classes_, model.model_, place)
+        place.at("exposure").require(model.exposure_ is None or model.loss_.link == "log", "needs a log link")
+        self.require_together(place, "cv_error_", "baseline_error_")
+        self.require_together(place, "cv_accuracy_", "baseline_accuracy_")
+        if not hasattr(model, "cv_error_"):  # Earlier files know squared error only.
+            model.cv_error_, model.baseline_error_ = (e and e * e for e in (model.cv_rmse_, model.baseline_rmse_))
         check_encoding(model.encoding_, model.model_, place.at("encoding"))
         if (table := model.comparison_) is not None:
             rows = (replace(row, model=model.model_) if row.name == table.recommended else row for row in table)

@@ -1,28 +1,58 @@
 """The structs of what a fit leaves behind: intervals, the tuning curve, the Bayesian summary and a comparison."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from msgspec import field
+from msgspec import UNSET, Meta, field
 
 from shrinkage.designs.condensed import Condensed
 from shrinkage.ensembles.comparison import Comparison, Entry
-from shrinkage.inference.intervals import GaussianSpread, ResidualQuantiles
+from shrinkage.inference.conformal import Band, ConformalIntervals
+from shrinkage.inference.intervals import GaussianSpread
+from shrinkage.losses.squared import SQUARED
+from shrinkage.models.labels import labels_of
 from shrinkage.models.results import CrossValidation
 from shrinkage.saving.arrays import Array, Count
+from shrinkage.saving.losses import SavedClasses, SavedClassLoss, SavedRegressionLoss
 from shrinkage.saving.parameters import LeftOut
 from shrinkage.saving.schema import Numbers, Part, Place, indices, magnitudes, optional
 
 
+class SavedBand(Part):
+    holds = Band
+    knots: Annotated[Array, Numbers("knots")] = field(name="predictions")
+    levels: Annotated[Array, Numbers("band_levels", signed=False)]
+    offsets: Annotated[Array, Numbers("2 band_levels knots")]
+
+    def restore(self, place: Place) -> Any:
+        band = super().restore(place)
+        _require_rising(band.knots, place.at("predictions"))
+        _require_rising(band.levels, place.at("levels"))
+        place.at("levels").require(band.levels[-1] < 1, "must be below 1")
+        return band
+
+
 class SavedQuantiles(Part, tag_field="kind", tag="held-out residuals"):
-    holds = ResidualQuantiles
+    holds = ConformalIntervals
     levels: Annotated[Array, Numbers("levels", signed=False)]
     sizes: Annotated[Array, magnitudes("levels t")] = field(name="half_widths")
+    power: Annotated[float, Meta(ge=1, le=2)] = optional()
+    bands: tuple[SavedBand | None, ...] = optional()
+
+    @classmethod
+    def of(cls, table: Any, place: Place, /, **given: Any) -> Self:
+        return super().of(table, place, power=table.power or UNSET, bands=table.bands or UNSET)
 
     def restore(self, place: Place) -> Any:
         table = super().restore(place)
-        place.at("levels").require(len(table.levels) and (np.diff(table.levels) >= 0).all(), "must rise")
+        _require_rising(table.levels, place.at("levels"))
+        place.at("bands").require(len(table.bands) in (0, table.sizes.shape[1]), "must have one for each target")
         return table
+
+
+def _require_rising(values: Any, place: Place) -> None:
+    place.require(len(values) and (np.diff(values) >= 0).all(), "must rise")
 
 
 class SavedGaussian(Part, tag_field="kind", tag="gaussian"):
@@ -93,8 +123,21 @@ class SavedComparison(Part):
     best: str
     recommended: str
     left_out: dict[str, str]
+    loss: SavedRegressionLoss | SavedClassLoss = optional()
+    classes: SavedClasses | None = optional()
+    fold_numbers: tuple[Count, ...] = optional()
+
+    @classmethod
+    def of(cls, table: Any, place: Place, /, **given: Any) -> Self:
+        if table.loss == SQUARED:  # Every fold was scored.
+            return super().of(table, place, loss=UNSET, classes=UNSET, fold_numbers=UNSET)
+        classes = table.classes and SavedClasses.of(np.array(table.classes), place.at("classes"))
+        return super().of(table, place, classes=classes)
 
     def restore(self, place: Place) -> Any:
         names = {row.name for row in self.rows}
         place.require({self.best, self.recommended} <= names, "names a model that it has no row for")
-        return super().restore(place)
+        table = super().restore(place)
+        classes = None if table.classes is None else labels_of(table.classes)
+        numbers = table.fold_numbers or tuple(range(len(table.rows[0].fold_errors)))
+        return replace(table, classes=classes, fold_numbers=numbers)

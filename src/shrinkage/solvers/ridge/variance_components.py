@@ -10,7 +10,6 @@ by its Schur complement.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +24,8 @@ LEAST, MOST = 1e-5, 1e12
 GROWTH, HIGHEST_POWER, LONGEST_STEP = 1.6, 8.0, 3.0
 
 
-class Products(NamedTuple):
+@dataclass(frozen=True)
+class Products:
     """Of the weighted columns A and target z. `gram` lacks the rows of the diagonal block."""
 
     gram: Floats  # (dense, all)
@@ -58,7 +58,7 @@ class GaussianFit:
         pivots = 1 + variances[dense:] * products.diagonal
         self._own = variances[dense:] / pivots
         self._links = gram[:, dense:] * roots[:, None] * np.sqrt(self._own)
-        with all_blas_threads(len(used) ** 2 * len(variances) * 10):
+        with all_blas_threads(len(used) ** 2 * len(variances) / 3):
             if len(pivots):
                 scaled -= self._links @ self._links.T
             if not cholesky(scaled):
@@ -67,7 +67,7 @@ class GaussianFit:
             invert_triangle(scaled)
         self._inverse = scaled.T  # of the lower Cholesky factor
         self.coefs = self.solve(products.xy)
-        misfit = max(products.yy - self.coefs @ products.xy, EPSILON * products.yy, 1e-300)
+        misfit = max(products.yy - float(self.coefs @ products.xy), EPSILON * products.yy, 1e-300)
         self.noise = misfit / max(products.count, 1) if noise is None else noise
         self.log_evidence = (
             -(products.count * np.log(2 * np.pi * self.noise) + log_determinant + misfit / self.noise) / 2
@@ -96,7 +96,7 @@ class GaussianFit:
     def covariance(self) -> tuple[Floats, Floats]:
         """Over the noise, laid out as `Products.gram` and `Products.diagonal` are."""
         dense, own = len(self.products.gram), np.sqrt(self._own)
-        with all_blas_threads(len(self._used) ** 2 * len(self.variances) * 10):
+        with all_blas_threads(len(self._used) ** 2 * len(self.variances) / 3):
             inner = self._inverse.T @ self._inverse
             across = inner @ self._links
         covariance = np.zeros(self.products.gram.shape)
@@ -129,8 +129,12 @@ def maximize(
     tol: float,
     steps: int,
     most: float = MOST,
+    negligible: float = 0.0,
 ) -> tuple[Floats, GaussianFit]:
-    """The τ reached from `scales`, and their fit. It stops when a step gains under `tol`. A τ of zero stays zero."""
+    """The τ reached from `scales`, and their fit. It stops when a step gains under `tol`. A τ of zero stays zero.
+
+    A coefficient whose prior explains less than `negligible` is left out of the factorization, and is zero.
+    """
     reach, live = components.reach(products), scales > 0
     limits = np.log(LEAST / reach), np.log(most / reach)
     logs, powers, last = (
@@ -141,13 +145,16 @@ def maximize(
 
     def fit_at(logs: Floats) -> GaussianFit:
         checkpoint()
-        return GaussianFit(products, components.variances(np.exp(logs) * live, products), noise)
+        variances = components.variances(np.exp(logs) * live, products)
+        return GaussianFit(products, variances * (variances * squares >= floors), noise)
 
+    squares, floors = products.squares, np.append(np.full(len(products.gram), negligible), 0 * products.diagonal)
     fit, calm = fit_at(logs), 0
     for _ in range(steps):
         precisions = np.divide(1, fit.variances, out=np.zeros(len(fit.variances)), where=fit.variances > 0)
-        explained = components.matrix @ (fit.coefs * precisions) ** 2 / fit.noise
-        expected = components.matrix @ (fit.degrees * precisions)
+        gradient = np.where(precisions, fit.coefs * precisions, products.xy - products.times(fit.coefs))
+        explained = components.matrix @ gradient**2 / fit.noise
+        expected = components.matrix @ np.where(precisions, fit.degrees * precisions, squares)
         step = np.log(np.maximum(explained, 1e-300)) - np.log(np.maximum(expected, 1e-9 * reach))
         powers = np.where(step * last > 0, np.minimum(powers * GROWTH, HIGHEST_POWER), np.minimum(powers, 1))
         trial = np.clip(logs + np.clip(powers * step, -LONGEST_STEP, LONGEST_STEP), *limits)
@@ -156,7 +163,7 @@ def maximize(
         except np.linalg.LinAlgError:  # The data is fitted to rounding.
             break
         gain = new.log_evidence - fit.log_evidence
-        if gain > 0:
+        if gain > -tol / 4:
             logs, fit, last = trial, new, step
         else:
             powers, last = np.full(len(powers), min(1, powers.max() / 2)), 0 * last

@@ -1,0 +1,119 @@
+"""The linear default: whether to take logs of skewed columns, and which of the compared models to keep."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, cast
+
+import numpy as np
+from sklearn.base import clone
+
+from shrinkage.arrays import Floats
+from shrinkage.display.progress import task
+from shrinkage.display.sheet import counted
+from shrinkage.ensembles.compare import compare_folds
+from shrinkage.ensembles.members import fit_native, fittable_inside
+from shrinkage.losses.base import Loss
+from shrinkage.losses.names import loss_for_classes, named_loss
+from shrinkage.losses.squared import SQUARED
+from shrinkage.models.lasso import Lasso
+from shrinkage.models.logistic import LogisticRegression
+from shrinkage.tables import Encoding
+from shrinkage.tabular.fitting import Fitted, scorable
+from shrinkage.tabular.means import FoldFit, Means, fold_scores, linear_means, model_means, pooled
+from shrinkage.tabular.options import encoded_options
+from shrinkage.tuning.deviance import mean_deviances
+from shrinkage.tuning.folds import Folds
+from shrinkage.tuning.nesting import prepared
+from shrinkage.tuning.scorers import scores_from_folds
+
+
+def choose(folds_of: Callable[[Encoding], Folds], encoding: Encoding, shared: Mapping[str, Any]) -> Fitted:
+    """Decide whether to take the logs of skewed columns, compare the models, and keep the recommended one.
+
+    Each fold decides on logs from its own training rows. Where it differs from the whole table, its own choice is
+    what gets scored, so the decision cannot flatter the held-out error.
+    """
+    # Bounds and centres are in the columns' own units, which a log would change.
+    may_log = bool(encoding.skewed) and shared.get("bounds") is None and not np.any(shared.get("shrink_toward", 0))
+    encodings = [encoding, encoding.with_logs()] if may_log else [encoding]
+    sides, settings = [prepared(folds_of(each)) for each in encodings], [encoded_options(shared, e) for e in encodings]
+    classes = sides[0].whole.source.shape.classes
+    sides = [scorable(side, _loss(side, shared)) for side in sides]
+    seed, count = shared["random_state"], len(sides[0].tests)
+    (taken,) = _votes(sides, settings, seed, [None])
+    folds, comparison = sides[taken], compare_folds(sides[taken], **settings[taken])
+    entry, numbers = comparison[comparison.recommended], comparison.fold_numbers
+    loss, votes, fits = comparison.loss, _votes(sides, settings, seed, numbers), []
+    for k, fold in enumerate(numbers):
+        means: Means = partial(linear_means, loss, entry.fold_coefs[k], entry.fold_intercepts[k])
+        if votes[k] != taken and (inner := fittable_inside(sides[votes[k]], fold, seed, loss)) is not None:
+            model = _renamed(clone(entry.model), encodings[taken], encodings[votes[k]])
+            model.fit_folds(inner)
+            means = partial(model_means, model)
+        else:  # Too few rows to tune on leave the fit at the mean, which is alike in both encodings.
+            votes[k] = taken
+        fits.append(FoldFit(sides[votes[k]].tests[fold].selection, encodings[votes[k]], means))
+    errors, scores = entry.fold_errors.copy(), []
+    for vote, side in enumerate(sides):
+        wanted = [k for k in range(len(fits)) if votes[k] == vote and (classes or vote != taken)]
+        found = fold_scores(loss, [fits[k] for k in wanted], side.whole.source)
+        errors[wanted] = [each.error for each in found]
+        scores += found
+    error = float(np.average(errors, weights=[folds.tests[fold].weight for fold in numbers]))
+    method = f"{len(numbers)} of " * (len(numbers) < count) + f"{counted(count, 'fold')}, nested"
+    baseline, total = comparison.rows[0].error, pooled(scores) if classes else None
+    return Fitted(entry.model, encodings[taken], error, baseline, method, fits, comparison, total)
+
+
+def _votes(sides: list[Folds], settings: list[dict[str, Any]], seed: int, folds: Sequence[int | None]) -> list[int]:
+    """1 where the logs win: inside each of these folds, or for None on all rows."""
+    if len(sides) == 1:
+        return [0] * len(folds)
+    loss = _loss(sides[0], settings[0])
+
+    def vote(fold: int | None) -> int:
+        pair = [side if fold is None else fittable_inside(side, fold, seed, loss) for side in sides]
+        advance(1)
+        return int(None not in pair and _logs_win(cast(list[Folds], pair), settings))
+
+    with task("Trying logs of skewed columns", len(folds)) as advance:
+        return [vote(fold) for fold in folds]
+
+
+def _loss(folds: Folds, given: Mapping[str, Any]) -> Loss:
+    if classes := folds.whole.source.shape.classes:
+        return loss_for_classes(len(classes))
+    return named_loss(given.get("loss", "squared"), given.get("power", 1.5))
+
+
+def _logs_win(pair: list[Folds], settings: list[dict[str, Any]]) -> bool:
+    """Whether they lower a tuned lasso's held-out error by more than the standard error of the difference."""
+    (plain, weights), (logged, _) = map(_lasso_errors, pair, settings)
+    gain = scores_from_folds((plain - logged)[:, None, None], weights)
+    return bool(gain.error[0, 0] > gain.standard_error[0, 0])
+
+
+def _lasso(folds: Folds, given: dict[str, Any]) -> Any:
+    return LogisticRegression(l1_ratio=1, **given) if folds.whole.source.shape.classes else Lasso(**given)
+
+
+def _lasso_errors(folds: Folds, given: dict[str, Any]) -> tuple[Floats, Floats]:
+    """Each fold's error and weight."""
+    # Huber's threshold would differ between the encodings, and with it the scale of the errors.
+    model = _lasso(folds, given | {"loss": "squared"} if given.get("loss") == "huber" else given)
+    folds = scorable(folds, loss := model._loss(folds.whole.source.shape))
+    if loss == SQUARED:
+        errors = fit_native(model, folds).errors(folds)
+    else:
+        by_fold = model.fit_folds(folds.as_inner())
+        errors = mean_deviances(loss, by_fold.fits, folds.tests, by_fold.rest)[:, 0]
+    return errors, np.array([test.weight for test in folds.tests])
+
+
+def _renamed(model: Any, old: Encoding, new: Encoding) -> Any:
+    """The model, with penalty weights that name the same columns under another encoding."""
+    names = dict(zip(old.outputs.names, new.outputs.names, strict=True))
+    for each in getattr(model, "models", [model]):
+        if isinstance(weights := getattr(each, "penalty_weights", None), Mapping):
+            each.penalty_weights = {names[name]: weight for name, weight in weights.items()}
+    return model
