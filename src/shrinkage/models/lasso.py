@@ -12,23 +12,66 @@ from shrinkage.solvers.base import PathSolver
 
 
 class Lasso(PenalizedModel):
-    """Least squares with the penalty lam · Σ pⱼ|uⱼ|, where uⱼ = sⱼ(wⱼ − cⱼ). It sets coefficients to exactly cⱼ.
+    """A loss with the penalty lam · Σ pⱼ|uⱼ|, where uⱼ = sⱼ(wⱼ − cⱼ). It sets coefficients to exactly cⱼ.
 
     Parameters
     ----------
-    lam : None tunes over an automatic grid, a sequence is the grid, and a number fixes the strength.
-    budget : in place of `lam`, the most that Σ pⱼ|uⱼ| may be; a sequence is tuned over.
-    relax : blend the fit with least squares on its columns; the share is tuned too, and kept as `blend_`.
-    fit_intercept : the intercept is never penalized.
-    standardize : sⱼ is the column's standard deviation in the rows being fitted; otherwise 1.
-    penalty_weights : pⱼ. 0 leaves a column free, and `inf` fixes it.
-    shrink_toward : cⱼ, in the columns' own units.
-    bounds : (lower, upper), each a number or one for each column.
-    cv : a number of folds (10 by default), a scikit-learn splitter, or (train, test) pairs.
-    rule : "min" takes the least held-out error, and "1se" the strongest penalty within a standard error of it.
-    per_target : with a 2-D y, tune a strength for each target in place of one for all.
-    tol : the largest duality gap, relative to the null loss, that passes without a warning.
-    random_state : the seed of the default folds.
+    lam : float or sequence, optional
+        None tunes over an automatic grid, a sequence is the grid, and a number fixes the strength.
+    budget : float or sequence, optional
+        In place of `lam`, the most that Σ pⱼ|uⱼ| may be. A sequence is tuned over.
+    relax : bool, default=False
+        Blend the fit with the unpenalized one on its columns. The share is tuned too.
+    loss : {"squared", "poisson", "tweedie", "gamma", "huber"}, default="squared"
+        Poisson, Tweedie and gamma have a log link. Only squared error takes a 2-D y.
+    power : float, default=1.5
+        Tweedie's, from 1 (Poisson) to 2 (gamma).
+    threshold : float, optional
+        Huber's, in y's units. By default it is 1.345 robust standard deviations of a pilot fit's residuals.
+    fit_intercept : bool, default=True
+        The intercept is never penalized.
+    standardize : bool, "auto" or "nonzero", default="auto"
+        True makes sⱼ the column's standard deviation in the rows being fitted, False makes it 1, and "nonzero" about
+        the size of its non-zero values. "auto" is True, unless tuning on mostly zero columns prefers another.
+    penalty_weights : float, sequence or mapping, optional
+        pⱼ. 0 leaves a column free, and `inf` fixes it.
+    shrink_toward : float, sequence or mapping, default=0
+        cⱼ, in the columns' own units.
+    bounds : (lower, upper), optional
+        Each is a number, or one for each column.
+    cv : int, splitter, fold numbers or (train, test) pairs, optional
+        10 folds by default, where anything is tuned.
+    rule : {"min", "1se"}, default="min"
+        The least held-out error, or the strongest penalty within a standard error of it.
+    per_target : bool, default=False
+        With a 2-D y, tune a strength for each target in place of one for all.
+    tol : float, default=1e-6
+        The largest duality gap, relative to the null loss, that passes without a warning.
+    random_state : int or generator, default=0
+        The seed of the default folds.
+
+    Attributes
+    ----------
+    coef_ : array of shape (d,) or (targets, d)
+        In the columns' own units, on the scale of the link.
+    intercept_ : float or array of shape (targets,)
+    lam_ : float, or array of shape (targets,) if they differ
+    gap_ : float or array of shape (targets,)
+        The duality gap, relative to the null loss.
+    budget_ : float or array of shape (targets,)
+        Σ pⱼ|uⱼ|.
+    blend_ : float
+        With `relax`, the lasso's own share of the fit.
+    threshold_ : float
+        Under Huber's loss.
+    standardize_ : bool or "nonzero"
+        The scaling that the fit used.
+    training_error_, held_out_error_ : float or array of shape (targets,)
+        The mean deviance, which for squared error is the mean squared error. The second needs folds.
+    cv_ : CrossValidation
+        Where folds ran, the held-out error at each strength.
+    path_ : Path
+        Where folds ran, the fit to all rows at each strength.
     """
 
     def __init__(
@@ -67,10 +110,28 @@ class Lasso(PenalizedModel):
 
 
 class ElasticNet(PenalizedModel):
-    """Least squares with the penalty lam · Σ pⱼ[r|uⱼ| + (1 − r)uⱼ²/2], where r is `l1_ratio`.
+    """A loss with the penalty lam · Σ pⱼ[r|uⱼ| + (1 − r)uⱼ²/2], where uⱼ = sⱼ(wⱼ − cⱼ).
 
-    A sequence of ratios is tuned over, and the choice is kept as `l1_ratio_`. When standardizing, the quadratic
-    term is divided by y's standard deviation, so that y's units do not matter. The other parameters are `Lasso`'s.
+    When standardizing under squared error or Huber's loss, the quadratic term is divided by y's standard deviation,
+    so that y's units do not matter.
+
+    Parameters
+    ----------
+    lam : float or sequence, optional
+        None tunes over an automatic grid, a sequence is the grid, and a number fixes the strength.
+    l1_ratio : float or sequence, default=0.5
+        r: 0 is ridge and 1 the lasso. A sequence is tuned over.
+    loss, power, threshold, fit_intercept, standardize, penalty_weights, shrink_toward, bounds
+        As for `Lasso`.
+    cv, rule, per_target, tol, random_state
+        As for `Lasso`.
+
+    Attributes
+    ----------
+    l1_ratio_ : float
+        The ratio that was given or chosen.
+    coef_, intercept_, lam_, gap_, threshold_, standardize_, training_error_, held_out_error_, cv_, path_
+        As for `Lasso`.
     """
 
     def __init__(

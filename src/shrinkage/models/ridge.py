@@ -48,16 +48,35 @@ class _DegreesLater:
 
 
 class Ridge(PenalizedModel):
-    """Least squares with the penalty lam · Σ pⱼuⱼ²/2, where uⱼ = sⱼ(wⱼ − cⱼ). It tunes by exact leave-one-out.
+    """A loss with the penalty lam · Σ pⱼuⱼ²/2, where uⱼ = sⱼ(wⱼ − cⱼ). Squared error tunes by exact leave-one-out.
 
     Parameters
     ----------
-    budget : in place of `lam`, the most that Σ pⱼuⱼ² may be.
-    df : in place of `lam`, the effective degrees of freedom, not counting the intercept.
-    penalty_matrix : Γ, for the penalty lam · ‖Γ(w − c)‖²/2 in place of scales and penalty weights.
-    cv : folds, in place of leave-one-out. With `groups` or `bounds` the default is 10 folds.
+    lam : float or sequence, optional
+        None tunes over an automatic grid, a sequence is the grid, and a number fixes the strength.
+    budget : float or sequence, optional
+        In place of `lam`, the most that Σ pⱼuⱼ² may be.
+    df : float or sequence, optional
+        In place of `lam`, the effective degrees of freedom, not counting the intercept. For squared error only.
+    penalty_matrix : array of shape (m, d), optional
+        Γ, for the penalty lam · ‖Γ(w − c)‖²/2 in place of scales and penalty weights.
+    cv : int, splitter, fold numbers or (train, test) pairs, optional
+        Folds, in place of leave-one-out. With `groups`, `bounds` or another loss the default is 10 folds.
+    loss, power, threshold, fit_intercept, standardize, penalty_weights, shrink_toward, bounds
+        As for `Lasso`.
+    rule, per_target, tol, random_state
+        As for `Lasso`.
 
-    The other parameters are `Lasso`'s.
+    Attributes
+    ----------
+    budget_ : float or array of shape (targets,)
+        Σ pⱼuⱼ², or ‖Γ(w − c)‖².
+    df_ : float, array of shape (targets,) or None
+        The effective degrees of freedom. None under another loss, or where the data is too large to factor.
+    dual_coef_ : array of shape (n,) or (targets, n)
+        Each row's weight in the coefficients, where the solver gives it.
+    coef_, intercept_, lam_, gap_, threshold_, standardize_, training_error_, held_out_error_, cv_, path_
+        As for `Lasso`.
     """
 
     def __init__(

@@ -13,18 +13,18 @@ from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.l1.coordinate_descent import solve_by_coordinate_descent
 from shrinkage.solvers.l1.dual_newton import has_smooth_dual, solve_by_dual_newton
 from shrinkage.solvers.l1.exact import Goal
-from shrinkage.solvers.newton.iteration import Iterates
+from shrinkage.solvers.newton.iteration import Iterates, Status
 from shrinkage.solvers.newton.likelihood import Panel
 
 # A row's curvature is at least this share of the mean, or its working response would swamp the others' digits.
 LEAST_CURVATURE = 1e-6
-# The inner problem's gap must fall to this share of the fit's error.
+# The inner problem's gap must fall to this share of the fit's own.
 INNER_SHARE = 0.05
 # Classes that step in turn each go this much too far (successive over-relaxation), which saves a third of the rounds.
 OVER_RELAXATION = 1.3
 
 
-def descent_step(fits: Iterates, some: Indices, gradients: Floats, errors: Floats, rounds_left: Floats) -> Floats:
+def descent_step(fits: Iterates, some: Indices, gradients: Floats, status: Status) -> Floats:
     loss, owners, aims = fits.rows.likelihood.loss, fits.owners[some], fits.shaped(fits.v[some])
 
     def of_panel(panel: Panel) -> Floats:
@@ -36,9 +36,11 @@ def descent_step(fits: Iterates, some: Indices, gradients: Floats, errors: Float
 
     predictors, residuals, curvatures, weights, *coupling = fits.rows.by_row(of_panel)
 
+    gaps = status.gaps * fits.nulls[some] / fits.scales[some]
+
     def solve(k: int) -> None:
         terms = Terms(*(part.reshape(aims[k].shape) for part in fits.terms.at(some[k])))
-        goal = Goal(2 * fits.scales[some[k]], INNER_SHARE * min(errors[k], 0.1))
+        goal = Goal(2 * fits.scales[some[k]], INNER_SHARE * min(gaps[k], status.errors[k], 0.1))
         coupled = np.zeros(predictors.shape[-1])  # the earlier classes' moves in η, times their coupling
         for output, v in enumerate(aims[k]):
             at = k, output
@@ -72,7 +74,7 @@ def _least_squares(
         means = intercept * (dense @ weights) / total
         dense -= means[:, None]
         solved = solve_by_dual_newton(dense * root, z, terms, lams, v[moving], goal)
-        if solved.gaps[0] <= goal.tol:
+        if np.isfinite(solved.gaps[0]):
             v[moving], v[-1] = solved.values[0], level - means @ solved.values[0]
             return np.asarray(level + v[moving] @ dense)
     matrix, offsets = block.sparse_columns(columns, centre, root)

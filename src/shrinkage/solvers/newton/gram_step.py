@@ -9,7 +9,7 @@ import numpy as np
 from shrinkage.arrays import Floats, Indices
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.l1.exact import solve_each
-from shrinkage.solvers.newton.iteration import Iterates
+from shrinkage.solvers.newton.iteration import Iterates, Status
 from shrinkage.solvers.newton.likelihood import LOSS_COST
 
 # This share of its diagonal is added to a Hessian, so that dependent columns, and classes, have a definite step.
@@ -37,7 +37,7 @@ class GramStep:
         self._fits, self._single = fits, dict[int, Floats]()
         self._borrowed, self._renewed = set[int](), set[int]()
 
-    def __call__(self, fits: Iterates, some: Indices, gradients: Floats, errors: Floats, rounds_left: Floats) -> Floats:
+    def __call__(self, fits: Iterates, some: Indices, gradients: Floats, status: Status) -> Floats:
         if self._fits is not fits:
             self._begin(fits)
             union = np.flatnonzero((movable := fits.terms.movable).any(axis=0))
@@ -47,7 +47,7 @@ class GramStep:
             self._lengths = {int(owner): fits.lengths[k, self._moving[owner]] for owner, k in firsts}
             self._shares = {int(owner): (fits.lengths[k, -1] / fits.lengths[0, -1]) ** 2 for owner, k in firsts}
         self._single = {fit: self._single[fit] for fit in some.tolist() if fit in self._single}
-        self._refresh(fits, some, rounds_left)
+        self._refresh(fits, some, status.rounds_left)
         aims, owners, alone = fits.v[some], fits.owners[some], np.isin(some, [*self._single])
         alone |= fits.quadratic is not None
         runs = [np.flatnonzero((owners == owner) & ~alone) for owner in np.unique(owners[~alone])]

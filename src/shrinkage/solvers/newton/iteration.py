@@ -5,7 +5,7 @@ Only the gradient decides the answer, so the model's Hessian may be stale or sha
 """
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -59,9 +59,17 @@ class Iterates:
         return value + factors * (images**2).sum(axis=(1, 2)) / 2, gradient - factors[:, None] * slopes
 
 
+class Status(NamedTuple):
+    """How far some fits are from done."""
+
+    gaps: Floats
+    errors: Floats  # the gap or the KKT violation, whichever is greater
+    rounds_left: Floats  # at their present rate
+
+
 class Stepper(Protocol):
-    def __call__(self, fits: Iterates, some: Indices, gradients: Floats, errors: Floats, rounds_left: Floats) -> Floats:
-        """The minimizers of some fits' quadratic models, given how far each is from done and how slowly it closes."""
+    def __call__(self, fits: Iterates, some: Indices, gradients: Floats, status: Status) -> Floats:
+        """The minimizers of some fits' quadratic models."""
 
 
 def minimize(fits: Iterates, step: Stepper, tol: float, certified: Mask) -> tuple[Floats, Floats]:
@@ -85,7 +93,7 @@ def minimize(fits: Iterates, step: Stepper, tol: float, certified: Mask) -> tupl
             )
             terms = terms.at(np.flatnonzero(unsolved))
 
-        aims, penalty = step(fits, going, gradient, errors, rounds_left), lams * terms.value(v)
+        aims, penalty = step(fits, going, gradient, Status(gaps[going], errors, rounds_left)), lams * terms.value(v)
         promise = np.maximum(np.vecdot(gradient, aims - v) + penalty - lams * terms.value(aims), 0)
         objective, scales = value + penalty, fits.scales[going]
         settled = progress.settled(going, promise / scales, SETTLED * tol * np.minimum(objective / scales, 1))

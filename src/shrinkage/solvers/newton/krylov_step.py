@@ -4,14 +4,14 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.runtime.arithmetic import EPSILON
-from shrinkage.solvers.newton.iteration import Iterates
+from shrinkage.solvers.newton.iteration import Iterates, Status
 
 MOST_STEPS = 1000
 # The residual must fall by a factor between these: the root of the fit's error, which keeps convergence superlinear.
 LOOSEST, TIGHTEST = 0.1, 0.01
 
 
-def krylov_step(fits: Iterates, some: Indices, gradients: Floats, errors: Floats, rounds_left: Floats) -> Floats:
+def krylov_step(fits: Iterates, some: Indices, gradients: Floats, status: Status) -> Floats:
     v, terms = fits.v[some], fits.terms.at(some)
     product = fits.rows.hessian_products(fits.owners[some], fits.shaped(v))
     ridge, going = fits.lams[some, None] * terms.l2, np.arange(len(some))
@@ -25,7 +25,7 @@ def krylov_step(fits: Iterates, some: Indices, gradients: Floats, errors: Floats
     residual = gradients - ridge * v
     direction = inverse * residual
     size = np.vecdot(residual, direction)
-    wanted, aims = size * np.clip(errors, TIGHTEST**2, LOOSEST**2), v.copy()
+    wanted, aims = size * np.clip(status.errors, TIGHTEST**2, LOOSEST**2), v.copy()
     for _ in range(MOST_STEPS):
         image = product(going, fits.shaped(direction)).reshape(direction.shape) + ridge * direction
         length = (size / np.maximum(np.vecdot(direction, image), EPSILON * size + 1e-300))[:, None]
