@@ -22,7 +22,9 @@ from shrinkage.runtime.memory import require_memory
 from shrinkage.runtime.threads import checkpoint, parallel_map, spans, thread_count
 
 # Linear predictors that are worked on at a time, so that they stay in cache, and the limits on a panel's rows.
-PANEL_PREDICTORS, FEWEST_ROWS, MOST_ROWS = 50_000, 256, 8192
+PANEL_PREDICTORS, FEWEST_ROWS, MOST_ROWS = 50_000, 512, 8192
+# Hessians are formed one at a time, so their panels can be taller than a window of fits allows.
+HESSIAN_ROWS = 2048
 # Up to this many numbers, panels of rows in memory are kept between passes.
 KEPT_NUMBERS = 40_000_000
 # An exponential and its companions take as long as this many multiply-adds.
@@ -121,12 +123,12 @@ class Restricted:
                 make = partial(likelihood.panel, block, columns)
                 self._kept = parallel_map(make, _runs(block, self._height), MOVE * numbers)
 
-    def total(self, function: Callable[[Panel], list[Any]], work: float = 0) -> list[Any]:
-        """The sums over all panels."""
-        work += self._work
+    def total(self, function: Callable[[Panel], list[Any]], work: float = 0, height: int = 0) -> list[Any]:
+        """The sums over all panels. Those that are not kept have at least `height` rows."""
+        work, height = work + self._work, max(height, self._height)
         if self._kept is not None:
             return _total(function, self._kept, work)
-        return self.source.reduce(partial(_over_block, self.likelihood, self.columns, self._height, function), add_each)
+        return self.source.reduce(partial(_over_block, self.likelihood, self.columns, height, function), add_each)
 
     def evaluate(self, owners: Indices, v: Floats) -> Sums:
         return Sums(*self.total(partial(self.likelihood.sums, owners, v)))
@@ -140,7 +142,8 @@ class Restricted:
         """Each fit's, among some of its flattened coefficients."""
         size = sum(len(each) ** 2 for each in coordinates)
         require_memory(4 * size, f"Newton's method on {max(map(len, coordinates)):,} coefficients")
-        return self.total(partial(self.likelihood.hessians, owners, v, coordinates), self.source.shape.rows * size)
+        function = partial(self.likelihood.hessians, owners, v, coordinates)
+        return self.total(function, self.source.shape.rows * size, HESSIAN_ROWS)
 
     def hessian_products(self, owners: Indices, v: Floats) -> Callable[[Indices, Floats], Floats]:
         """A function from some of these fits, and a vector for each, to its product with that fit's Hessian."""

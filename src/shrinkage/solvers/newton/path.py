@@ -31,7 +31,7 @@ from shrinkage.solvers.plan import Method, Plan
 # A window's strengths lie within this ratio of its first. It has at most so many, and so many coefficients in all.
 WINDOW_RATIO, MOST_STRENGTHS, MOST_COEFFICIENTS = 0.45, 8, 4_000_000
 # Passes over a stream are dear, so its windows are longer.
-STREAMED_RATIO, MOST_STREAMED = 0.2, 20
+STREAMED_RATIO, MOST_STREAMED = 0.3, 14
 # The final fit is taken to this gap, which costs a round or two more.
 POLISHED = 1e-13
 
@@ -78,7 +78,7 @@ class NewtonSolver(PathSolver):
     @property
     def _scales(self) -> Floats:
         """The null losses, but no more than bounded gradients could explain: one wild target must not excuse errors."""
-        return np.minimum(self._nulls, self.loss.largest_gradient**2 / 2 * self._weights)
+        return np.asarray(np.minimum(self._nulls, self.loss.largest_gradient**2 / 2 * self._weights))
 
     def null_curvature(self) -> float:
         return self._curvature
