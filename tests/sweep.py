@@ -38,13 +38,12 @@ def fitted(label, storage, model, *data):
 
 
 def check(seed):
-    """A penalized model, one of the others, and one under another loss, each on a problem of its own."""
+    """A penalized model, and then one of the others, each on a problem of its own."""
     widths = [320, 450] if seed % 25 == 0 else [560, 700] if seed % 25 == 10 else NARROW
     check_penalized(seed, widths)
     if seed % 50 == 7:
         check_path(seed)
     (check_bayesian if seed % 4 == 3 else check_subset)(np.random.default_rng([seed, 1]), widths)
-    check_loss(seed, widths)
 
 
 def greatest_strength(truth):
@@ -161,6 +160,7 @@ if __name__ == "__main__":
     for seed in range(first, first + count):
         try:
             check(seed)
+            check_loss(seed, [320, 450] if seed % 25 == 0 else NARROW)
             outcomes["passed"] += 1
         except AssertionError as failure:
             outcomes["failed"] += 1

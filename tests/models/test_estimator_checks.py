@@ -9,7 +9,7 @@ MODELS = [
     sh.ElasticNet(),
     sh.Lasso(relax=True),
     sh.BayesianRegression(),
-    sh.LogisticRegression(),
+    sh.LogisticRegression(cv=3),
     sh.LogisticRegression(0.01, 1),
     sh.Lasso(lam=0.01, loss="poisson"),
     sh.ElasticNet(lam=0.01, loss="tweedie"),
