@@ -59,8 +59,8 @@ def leave_one_out(problem):
 
 
 def huber(problem):
-    """It estimates the scale jointly, so its objective is not ours. Its default limit of 100 steps is lifted."""
-    return _fitted(lm.HuberRegressor(alpha=len(problem.y) * problem.lams[0], max_iter=10**4), problem)
+    """It estimates the scale jointly, so its objective is not ours. It stops at its default of 100 steps."""
+    return _fitted(lm.HuberRegressor(alpha=len(problem.y) * problem.lams[0]), problem)
 
 
 def least_squares(problem):

@@ -28,10 +28,10 @@ from shrinkage.designs.source import Source
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.runtime.memory import fits_in_memory
 from shrinkage.solvers.base import PathSolver
+from shrinkage.solvers.bounded_ridge import BoundedRidgeSolver
 from shrinkage.solvers.l1.path import L1Solver
 from shrinkage.solvers.newton.path import NewtonSolver
 from shrinkage.solvers.plan import Job, Method, Plan
-from shrinkage.solvers.ridge.bounded import BoundedRidgeSolver
 from shrinkage.solvers.ridge.krylov import LEAST_SHARE, KrylovSolver, least_share
 from shrinkage.solvers.ridge.spectral import SpectralSolver
 
