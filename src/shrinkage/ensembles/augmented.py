@@ -6,13 +6,16 @@ none, so tuning, held-out errors and prediction intervals all speak of new, unal
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
+from sklearn.utils import ClassifierTags, get_tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from shrinkage import scalars
@@ -24,10 +27,10 @@ from shrinkage.designs.rowset import RowSet
 from shrinkage.designs.source import Memory, make_block
 from shrinkage.ensembles.estimators import Ensemble
 from shrinkage.ensembles.foreign import fit_with
-from shrinkage.ensembles.members import is_native
+from shrinkage.ensembles.members import classifies, is_native
 from shrinkage.models.base import Model
 from shrinkage.models.bayesian import BayesianRegression
-from shrinkage.models.inputs import read_matrix, read_source, require_same_columns
+from shrinkage.models.inputs import read_matrix, read_source, require_same_columns, scored
 from shrinkage.runtime.memory import require_memory
 from shrinkage.tuning.folds import make_folds, no_folds
 
@@ -42,12 +45,12 @@ class Augmented(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
 
     Parameters
     ----------
-    model : regressor
+    model : regressor or classifier
         Its `cv` (or that of a pipeline's steps) refers to the original rows. Leave-one-out would leave a row's copies
         in, so `cv=None` means 10 folds.
     transforms : callable or sequence of callables
-        Functions from an array X to an altered X of the same shape. A copy has its original's targets, weight and
-        group.
+        Functions from an array X to an altered X of the same shape. A copy has its original's targets, weight,
+        offset and group.
 
     Attributes
     ----------
@@ -62,13 +65,15 @@ class Augmented(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     def __init__(self, model: Any, transforms: Transform | Sequence[Transform]) -> None:
         self.model, self.transforms = model, transforms
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None) -> Self:
         transforms = self._checked_transforms()
         if is_dask(X):
             raise ValueError("Augmented keeps its copies in memory, so it cannot take a Dask collection.")
         model = clone(self.model)
-        read = model._read if isinstance(model, Model) else read_source
-        originals, several = read(X, y, sample_weight, groups)
+        read = model._read if isinstance(model, Model) else partial(read_source, labelled=classifies(model))
+        if isinstance(model, Ensemble):
+            model._require_one_link(offset)
+        originals, several = read(X, y, sample_weight, groups, offset)
         assert isinstance(originals, Memory)
         last = model
         while isinstance(last, Pipeline):
@@ -78,25 +83,44 @@ class Augmented(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             pairs = _pairs(model, originals, everything) if _holds_rows_out(model) else None
             folds = no_folds(everything) if pairs is None else make_folds(everything, pairs, 0)
             model.fit_folds(folds, several=several)
+            if hasattr(model, "grouped_spread_") and not originals.shape.keyed:  # Only copies were grouped.
+                del model.grouped_spread_
         else:
             for tuner in _tuners(model):
                 tuner.set_params(cv=_pairs(tuner, originals, everything))
-            block = everything.block
-            fit_with(model, block.X, block.Y if several else block.Y[:, 0], block.weights)
+            block, classes = everything.block, originals.shape.classes
+            targets = block.Y if several else block.Y[:, 0]
+            targets = targets if classes is None else np.array(classes)[targets.astype(np.intp)]
+            fit_with(model, block.X, targets, block.weights, offset=block.offset)
         self.__dict__.pop("feature_names_in_", None)
         self.model_, self.n_features_in_ = model, originals.shape.columns
         if originals.shape.names is not None:
             self.feature_names_in_ = np.array(originals.shape.names, dtype=object)
         return self
 
-    save, score = Model.save, Model.score
+    save = Model.save
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², or for classes the share of rows that are predicted rightly."""
+        return scored(accuracy_score if classifies(self) else r2_score, self, X, y, sample_weight)
 
     def predict(self, X: Any, **asked: Any) -> Any:
+        return self._ask("predict", X, asked)
+
+    @available_if(lambda self: hasattr(self.model, "predict_proba"))
+    def predict_proba(self, X: Any, **asked: Any) -> Any:
+        return self._ask("predict_proba", X, asked)
+
+    @available_if(lambda self: hasattr(self.model, "decision_function"))
+    def decision_function(self, X: Any, **asked: Any) -> Any:
+        return self._ask("decision_function", X, asked)
+
+    def _ask(self, method: str, X: Any, asked: dict[str, Any]) -> Any:
         check_is_fitted(self, "model_")
         if not isinstance(self.model_, Model):  # It was given arrays, so it knows no column names.
             X, names = read_matrix(X)
             require_same_columns(self, X.shape[1], names)
-        return self.model_.predict(X, **asked)
+        return getattr(self.model_, method)(X, **asked)
 
     def __getattr__(self, name: str) -> Any:
         if name in _DELEGATED or (name.endswith("_") and not name.startswith("_")):
@@ -112,6 +136,9 @@ class Augmented(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             inner = get_tags(self.model)
             tags.input_tags.sparse = inner.input_tags.sparse
             tags.target_tags.multi_output = inner.target_tags.multi_output
+            tags.target_tags.positive_only = inner.target_tags.positive_only
+        if classifies(self.model):
+            tags.estimator_type, tags.classifier_tags, tags.regressor_tags = "classifier", ClassifierTags(), None
         return tags
 
     def _checked_transforms(self) -> list[Transform]:
@@ -146,6 +173,7 @@ def _with_copies(originals: Memory, transforms: list[Transform], *, shared: bool
     keys = origin if block.keys is None else block.keys[origin]
     weights = block.weights[origin] / (times if shared else 1)
     stacked = make_block(X, block.Y[origin], weights, np.arange(len(origin)), keys)
+    stacked = stacked.with_offset(None if block.offset is None else block.offset[origin])
     return Memory(stacked, replace(shape, rows=len(origin), sparse=sp.issparse(X), keyed=True))
 
 

@@ -18,6 +18,7 @@ from shrinkage.ensembles.estimators import Average, Ensemble, Stack, default_com
 from shrinkage.ensembles.members import Member, beta_of, fit_native
 from shrinkage.ensembles.ranking import Timer, ranked
 from shrinkage.ensembles.targets import CLASS_LOSSES, has_two_values, holds_labels
+from shrinkage.losses.squared import SQUARED
 from shrinkage.models import options
 from shrinkage.models.base import LinearModel
 from shrinkage.models.bayesian import BayesianRegression
@@ -28,7 +29,7 @@ from shrinkage.models.mean import Mean
 from shrinkage.models.ridge import Ridge
 from shrinkage.models.subsets import ForwardStepwise
 from shrinkage.runtime.threads import interruptible, parallel_map
-from shrinkage.tuning.betas import beta_errors, blend
+from shrinkage.tuning.betas import blend
 from shrinkage.tuning.folds import Folds, make_folds
 from shrinkage.tuning.nesting import inner_folds, prepared
 
@@ -228,10 +229,9 @@ class _NestedFits:
         return beta_of(combiner)
 
     def _score(self, fitted: dict[str, LinearModel], betas: Floats) -> Comparison:
-        errors = beta_errors(betas, self.folds.trains, self.folds.tests)
         # The mean, and a stack that gives every member no weight, ignore options that call for some column.
         empty = np.array([isinstance(model, Mean | Stack) and not model.coef_.any() for model in fitted.values()])
         members = set(self.models) - set(UNTUNED)
         seconds = [self._timed.seconds({name} if name in self.models else {name, *members}) for name in fitted]
-        comparison = ranked(fitted, betas, errors, self.folds, ~empty | self.mean_is_allowed, seconds)
+        comparison = ranked(SQUARED, fitted, betas, self.folds, ~empty | self.mean_is_allowed, seconds)
         return replace(comparison, left_out=self.left_out)

@@ -20,7 +20,6 @@ from shrinkage.models.lasso import ElasticNet, Lasso
 from shrinkage.models.logistic import LogisticRegression
 from shrinkage.models.penalized import STRONGEST
 from shrinkage.models.ridge import Ridge
-from shrinkage.tuning.betas import beta_deviances
 from shrinkage.tuning.deviance import fittable
 from shrinkage.tuning.folds import Folds
 
@@ -65,9 +64,9 @@ def compare_deviances(folds: Folds, models: dict[str, LinearModel], seed: int, *
                 advance(1)
     allowed = (np.arange(len(models)) > 0) | null_is_allowed
     fitted, seconds = {name: members[name].model for name in models}, [timer.seconds([name]) for name in models]
-    comparison = ranked(fitted, betas, beta_deviances(loss, betas, outer), outer, allowed, seconds)
+    comparison = ranked(loss, fitted, betas, outer, allowed, seconds)
     numbers = tuple(usable.tests.index(test) for test in outer.tests)
-    return replace(comparison, loss=loss, classes=shape.classes, fold_numbers=numbers)
+    return replace(comparison, fold_numbers=numbers)
 
 
 def _events(folds: Folds, loss: Loss) -> float:

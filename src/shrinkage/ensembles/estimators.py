@@ -1,4 +1,4 @@
-"""Several regressors made into one: their average, a learned combination of them, or the best of them."""
+"""Several models made into one: their average, a learned combination of them, or the best of them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,24 +8,44 @@ from typing import Any, Self
 import narwhals as nw
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import get_tags
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, get_tags
+from sklearn.utils.metaestimators import available_if
 
 from shrinkage import scalars
 from shrinkage.arrays import Floats
 from shrinkage.designs.cluster import is_dask
 from shrinkage.designs.pairing import require_same_order
-from shrinkage.designs.source import Memory, Source
+from shrinkage.designs.source import Memory, Shape, Source
 from shrinkage.display.sheet import Sheet, number
-from shrinkage.ensembles.combining import fit_combiner
-from shrinkage.ensembles.foreign import Foreign, blank, is_finite_matrix, predict
-from shrinkage.ensembles.members import Member, beta_of, betas_of, fit_native, fit_nested, is_native
-from shrinkage.models.base import LISTED, FoldModels, LinearModel
-from shrinkage.models.inputs import paired_rows
+from shrinkage.ensembles.combining import OutOfFold, fit_combiner, stacked_shares
+from shrinkage.ensembles.foreign import Foreign, blank, is_finite_matrix, means_of, predict
+from shrinkage.ensembles.members import (
+    Member,
+    beta_of,
+    betas_of,
+    classifies,
+    fit_native,
+    fit_nested,
+    is_linear,
+    is_native,
+)
+from shrinkage.ensembles.mixtures import common_loss, deviances
+from shrinkage.ensembles.scores import MemberScores
+from shrinkage.inference.conformal import ConformalIntervals
+from shrinkage.losses.base import Loss
+from shrinkage.losses.huber import Huber
+from shrinkage.losses.measures import measure_of
+from shrinkage.losses.names import loss_for_classes
+from shrinkage.losses.squared import SQUARED
+from shrinkage.models.base import LISTED, FoldModels, LinearModel, Model
+from shrinkage.models.classifier import NO_INTERVAL, all_probabilities
+from shrinkage.models.inputs import on_blocks, paired_rows, scored, with_offset
 from shrinkage.models.least_squares import LeastSquares
 from shrinkage.tuning.betas import blend, blended_fits
+from shrinkage.tuning.deviance import fittable
 from shrinkage.tuning.folds import Folds, make_folds
 from shrinkage.tuning.nesting import hold_out, prepared
-from shrinkage.tuning.scorers import scores_from_folds
 from shrinkage.tuning.search import choose
 
 
@@ -39,14 +59,15 @@ class Ensemble(LinearModel):
     def __init__(self, models: Any, *, cv: Any = None, random_state: Any = 0) -> None:
         self.models, self.cv, self.random_state = models, cv, random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None) -> Self:
         """Members from other libraries get X as it is given, so a pipeline may take text or missing cells."""
         models = self._models()
-        if self._members_are_native() or is_dask(X):
-            return super().fit(X, y, sample_weight, groups)
-        require_same_order(X, y=y, sample_weight=sample_weight, groups=groups, cv=self.cv)
+        self._require_one_link(offset)
+        if all(map(is_native, models)) or is_dask(X):
+            return super().fit(X, y, sample_weight, groups, offset)
+        require_same_order(X, y=y, sample_weight=sample_weight, groups=groups, cv=self.cv, offset=offset)
         numeric = any(map(is_native, models)) or is_finite_matrix(X)
-        source = self._read(X if numeric else blank(X), y, sample_weight, groups)[0]
+        source = self._read(X if numeric else blank(X), y, sample_weight, groups, offset)[0]
         frame = nw.from_native(X, eager_only=True, pass_through=True)
         if not numeric and isinstance(frame, nw.DataFrame) and all(isinstance(name, str) for name in frame.columns):
             assert source.block is not None
@@ -60,17 +81,40 @@ class Ensemble(LinearModel):
         self._refit(folds.whole.source.shape, lambda fresh: fresh._combine(folds, members), several=False)
         return self
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Any, *, offset: Any = None) -> Any:
+        """The expected target, or the most probable class."""
+        if not classifies(self):
+            return super().predict(X, offset=offset)
+        probabilities, classes = self.predict_proba(X, offset=offset), self.classes_
+        return on_blocks(lambda some: classes[some.argmax(axis=1)], probabilities, (), classes.dtype)
+
+    @available_if(classifies)
+    def predict_proba(self, X: Any, *, offset: Any = None) -> Any:
+        """The members' weighted mean probability of each of `classes_`."""
+        return on_blocks(all_probabilities, self._means(X, offset), (len(self.classes_),))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², or for classes the share of rows that are predicted rightly."""
+        return scored(accuracy_score if classifies(self) else r2_score, self, X, y, sample_weight)
+
+    def _means(self, X: Any, offset: Any) -> Any:
         self._require_fitted()
         if hasattr(self, "coef_"):
-            return super().predict(X)
-        if hasattr(self, "best_model_"):
-            return predict(self.best_model_, X)
-        return self.offset_ + np.column_stack([predict(model, X) for model in self.models_]) @ self.weights_
+            return super()._means(X, offset)
+        self._require_one_link(offset)
+        if offset is not None and self.loss_.link == "identity":  # The members were fitted to y less the offset.
+            return with_offset(X, offset, lambda rows: self._means(rows, None), self)
+        classes, pairs = getattr(self, "classes_", None), list(zip(self.weights_, self.models_, strict=True))
+        used = [pair for pair in pairs if pair[0]] or pairs[:1]
+        return self.offset_ + sum(float(weight) * means_of(model, X, offset, classes) for weight, model in used)
 
-    def predict_interval(self, X: Any, level: float = 0.9) -> Any:
-        self._require_linear("predict_interval")
-        return super().predict_interval(X, level)
+    def predict_interval(self, X: Any, level: float = 0.9, *, offset: Any = None) -> Any:
+        self._require_fitted()
+        if classifies(self):
+            raise ValueError(NO_INTERVAL)
+        if not hasattr(self, "spread_"):
+            self._require_linear("predict_interval")
+        return super().predict_interval(X, level, offset=offset)
 
     def explain(self, X: Any) -> Any:
         self._require_linear("explain")
@@ -84,7 +128,10 @@ class Ensemble(LinearModel):
         self._require_fitted()
         if hasattr(self, "coef_"):
             return super().summary(most, target=target)
-        return Sheet(type(self).__name__, self._facts(0))
+        facts, measure = self._facts(0), measure_of(self.loss_)
+        if hasattr(self, "held_out_error_"):
+            facts.append((measure.name, f"held-out {number(measure.of(self.held_out_error_))}"))
+        return Sheet(type(self).__name__, facts)
 
     def _require_linear(self, method: str) -> None:
         self._require_fitted()
@@ -99,10 +146,39 @@ class Ensemble(LinearModel):
         for model in models:
             if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "predict")):
                 raise ValueError(f"models must hold regressors, such as Ridge(), not {model!r}.")
+        if len(set(map(classifies, models))) > 1:
+            raise ValueError("models mixes classifiers with regressors, whose predictions cannot be combined.")
+        for model in filter(classifies, models):
+            if not hasattr(model, "predict_proba"):
+                raise ValueError(
+                    f"{type(model).__name__} has no predict_proba, and an ensemble combines probabilities."
+                )
         return models
 
-    def _members_are_native(self) -> bool:
-        return all(map(is_native, self._models()))
+    def _members_are_linear(self) -> bool:
+        return all(map(is_linear, self._models()))
+
+    def _losses(self) -> list[Loss]:
+        """Of the members that are this library's regressors."""
+        models = (model.model if hasattr(model, "transforms") else model for model in self._models())
+        return [model._loss(Shape(1, 1)) for model in models if isinstance(model, Model) and not classifies(model)]
+
+    def _loss(self, shape: Shape) -> Loss:
+        """Huber's counts as squared error, as it changes only how the members are weighed."""
+        if (shape.classes is not None) != classifies(self):
+            raise ValueError(f"{type(self).__name__} needs classifiers for classes, and regressors for numbers.")
+        if shape.classes is not None:
+            return loss_for_classes(len(shape.classes))
+        return loss if (loss := common_loss(self._losses())).link != "identity" else SQUARED
+
+    def _scoring_loss(self, models: Sequence[Any]) -> Loss:
+        """What weighs these fitted members."""
+        own = [model.loss_ for model in models if isinstance(getattr(model, "loss_", None), Loss)]
+        return loss if isinstance(loss := common_loss(own), Huber) else self.loss_
+
+    def _require_one_link(self, offset: Any) -> None:
+        if offset is not None and len({loss.link for loss in self._losses()}) > 1:
+            raise ValueError("An offset would be added to some members' means and multiply others'; use one link.")
 
     def _tunes(self) -> bool:
         return True
@@ -116,10 +192,14 @@ class Ensemble(LinearModel):
         if (targets := folds.whole.source.shape.targets) > 1:
             raise ValueError(f"{type(self).__name__} fits one target, but y has {targets} columns.")
         models = self._models()
-        foreign = None if self._members_are_native() else Foreign(X, folds := folds.usable())
-        folds = prepared(folds) if any(map(is_native, models)) else folds
+        if (loss := self._loss(folds.whole.source.shape)) != SQUARED:
+            self.loss_ = loss
+        folds = prepared(folds) if any(map(is_linear, models)) else folds.usable()
+        for each in {loss, *self._losses()}:  # Every member must keep the same folds.
+            folds = folds if each.link == "identity" else fittable(folds, each)
+        foreign = None if all(map(is_native, models)) else Foreign(X, folds)
         members = [foreign.fit(m) if foreign and not is_native(m) else self._fit_member(m, folds) for m in models]
-        if foreign and (self._learns_weights() or all(member.beta is not None for member in members)):
+        if foreign and (self._learns_weights() or all(member.is_linear for member in members)):
             pairs = zip(models, members, strict=True)
             members = [member if is_native(model) else foreign.with_folds(model, member) for model, member in pairs]
         return self._combine(folds, members)
@@ -127,17 +207,31 @@ class Ensemble(LinearModel):
     def _combine(self, folds: Folds, members: Sequence[Member]) -> FoldModels:
         weights, fold_weights = self._weigh(folds, members)
         self.models_, self.weights_, self.offset_ = [m.model for m in members], weights[:-1], float(weights[-1])
-        scored = fold_weights is not None
+        is_scored = fold_weights is not None
         if fold_weights is None:  # Weights from the only fold cannot be scored on it, but an outer ensemble needs fits.
             fold_weights = np.tile(weights, (len(folds.trains), 1))
         used = np.flatnonzero(np.vstack([weights, fold_weights])[:, :-1].any(axis=0)).tolist()
-        if any(members[k].beta is None for k in used) or all(member.beta is None for member in members):
+        linear = [member.is_linear and self.loss_ == SQUARED for member in members]
+        if not all(linear[k] for k in used) or not any(linear):
+            if is_scored and folds.tests and used:
+                self._record_mixture(folds, [members[k] for k in used], fold_weights[:, [*used, -1]])
             return FoldModels([])
         kept, width = [*used, -1], folds.whole.source.shape.columns + 1
         beta = blend(weights[kept], np.array([members[k].beta for k in used]).reshape(len(used), width))
         betas = np.array([members[k].fold_betas for k in used]).reshape(len(used), len(fold_weights), width)
         sides = zip(fold_weights[:, kept], betas.swapaxes(0, 1), folds.trains, strict=True)
-        return self._record_beta(folds, beta, [blended_fits(*each) for each in sides], scored=scored)
+        return self._record_beta(folds, beta, [blended_fits(*each) for each in sides], scored=is_scored)
+
+    def _record_mixture(self, folds: Folds, members: Sequence[Member], fold_weights: Floats) -> None:
+        """Keep the held-out error and intervals of members that are not linear, if they were fitted to the folds."""
+        if any(member.fold_betas is None and member.fold_predictions is None for member in members):
+            return
+        rows = OutOfFold.of(folds, members)
+        means = np.einsum("mio,im->io", rows.means, fold_weights[rows.folds, :-1]) + fold_weights[rows.folds, -1:]
+        self.held_out_error_ = float(np.average(deviances(self.loss_, rows.y, means), weights=rows.weights))
+        if not classifies(self):
+            power = getattr(self.loss_, "power", 0.0)
+            self.spread_ = ConformalIntervals.of(rows.y[:, None], means, rows.weights, groups=rows.groups, power=power)
 
     def _fit_member(self, model: Any, folds: Folds) -> Member:
         return fit_native(model, folds)
@@ -159,9 +253,14 @@ class Ensemble(LinearModel):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         members = self.models if isinstance(self.models, list | tuple) else ()
+        members = [each[-1] if isinstance(each, tuple) and each else each for each in members]
+        if members and all(map(classifies, members)):
+            tags.estimator_type, tags.classifier_tags, tags.regressor_tags = "classifier", ClassifierTags(), None
         inputs = [get_tags(model).input_tags for model in members if hasattr(model, "__sklearn_tags__")]
         tags.input_tags.sparse = all(each.sparse for each in inputs)
         tags.input_tags.allow_nan = bool(inputs) and all(each.allow_nan for each in inputs)
+        targets = [get_tags(model).target_tags for model in members if hasattr(model, "__sklearn_tags__")]
+        tags.target_tags.positive_only = any(each.positive_only for each in targets)
         return tags
 
 
@@ -188,12 +287,13 @@ class Risk:
 
 
 class Average(Ensemble):
-    """The mean of the members' predictions.
+    """The mean of the members' predictions, or of classifiers' probabilities.
 
     Parameters
     ----------
-    models : list of regressors or of (name, regressor) pairs
-        This library's models, any scikit-learn regressors, or `FrozenEstimator`s fitted on other rows.
+    models : list of models or of (name, model) pairs
+        This library's models, scikit-learn's, or `FrozenEstimator`s fitted on other rows: all regressors, or all
+        classifiers, which give the ensemble `classes_` and `predict_proba`.
     cv : int, splitter, (train, test) pairs or fold numbers, default=None
         The folds that all of this library's members tune on. By default the first member's that has a `cv`, or 10.
     random_state : int, default=0
@@ -218,6 +318,8 @@ class Average(Ensemble):
     def risk(self, X: Any, y: Any, sample_weight: Any = None) -> Risk:
         """Why averaging helps: on any rows, its error is the members' mean error minus their disagreement with it."""
         self._require_fitted()
+        if classifies(self):
+            raise ValueError("risk splits the squared error of numbers, and this Average predicts classes.")
         X, y, sample_weight = paired_rows(self, X, y, sample_weight)
         predictions = np.column_stack([predict(model, X) for model in self.models_])
         source = self._read(predictions, y, sample_weight, None)[0]
@@ -242,12 +344,14 @@ class Average(Ensemble):
 class Stack(Ensemble):
     """Stacking: a linear model of the members' predictions, fitted to their out-of-fold predictions.
 
-    Of members whose predictions agree to six digits, the first takes the weight.
+    For classes and under other losses, the weights are not negative, sum to one, and give the least held-out deviance.
+    Under squared error, of members whose predictions agree to six digits, the first takes the weight.
 
     Parameters
     ----------
-    models : list of regressors or of (name, regressor) pairs
-        This library's models, any scikit-learn regressors, or `FrozenEstimator`s fitted on other rows.
+    models : list of models or of (name, model) pairs
+        This library's models, scikit-learn's, or `FrozenEstimator`s fitted on other rows: all regressors, or all
+        classifiers, which give the ensemble `classes_` and `predict_proba`.
     combiner : one of this library's linear models, default=None
         By default least squares with an intercept and non-negative weights.
     cv : int, splitter, (train, test) pairs or fold numbers, default=None
@@ -277,8 +381,13 @@ class Stack(Ensemble):
         self.models, self.combiner, self.cv, self.random_state = models, combiner, cv, random_state
 
     def _weigh(self, folds: Folds, members: Sequence[Member]) -> tuple[Floats, Floats | None]:
-        if self.combiner is not None and not is_native(self.combiner):
+        if self.combiner is not None and not is_linear(self.combiner):
             raise ValueError(f"combiner must be one of this library's linear models, not {self.combiner!r}.")
+        if self.combiner is not None and self.loss_ != SQUARED:
+            raise ValueError(f"A combiner could predict outside the range of the {self.loss_.name} loss; leave it out.")
+        loss = self._scoring_loss([member.model for member in members])
+        if self.combiner is None and loss != SQUARED and folds.trains:
+            return stacked_shares(loss, folds, members)
         combiner = default_combiner() if self.combiner is None else clone(self.combiner)
         if len(folds.trains) < 1 + combiner._tunes():
             raise ValueError("A stack needs at least one fold, and two if its combiner is tuned.")
@@ -299,8 +408,9 @@ class SelectBest(Ensemble):
 
     Parameters
     ----------
-    models : list of regressors or of (name, regressor) pairs
-        This library's models, any scikit-learn regressors, or `FrozenEstimator`s fitted on other rows.
+    models : list of models or of (name, model) pairs
+        This library's models, scikit-learn's, or `FrozenEstimator`s fitted on other rows: all regressors, or all
+        classifiers, which give the ensemble `classes_` and `predict_proba`.
     cv : int, float, splitter, (train, test) pairs or fold numbers, default=None
         The folds that all of this library's members tune on. By default the first member's that has a `cv`, or 10. A
         share of the rows (or groups), such as 0.25, is held out once.
@@ -314,7 +424,7 @@ class SelectBest(Ensemble):
     best_index_ : int
         Its place in `models`.
     errors_, error_spreads_ : ndarray of shape (n_models,)
-        Each member's held-out mean squared error, and its standard error.
+        Each member's held-out mean deviance (for squared error, the mean squared error), and its standard error.
     models_ : list
         The fitted members.
     weights_ : ndarray of shape (n_models,)
@@ -331,7 +441,7 @@ class SelectBest(Ensemble):
 
     best_index_: int
     best_model_: Any
-    errors_: Floats  # each member's, mean squared
+    errors_: Floats  # each member's mean deviance
     error_spreads_: Floats  # their standard errors
 
     def _folds(self, source: Source) -> Folds:
@@ -346,15 +456,17 @@ class SelectBest(Ensemble):
     def _weigh(self, folds: Folds, members: Sequence[Member]) -> tuple[Floats, Floats | None]:
         if not folds.trains:
             raise ValueError("Selecting a model needs at least one fold.")
-        errors = np.column_stack([member.errors(folds) for member in members])
-        scores = scores_from_folds(errors[..., None], np.array([test.weight for test in folds.tests]))
-        self.errors_, self.error_spreads_ = (part[:, 0] for part in scores)
+        scores = MemberScores(self._scoring_loss([member.model for member in members]), folds, members)
+        self.errors_, self.error_spreads_ = scores.errors, scores.standard_errors()
         self.best_index_ = choose(-np.arange(len(members), dtype=float), self.errors_, self.error_spreads_, "min")
         self.best_model_ = members[self.best_index_].model
         weights = np.eye(len(members) + 1)[self.best_index_]
         return weights, np.tile(weights, (len(folds.trains), 1))
 
     def _facts(self, target: int) -> list[tuple[str, str]]:
-        pairs = zip(self.models_, self.errors_, strict=True)
-        errors = ", ".join(f"{type(model).__name__} {number(error**0.5)}" for model, error in pairs)
-        return [("best", f"{type(self.best_model_).__name__} (member {self.best_index_})"), ("members' RMSE", errors)]
+        pairs, measure = zip(self.models_, self.errors_, strict=True), measure_of(self._scoring_loss(self.models_))
+        errors = ", ".join(f"{type(model).__name__} {number(measure.of(error))}" for model, error in pairs)
+        return [
+            ("best", f"{type(self.best_model_).__name__} (member {self.best_index_})"),
+            (f"members' {measure.name}", errors),
+        ]

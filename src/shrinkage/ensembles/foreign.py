@@ -12,10 +12,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
-from shrinkage.arrays import Floats
+from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.rowset import RowSet
 from shrinkage.display.progress import task
-from shrinkage.ensembles.members import Member, beta_of, block_of, held_out
+from shrinkage.ensembles.members import Member, beta_of, block_of, held_out, is_native
 from shrinkage.models.inputs import read_matrix, read_source
 from shrinkage.runtime.threads import checkpoint
 from shrinkage.tuning.folds import Folds, no_folds
@@ -31,6 +31,7 @@ class Foreign:
 
     def __init__(self, X: Any, folds: Folds) -> None:
         self._folds, self._block = folds, block_of(folds.whole.source)
+        self._classes = folds.whole.source.shape.classes
         X = self._block.X if X is None else X
         self._X = X.tocsr() if sp.issparse(X) else X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
 
@@ -45,7 +46,9 @@ class Foreign:
             if member.beta is not None:
                 betas.append(beta_of(fitted))
             else:
-                predictions.append(predict(fitted, _safe_indexing(self._X, held_out(folds, fold)[0])))
+                rows = held_out(folds, fold)[0]
+                means = means_of(fitted, _safe_indexing(self._X, rows), self._offset(rows), self._classes)
+                predictions.append(means[:, 0] if means.shape[1] == 1 else means)
         return Member(member.model, member.beta, np.array(betas) if betas else None, predictions or None)
 
     def _fold_fits(self, model: Any) -> Iterator[Any]:
@@ -62,11 +65,17 @@ class Foreign:
         counts = rowset.counts[block.labels(rowset.design.partition)] * (block.weights > 0)
         rows = np.repeat(np.arange(block.n_rows), counts.astype(np.intp))
         weights, keys = block.weights[rows], None if block.keys is None else block.keys[rows]
-        fit_with(fitted, _safe_indexing(self._X, rows), block.Y[rows, 0], weights, keys)
+        fit_with(fitted, _safe_indexing(self._X, rows), block.Y[rows, 0], weights, keys, self._offset(rows))
         return fitted
+
+    def _offset(self, rows: Indices) -> Floats | None:
+        offset = self._block.offset
+        return offset if offset is None else offset[rows, 0] if offset.shape[1] == 1 else offset[rows]
 
     def _beta(self, fitted: Any) -> Floats | None:
         """Having coefficients is not enough: a model with a link function has them too."""
+        if self._classes is not None or self._block.offset is not None:
+            return None
         if not (hasattr(fitted, "coef_") and hasattr(fitted, "intercept_") and self._folds.whole.varies.any()):
             return None
         if len(beta := beta_of(fitted)) != self._block.n_columns + 1:
@@ -79,12 +88,16 @@ class Foreign:
         )
 
 
-def fit_with(model: Any, X: Any, y: Any, weights: Floats, groups: Any = None) -> None:
-    """Fit, handing the weights and groups on to the parts that take them, with or without metadata routing."""
+def fit_with(model: Any, X: Any, y: Any, weights: Floats, groups: Any = None, offset: Any = None) -> None:
+    """Fit, handing the weights, groups and offset on to the parts that take them, with or without metadata routing."""
     extra = {} if (weights == 1).all() else _routed(model, "sample_weight", weights)
     if (weights != 1).any() and not extra:
         raise ValueError(f"{type(_final(model)[1]).__name__} takes no sample_weight, so it cannot fit weighted rows.")
     extra |= {} if groups is None else _routed(model, "groups", groups)
+    if offset is not None:
+        if not has_fit_parameter(model, "offset"):
+            raise ValueError(f"{type(model).__name__} takes no offset; for an exposure, fit rates with it as weights.")
+        extra["offset"] = offset
     with config_context(enable_metadata_routing=False):
         model.fit(X, y, **extra)
 
@@ -111,8 +124,26 @@ def _routed(model: Any, name: str, values: Any) -> dict[str, Any]:
     return {prefix + name: values} if takes_any or has_fit_parameter(last, name) else {}
 
 
+def means_of(model: Any, X: Any, offset: Any = None, classes: Any = None) -> Any:
+    """(rows, outputs): any fitted model's predictions, or its probabilities less the first of two classes."""
+    if is_native(model):
+        return model._means(X, offset)
+    given = {} if offset is None else {"offset": offset}
+    if given and not has_fit_parameter(model, "offset"):
+        raise ValueError(f"The member {type(model).__name__} takes no offset.")
+    if classes is None:
+        return _finite(model, model.predict(X, **given)).reshape(-1, 1)
+    if (own := list(model.classes_)) not in (list(classes), list(range(len(classes)))):
+        raise ValueError(f"The member {type(model).__name__} has {len(own)} classes that are not those of the target.")
+    return _finite(model, model.predict_proba(X, **given))[:, len(classes) == 2 :]
+
+
 def predict(model: Any, X: Any) -> Floats:
-    predictions = np.asarray(model.predict(X), np.float64).ravel()
+    return _finite(model, model.predict(X)).ravel()
+
+
+def _finite(model: Any, values: Any) -> Floats:
+    predictions = np.asarray(values, np.float64)
     if not np.isfinite(predictions).all():
         raise ValueError(f"The member {type(model).__name__} predicted NaN or infinity.")
     return predictions

@@ -1,28 +1,42 @@
 """A regressor fitted on folds that it shares with others, and what its fits to the folds leave behind."""
 
-from dataclasses import dataclass
+import operator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import Block
-from shrinkage.designs.source import Source
+from shrinkage.designs.rowset import RowSet
+from shrinkage.designs.source import Shape, Source, joined_blocks
+from shrinkage.ensembles.mixtures import deviances
 from shrinkage.losses.base import Loss
+from shrinkage.losses.squared import SQUARED
 from shrinkage.models.base import FoldModels, LinearModel, Model
-from shrinkage.solvers.newton.null_model import has_null_model
-from shrinkage.tuning.betas import beta_errors, mean_beta
+from shrinkage.solvers.newton.null_model import has_null_model, mean_targets
+from shrinkage.tuning.betas import beta_deviances, beta_errors, mean_beta, side_by_side
+from shrinkage.tuning.deviance import predictors
 from shrinkage.tuning.folds import Folds
 from shrinkage.tuning.nesting import inner_folds
 
 
 def is_native(model: Any) -> bool:
-    """Whether a model is linear in X and can be fitted from folds' summaries."""
-    if hasattr(model, "_members_are_native"):
-        return bool(model._members_are_native())
+    """Whether a model is fitted on shared folds, in memory or not, and leaves each fold's linear predictor."""
+    if hasattr(model, "_members_are_linear"):
+        return bool(model._members_are_linear())
     return isinstance(model, LinearModel) and type(model).fit is Model.fit
+
+
+def is_linear(model: Any) -> bool:
+    """Whether it is native and its prediction is that linear predictor itself, with no link between."""
+    return is_native(model) and not classifies(model) and model._loss(Shape(1, 1)).link == "identity"
+
+
+def classifies(model: Any) -> bool:
+    return hasattr(model, "__sklearn_tags__") and not isinstance(model, type) and bool(is_classifier(model))
 
 
 def beta_of(model: Any) -> Floats:
@@ -45,25 +59,43 @@ class Member:
     """A model fitted to all rows, with what its fits to the folds left behind."""
 
     model: Any
-    beta: Floats | None  # None unless it is linear in X
-    fold_betas: Floats | None = None  # (folds, d + 1)
+    beta: Floats | None  # of its linear predictor, if it has one
+    fold_betas: Floats | None = None  # (folds, d + 1), or (folds, classes, d + 1)
     fold_predictions: list[Floats] | None = None  # for each fold's held-out rows, where there are no betas
+    loss: Loss = SQUARED  # whose link leads from the betas to predictions
 
-    def predictions(self, folds: Folds, fold: int) -> Floats:
+    @property
+    def is_linear(self) -> bool:
+        return self.beta is not None and self.loss.link == "identity"
+
+    def predictions(self, folds: Folds, fold: int, block: Block | None = None) -> Floats:
+        """Means or probabilities of a fold's held-out rows: one for each, or (rows, classes) with more than two."""
         if self.fold_predictions is not None:
             return self.fold_predictions[fold]
         assert self.fold_betas is not None
-        block, beta = block_of(folds.whole.source), self.fold_betas[fold]
-        columns, zero = np.flatnonzero(beta[:-1]), np.zeros((2, len(beta)))
-        return np.asarray(block.project(held_out(folds, fold)[0], columns, zero, beta[columns, None])[:, 0] + beta[-1])
+        block, fits = block or at_hand(folds), side_by_side(self.fold_betas[[fold]], folds.whole)
+        means = self.loss.mean(predictors(fits, None, block, held_out(folds, fold, block)[0]))[0]
+        return np.asarray(means[0] if len(means) == 1 else means.T)
 
-    def errors(self, folds: Folds) -> Floats:
-        """Mean squared, on each fold's held-out rows."""
-        if self.fold_betas is not None:
-            return beta_errors(self.fold_betas, folds.trains, folds.tests)
-        sides = (held_out(folds, fold) for fold in range(len(folds.tests)))
-        squares = (((y - self.predictions(folds, k)) ** 2, weights) for k, (_, y, weights) in enumerate(sides))
-        return np.array([np.average(values, weights=weights) for values, weights in squares])
+    def errors(self, folds: Folds, loss: Loss = SQUARED) -> Floats:
+        """The mean deviance of each fold's held-out rows."""
+        if self.fold_betas is not None and loss.link == self.loss.link:
+            if loss == SQUARED:
+                return beta_errors(self.fold_betas, folds.trains, folds.tests)
+            return np.asarray(beta_deviances(loss, self.fold_betas[None], folds)[0])
+        block, errors = at_hand(folds), []
+        for fold in range(len(folds.tests)):
+            _, y, weights = held_out(folds, fold, block)
+            errors.append(np.average(deviances(loss, y, self.predictions(folds, fold, block)), weights=weights))
+        return np.array(errors)
+
+
+def at_hand(folds: Folds, *, thinned: bool = False) -> Block:
+    """All the rows if they are in memory, and otherwise, or if `thinned`, a bounded sample of them."""
+    source = folds.whole.source
+    if source.block is not None and not thinned:
+        return source.block
+    return joined_blocks(source.reduce_thinned(source.shape.thinned_blocks, operator.add))
 
 
 def block_of(source: Source) -> Block:
@@ -72,9 +104,9 @@ def block_of(source: Source) -> Block:
     return source.block
 
 
-def held_out(folds: Folds, fold: int) -> tuple[Indices, Floats, Floats]:
-    """The rows, targets and weights that score a fold."""
-    block = block_of(folds.whole.source)
+def held_out(folds: Folds, fold: int, block: Block | None = None) -> tuple[Indices, Floats, Floats]:
+    """The rows, targets and weights that score a fold, among those `at_hand`."""
+    block = block or at_hand(folds)
     weights = folds.tests[fold].selection.weights(block)
     rows = np.flatnonzero(weights)
     return rows, block.Y[rows, 0], weights[rows]
@@ -84,7 +116,7 @@ def fit_native(model: Any, folds: Folds) -> Member:
     """Each fold is fitted at the strength or size that all the folds chose."""
     fitted = clone(model)
     fold_models = fitted.fit_folds(folds)
-    return Member(fitted, beta_of(fitted), betas_of(fold_models))
+    return Member(fitted, beta_of(fitted), betas_of(fold_models), loss=fitted.loss_)
 
 
 def fittable_inside(folds: Folds, fold: int, seed: int, loss: Loss) -> Folds | None:
@@ -101,9 +133,16 @@ def fit_nested(model: Any, folds: Folds, seed: int) -> Member:
     member = fit_native(model, folds)
     if not model._tunes():
         return member
-    inners = (inner_folds(folds, fold, seed) for fold in range(len(folds.trains)))
-    betas = [
-        mean_beta(train) if inner is None else beta_of(fit_native(model, inner.as_inner()).model)
-        for inner, train in zip(inners, folds.trains, strict=True)
-    ]
-    return Member(member.model, member.beta, np.array(betas))
+    loss, betas = member.loss, []
+    for fold, train in enumerate(folds.trains):
+        inner = fittable_inside(folds, fold, seed, loss)
+        betas.append(_null_beta(train, loss) if inner is None else fit_native(model, inner.as_inner()).beta)
+    return replace(member, fold_betas=np.array(betas))
+
+
+def _null_beta(train: RowSet, loss: Loss) -> Floats:
+    """For training rows too few to tune on."""
+    if loss.link == "identity":
+        return mean_beta(train)
+    means, offsets = mean_targets(loss, [train])
+    return _beta(np.zeros((loss.outputs, len(train.norms))), loss.predictor(means[0]) - offsets[0])

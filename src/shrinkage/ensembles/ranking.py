@@ -9,10 +9,14 @@ import numpy as np
 from shrinkage.arrays import Floats, Mask
 from shrinkage.ensembles.comparison import Comparison, Entry
 from shrinkage.ensembles.estimators import Ensemble
+from shrinkage.ensembles.members import Member
+from shrinkage.ensembles.scores import MemberScores
+from shrinkage.losses.base import Loss
+from shrinkage.losses.squared import SQUARED
 from shrinkage.models.base import LinearModel
 from shrinkage.runtime.threads import checkpoint
+from shrinkage.tuning.betas import beta_deviances, beta_errors
 from shrinkage.tuning.folds import Folds
-from shrinkage.tuning.scorers import scores_from_folds
 from shrinkage.tuning.search import PERFECT, TIED
 
 
@@ -34,15 +38,17 @@ class Timer:
 
 
 def ranked(
-    fitted: dict[str, LinearModel], betas: Floats, errors: Floats, folds: Folds, allowed: Mask, seconds: list[float]
+    loss: Loss, fitted: dict[str, LinearModel], betas: Floats, folds: Folds, allowed: Mask, seconds: list[float]
 ) -> Comparison:
-    """`betas` and `errors` begin with (models, folds). The first model uses no column; only `allowed` ones can win."""
-    weights = np.array([test.weight for test in folds.tests])
-    error, spread = (part[:, 0] for part in scores_from_folds(errors.T[..., None], weights))
+    """`betas` begins with (models, folds). The first model uses no column; only `allowed` ones can win."""
+    errors = beta_errors(betas, folds.trains, folds.tests) if loss == SQUARED else beta_deviances(loss, betas, folds)
+    members = [Member(model, None, each, loss=loss) for model, each in zip(fitted.values(), betas, strict=True)]
+    scores = MemberScores(loss, folds, members, errors)
+    error, spread = scores.errors, scores.standard_errors()
     eligible = np.where(allowed, error, np.inf)
     tied = eligible.min() * (1 + TIED) + PERFECT * error[0]
     best = int(np.argmax(eligible <= tied))
-    paired = scores_from_folds((errors - errors[best]).T[..., None], weights).standard_error[:, 0]
+    paired = scores.standard_errors(against=best)
     skills = 1 - error / error[0] if error[0] else 0 * error
     rows = tuple(
         Entry(
@@ -61,9 +67,8 @@ def ranked(
         for k, (name, model) in enumerate(fitted.items())
     )
     close = [row for k, row in enumerate(rows) if eligible[k] <= tied + paired[k]]
-    return Comparison(
-        rows, rows[best].name, min(close, key=_complexity).name, {}, fold_numbers=tuple(range(len(weights)))
-    )
+    recommended, numbers = min(close, key=_complexity).name, tuple(range(len(folds.tests)))
+    return Comparison(rows, rows[best].name, recommended, {}, loss, folds.whole.source.shape.classes, numbers)
 
 
 def _complexity(row: Entry) -> tuple[int, bool, float]:

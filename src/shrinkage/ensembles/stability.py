@@ -1,27 +1,36 @@
 """Stability selection: which of a model's columns would be chosen again from other rows."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
 from shrinkage import scalars
-from shrinkage.arrays import Floats, Indices
+from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.designs.rowset import RowSet, rowsets_of
 from shrinkage.designs.source import Source
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.ensembles.foreign import Foreign
-from shrinkage.ensembles.members import betas_of, is_native
-from shrinkage.models.base import LISTED
+from shrinkage.ensembles.members import beta_of, betas_of, classifies, is_native
+from shrinkage.ensembles.standing_out import stands_out
+from shrinkage.losses.base import Loss
+from shrinkage.losses.huber import Huber
+from shrinkage.losses.names import loss_for_classes
+from shrinkage.losses.squared import SQUARED
+from shrinkage.models import options
+from shrinkage.models.base import LISTED, Model
 from shrinkage.models.inputs import read_source
 from shrinkage.models.lasso import ElasticNet, Lasso
+from shrinkage.models.logistic import LogisticRegression
+from shrinkage.models.penalized import PenalizedModel
 from shrinkage.models.subsets import SubsetModel
 from shrinkage.penalties.scales import nonzero_inflation
 from shrinkage.runtime.threads import interruptible
-from shrinkage.solvers.plan import Job
 from shrinkage.solvers.routing import solver_for
 from shrinkage.solvers.subsets.gram_rows import gram_rows
+from shrinkage.tuning.deviance import fittable
 from shrinkage.tuning.folds import MOST_CELLS, Folds, make_folds
 from shrinkage.tuning.grids import l1_grid
 from shrinkage.tuning.nesting import count_units, prepared
@@ -46,7 +55,9 @@ class Stability:
     selected : ndarray of int
         The columns that the model chooses from all rows.
     stable : ndarray of int
-        The columns whose frequency reaches `threshold`, the most frequent first.
+        The columns whose frequency reaches `threshold` and that stand out from noise, the most frequent first.
+    forced : ndarray of int
+        The columns that the model must keep. They are never stable, and count in neither the size nor the bound.
     mean_size : float
         Of the half-samples' selections.
     false_selection_bound : float
@@ -59,20 +70,21 @@ class Stability:
 
     frequencies: Floats  # for each column, the share of half-samples that chose it
     selected: Indices  # what the model chooses from all rows
-    stable: Indices  # columns whose frequency reaches `threshold`, the most frequent first
+    stable: Indices  # those that reach `threshold` and stand out from noise, the most frequent first
     threshold: float
     mean_size: float  # of the half-samples' selections
     false_selection_bound: float  # on the expected number of stable columns that are noise
     stand_ins: dict[int, list[tuple[int, float]]]  # for each selected or stable column: (column, correlation)
     half_samples: int
     names: tuple[str, ...] | None
+    forced: Indices
 
     def sheet(self, most: int | None = LISTED) -> Sheet:
         ranked = sorted(self.stand_ins, key=lambda column: -self.frequencies[column])
         rows = [
             [
                 self._name(j) + " *" * (j in self.stable),
-                f"{self.frequencies[j]:.0%}",
+                "forced" if j in self.forced else f"{self.frequencies[j]:.0%}",
                 "yes" if j in self.selected else "no",
                 self._describe_stand_ins(j),
             ]
@@ -81,11 +93,14 @@ class Stability:
         facts = [
             ("selected", f"{len(self.selected):,} of {len(self.frequencies):,} columns"),
             ("stable (*)", f"{len(self.stable):,}, chosen in at least {self.threshold:.0%} of the half-samples"),
-            ("false selections", f"at most {number(self.false_selection_bound, 2)} expected among the stable"),
         ]
+        if self.false_selection_bound < len(self.stable):  # A greater bound says nothing.
+            facts.append(
+                ("false selections", f"at most {number(self.false_selection_bound, 2)} expected among the stable")
+            )
         notes = [f"{len(ranked) - len(rows):,} rarer columns are not listed."] * (len(rows) < len(ranked))
-        if self.false_selection_bound >= len(self.stable) > 0:
-            notes.append("The bound says nothing here; a sparser model or a higher threshold tightens it.")
+        if np.count_nonzero(self.frequencies >= self.threshold) > len(self.stable) + len(self.forced):
+            notes.append("A column that is chosen as often has no star if noise could fit these rows as well.")
         header = ["column", "chosen", "selected", "stand-ins (correlation)"]
         return Sheet(f"Selection stability over {self.half_samples} half-samples", facts, header, rows, notes)
 
@@ -111,6 +126,7 @@ def selection_stability(
     sample_weight: Any = None,
     groups: Any = None,
     *,
+    offset: Any = None,
     half_samples: int = 100,
     threshold: float = 0.6,
     correlation: float = 0.8,
@@ -124,8 +140,8 @@ def selection_stability(
 
     Parameters
     ----------
-    model : regressor
-        One that selects columns, such as `Lasso()`.
+    model : regressor or classifier
+        One that selects columns, such as `Lasso()` or `LogisticRegression(l1_ratio=1)`.
     X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
         The predictors.
     y : array-like of shape (n_samples,)
@@ -134,10 +150,12 @@ def selection_stability(
         Row weights.
     groups : array-like of shape (n_samples,), default=None
         Rows that share a value are kept together.
+    offset : array-like of shape (n_samples,), default=None
+        Added to the linear predictor.
     half_samples : int, default=100
         The number of halves.
     threshold : float, default=0.6
-        A column is stable if at least this share of the halves choose it. Above 0.5.
+        A stable column is chosen by at least this share of the halves, and stands out from noise. Above 0.5.
     correlation : float, default=0.8
         Columns with at least this correlation to a chosen one are reported as its stand-ins.
     random_state : int, default=0
@@ -148,7 +166,8 @@ def selection_stability(
     Stability
         How often each column was chosen.
     """
-    source = read_source(X, y, sample_weight, groups)[0]
+    read = model._read if isinstance(model, Model) else partial(read_source, labelled=classifies(model))
+    source = read(X, y, sample_weight, groups, offset)[0]
     return stability_of_source(
         model,
         source,
@@ -175,25 +194,51 @@ def stability_of_source(
         raise ValueError(f"threshold must be above 0.5 and at most 1, not {threshold!r}.")
     if source.shape.targets > 1:
         raise ValueError(f"Stability is measured for one target, but y has {source.shape.targets} columns.")
-    if not hasattr(model, "fit") or (is_native(model) and not isinstance(model, Lasso | ElasticNet | SubsetModel)):
+    if not _selects(model):
         raise ValueError(f"Stability needs a model that selects columns, such as Lasso(), not {model!r}.")
     seed = scalars.seed(random_state)
 
     def measure() -> Stability:
         halves = _halves(source, half_samples, seed)
         if isinstance(model, SubsetModel):
-            selected, chosen = _select_subsets(model, halves)
+            found = _select_subsets(model, halves)
         else:
-            selected, chosen = (_select_along_paths if is_native(model) else _select_foreign)(model, halves)
-        frequencies, d = chosen.mean(axis=0), source.shape.columns
+            found = (_select_along_paths if is_native(model) else _select_foreign)(model, halves)
+        frequencies, forced = np.where(found.forced, 1.0, found.chosen.mean(axis=0)), np.flatnonzero(found.forced)
+        among, size = max(1, int((found.movable & ~found.forced).sum())), float(frequencies[~found.forced].sum())
         ranked = np.argsort(-frequencies, kind="stable")
-        stable, size = ranked[frequencies[ranked] >= threshold], float(frequencies.sum())
-        bound = size**2 / ((2 * threshold - 1) * d)
-        stand_ins = _stand_ins(halves.whole, np.union1d(selected, stable), correlation)
-        names = source.shape.names
-        return Stability(frequencies, selected, stable, threshold, size, bound, stand_ins, len(chosen), names)
+        often = ranked[(frequencies[ranked] >= threshold) & ~found.forced[ranked]]
+        stable = often[stands_out(halves.whole, found.loss, found.beta, found.deltas, found.spreads, often, among)]
+        bound = size**2 / ((2 * threshold - 1) * among)
+        selected = np.flatnonzero(found.deltas.any(axis=0) | found.forced)
+        stand_ins = _stand_ins(halves.whole, np.union1d(selected, often), correlation)
+        names, count = source.shape.names, len(found.chosen)
+        return Stability(frequencies, selected, stable, threshold, size, bound, stand_ins, count, names, forced)
 
     return interruptible(measure, np.inf)
+
+
+def _selects(model: Any) -> bool:
+    if isinstance(model, LogisticRegression):
+        return 0 not in options.l1_ratios(model.l1_ratio)
+    return hasattr(model, "fit") and (not is_native(model) or isinstance(model, Lasso | ElasticNet | SubsetModel))
+
+
+class _Selections(NamedTuple):
+    loss: Loss
+    beta: Floats  # the fit to all rows
+    deltas: Floats  # (outputs, d): its coefficients less their rest
+    spreads: Floats  # their standard deviations over the half-samples
+    chosen: Mask  # (half-samples, d)
+    forced: Mask
+    movable: Mask
+
+    @classmethod
+    def of(cls, loss: Loss, beta: Floats, fold_betas: Floats) -> "_Selections":
+        """Where a column is chosen if its coefficient is not zero."""
+        deltas, never = np.atleast_2d(beta)[:, :-1], np.zeros(beta.shape[-1] - 1, bool)
+        halves = fold_betas[..., :-1].reshape(-1, *deltas.shape)
+        return cls(loss, beta, deltas, halves.std(axis=0), halves.any(axis=1), never, ~never)
 
 
 def _halves(source: Source, number: int, seed: int) -> Folds:
@@ -204,43 +249,48 @@ def _halves(source: Source, number: int, seed: int) -> Folds:
     whole, generator = make_folds(source, cells, seed).whole, np.random.default_rng(seed)
     ranks = [generator.permutation(cells) for _ in range(0, number, 2)]
     sides = np.array([rank // (cells // 2) == side for rank in ranks for side in (0, 1)][:number], float)
+    sides = np.pad(sides, [(0, 0), (0, whole.design.n_cells - cells)], constant_values=1)  # for classes of one row
     return prepared(Folds(whole, rowsets_of(whole.design, sides), rowsets_of(whole.design, 1 - sides)))
 
 
-def _select_subsets(model: SubsetModel, halves: Folds) -> tuple[Indices, Floats]:
-    """The columns chosen from all rows, and for each half-sample a row of zeros and ones."""
+def _select_subsets(model: SubsetModel, halves: Folds) -> _Selections:
     fitted = clone(model).fit_source(halves.whole.source)
     fold_models = clone(model).set_params(size=fitted.size_, max_size=None).fit_folds(halves)
-    chosen = (betas_of(fold_models)[:, :-1] != 0).astype(float)
-    chosen[:, fitted.path_.subsets[0]] = 1
-    return fitted.selected_, chosen
+    found = _Selections.of(SQUARED, beta_of(fitted), betas_of(fold_models))
+    return found._replace(forced=np.isin(np.arange(fitted.n_features_in_), fitted.path_.subsets[0]))
 
 
-def _select_along_paths(model: Lasso | ElasticNet, halves: Folds) -> tuple[Indices, Floats]:
+def _select_along_paths(model: PenalizedModel, halves: Folds) -> _Selections:
     """Half the rows rarely keep all of a group of correlated columns, so one counts if it enters on the way."""
     shape, fitted = halves.whole.source.shape, clone(model).fit_source(halves.whole.source)
     penalty = next(p for p in fitted._penalties(shape) if p.l1_ratio == getattr(fitted, "l1_ratio_", 1))
-    rowsets = halves.adapted(intercept=model.fit_intercept, shift=penalty.rest).rowsets
+    if isinstance(fitted.loss_, Huber):
+        fitted.set_params(threshold=fitted.loss_.threshold)
+    halves, job = fitted._posed(halves, penalty, None, tuned=False)
     penalty = replace(penalty, standardize=bool(fitted.standardize_))
     if fitted.standardize_ == "nonzero":
-        penalty = replace(penalty, inflation=nonzero_inflation(rowsets[0]))
-    solver = solver_for(rowsets, penalty, Job(tol=model.tol))
+        penalty = replace(penalty, inflation=nonzero_inflation(halves.whole))
+    solver = solver_for(halves.rowsets, penalty, replace(job, refit=False))
     lams = l1_grid(solver, per_target=False).lams[::PATH_STRIDE]
-    chosen = np.zeros((len(halves.trains), shape.columns))
-    for row, fits in zip(chosen, solver.solve(np.append(lams[lams > fitted.lam_], fitted.lam_))[1:], strict=True):
+    lams = np.append(lams[lams > fitted.lam_], fitted.lam_)
+    chosen, last = np.zeros((len(halves.trains), shape.columns), bool), []
+    for row, fits in zip(chosen, solver.solve(lams)[1:], strict=True):
         for _, piece in fits.pieces():
             row[piece.columns] = piece.values.any(axis=(0, 1))
-    return np.flatnonzero(fitted.coef_ != penalty.coefs(np.zeros(shape.columns))), chosen
+        last.append(fits.at(np.array([len(lams) - 1])).dense()[0])
+    deltas, terms = np.atleast_2d(fitted.coef_) - penalty.coefs(np.zeros(shape.columns)), penalty.terms(halves.whole)
+    forced = terms.free & terms.movable
+    return _Selections(fitted.loss_, beta_of(fitted), deltas, np.std(last, axis=0), chosen, forced, terms.movable)
 
 
-def _select_foreign(model: Any, halves: Folds) -> tuple[Indices, Floats]:
-    foreign = Foreign(None, halves)
+def _select_foreign(model: Any, halves: Folds) -> _Selections:
+    classes = halves.whole.source.shape.classes
+    loss = SQUARED if classes is None else loss_for_classes(len(classes))
+    foreign = Foreign(None, halves if classes is None else fittable(halves, loss))
     member = foreign.fit(model)
-    if member.beta is None:
+    if member.beta is None and not (classes and hasattr(member.model, "coef_")):
         raise ValueError(f"Stability needs a linear model with coef_, which {type(model).__name__} is not.")
-    betas = foreign.with_folds(model, member).fold_betas
-    assert betas is not None
-    return np.flatnonzero(member.beta[:-1]), (betas[:, :-1] != 0).astype(float)
+    return _Selections.of(loss, beta_of(member.model), np.array([*map(beta_of, foreign._fold_fits(model))]))
 
 
 def _stand_ins(rowset: RowSet, columns: Indices, least: float) -> dict[int, list[tuple[int, float]]]:

@@ -24,6 +24,7 @@ from shrinkage import scalars
 from shrinkage.arrays import Floats, Matrix
 from shrinkage.display.plots import plot_curve
 from shrinkage.display.sheet import Sheet, number
+from shrinkage.ensembles.members import classifies
 from shrinkage.features.transformers import Bins, Legendre, Trigonometric
 from shrinkage.models import options
 from shrinkage.models.base import Model
@@ -198,7 +199,7 @@ def _fit_and_predict(model: Any, X: Matrix, y: Floats, test: Matrix) -> Floats:
         and not model._tunes()
     ):
         path = model.path(X, y, model.lam)  # It skips the statistics that `fit` keeps, which take half the time.
-        return np.asarray(test @ path.coefs[0] + path.intercepts[0])
+        return np.asarray(model._named_loss().mean(test @ path.coefs[0] + path.intercepts[0]))
     fresh = model if isinstance(model, Model) else clone(model)  # This library's models refit from scratch.
     fresh.fit(X, y)
     return np.ravel(fresh.predict(test))
@@ -285,12 +286,17 @@ def _unpenalized(model: Any) -> Any:
     if not isinstance(model, PenalizedModel) or getattr(model, "budget", None) is not None:
         return clone(model)
     kept = ("fit_intercept", "bounds", "penalty_weights", "shrink_toward")
-    return LeastSquares(**{name: getattr(model, name) for name in kept})
+    given = {name: getattr(model, name) for name in kept}
+    if model._named_loss().link == "identity":
+        return LeastSquares(**given)
+    return Ridge(lam=0.0, **given, **{name: getattr(model, name) for name in ("loss", "power")})
 
 
 def _check(model: Any, target: Any, samples: Any, noise: Any, repeats: Any) -> None:
     if isinstance(model, type) or not (hasattr(model, "fit") and hasattr(model, "predict")):
         raise ValueError(f"model must be a regressor, such as Ridge(), not {model!r}.")
+    if classifies(model):
+        raise ValueError("Bias and variance split the squared error of numbers, so model cannot be a classifier.")
     if not callable(target):
         raise ValueError(f"target must be a function of X, not a {type(target).__name__}.")
     scalars.count("samples", samples, 1)

@@ -16,7 +16,7 @@ from shrinkage.designs.source import Shape
 from shrinkage.display.effect_plots import panels
 from shrinkage.display.sheet import Sheet, counted, number
 from shrinkage.features.terms import AdditiveTerms
-from shrinkage.inference.intervals import ResidualQuantiles
+from shrinkage.inference.conformal import ConformalIntervals
 from shrinkage.losses.base import Loss
 from shrinkage.losses.measures import measure_of
 from shrinkage.losses.names import named_loss
@@ -181,7 +181,9 @@ class AdditiveModel(Model):
             self.baseline_error_, *_, self.held_out_error_ = run.errors.error.tolist()
         if not is_classifier(self):
             y, predictions, weights = run.held_out() if run.fold_fits else run.whole.left_out()
-            self.spread_ = ResidualQuantiles.of(y[:, None] - predictions, weights)
+            self.spread_ = ConformalIntervals.of(
+                y[:, None], predictions, weights, power=getattr(self.loss_, "power", 0.0)
+            )
 
     def _with_terms(self, fit: Additive) -> Self:
         """A simpler fit to the same rows, with no figures or intervals of its own."""
@@ -266,8 +268,7 @@ class AdditiveRegression(AdditiveModel):
         return on_blocks(lambda some: self._bounds(some, level), means, (2,))
 
     def _bounds(self, means: Floats, level: float) -> Floats:
-        half = self.spread_.half_widths(means, level)
-        return np.hstack([means - half, means + half])
+        return self.spread_.bounds(means, level)[:, 0]
 
     def _loss(self, shape: Shape) -> Loss:
         return SQUARED if self.loss == "auto" else named_loss(self.loss, self.power, self.threshold)

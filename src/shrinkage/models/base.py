@@ -219,7 +219,7 @@ class LinearModel(Model):
             raise ValueError(self._no_interval())
         if hasattr(self, "grouped_spread_") and self.grouped_spread_.supports(level):
             spread = self.grouped_spread_
-        if isinstance(spread, ConformalIntervals) and self.loss_.link != "identity":
+        if isinstance(spread, ConformalIntervals) and (self.loss_.link != "identity" or not hasattr(self, "coef_")):
             return on_blocks(lambda means: spread.bounds(means, level)[:, 0], self._means(X, offset), shape)
 
         def bounds(rows: Matrix) -> Floats:

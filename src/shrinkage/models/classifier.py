@@ -13,6 +13,8 @@ from shrinkage.losses.base import Loss
 from shrinkage.losses.names import loss_for_classes
 from shrinkage.models.inputs import on_blocks, scored
 
+NO_INTERVAL = "A class has no interval; predict_proba gives the probability of each."
+
 
 class Classifier:
     """Comes before a model that gives `_linear_predictors` and `_means`: one column for two classes, else one each."""
@@ -56,7 +58,7 @@ class Classifier:
         return f"{type(self).__name__}, class {self._target_names()[target]}"
 
     def _no_interval(self) -> str:
-        return "A class has no interval; predict_proba gives the probability of each."
+        return NO_INTERVAL
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()  # type: ignore[misc]

@@ -10,12 +10,12 @@ from msgspec import UNSET, Meta, UnsetType, field
 
 from shrinkage.ensembles.augmented import Augmented
 from shrinkage.ensembles.estimators import Average, SelectBest, Stack
+from shrinkage.ensembles.members import classifies
 from shrinkage.features.terms import AdditiveTerms
 from shrinkage.inference.intervals import GaussianSpread
 from shrinkage.losses.names import loss_for_classes
 from shrinkage.models.additive import AdditiveClassifier, AdditiveRegression
 from shrinkage.models.bayesian import BayesianRegression
-from shrinkage.models.classifier import Classifier
 from shrinkage.models.lasso import ElasticNet, Lasso
 from shrinkage.models.least_squares import LeastSquares
 from shrinkage.models.logistic import LogisticRegression
@@ -99,10 +99,14 @@ class SavedLinear(SavedArrayModel, kw_only=True):
         named = self.target_names_ is UNSET or len(self.target_names_) == count
         place.at("target_names").require(named, "must have one name for each target")
         place.known.update({"t": t, "d+t": self.n_features_in_ + t}, **({"T": t} if count else {}))
-        place.known.update({"S": t} if count and not issubclass(self.holds, Classifier) else {})
-        fit = "n_rows_", "intercept_", "coef_", "x_mean_", "x_std_", "training_error_", "spread_"
-        self.require_together(place, *fit)
-        self.require_together(place, "cv_", "held_out_error_")
+        place.known.update({"S": t} if count and not self.has("classes_") else {})
+        fit = "n_rows_", "intercept_", "coef_", "x_mean_", "x_std_", "training_error_"
+        if isinstance(self, SavedAverage) and not self.has("coef_"):  # It may have a held-out error and intervals.
+            self.require_together(place, *fit, "cv_", "grouped_spread_")
+            place.at("intervals").require(not isinstance(self.spread_, SavedGaussian), "must not be gaussian")
+        else:
+            self.require_together(place, *fit, "spread_")
+            self.require_together(place, "cv_", "held_out_error_")
         attributes = super().attributes(place)
         place.at("coefficients").require("coef_" in attributes or isinstance(self, SavedAverage), "is missing")
         return attributes | {"target_shape_": (t,) if count else ()}
@@ -151,9 +155,7 @@ class SavedLogisticRegression(SavedPenalized, kw_only=True):
         return super().of(model, place, classes_=SavedClasses.of(model.classes_, place.at("classes")))
 
     def finish(self, model: Any, place: Place) -> None:
-        place.at("loss").require(model.loss_ == loss_for_classes(len(model.classes_)), "must go with the classes")
-        place.at("targets").require(model.target_shape_ == (model.loss_.outputs,), "must go with the classes")
-        place.at("intervals").require(model.spread_ is None, "must be null")
+        _require_classes(model, place)
 
 
 class SavedLeastSquares(SavedPenalized, kw_only=True):
@@ -218,11 +220,30 @@ class SavedBestSubset(SavedSubset, kw_only=True):
 
 class SavedAverage(SavedLinear, kw_only=True):
     holds: ClassVar[Any] = Average
+    several_targets = True  # which are classes
     weights_: Annotated[Array, Numbers("members")]
     offset_: Annotated[Array, Numbers()]
     models_: "list[AnyModel]" = field(name="members")
+    loss_: SavedRegressionLoss | SavedClassLoss = optional()
+    classes_: SavedClasses = optional()
+
+    @classmethod
+    def of(cls, model: Any, place: Place, /, **given: Any) -> Self:
+        classes = SavedClasses.of(model.classes_, place.at("classes")) if hasattr(model, "classes_") else UNSET
+        return super().of(model, place, classes_=classes, loss_=vars(model).get("loss_", UNSET))
+
+    def attributes(self, place: Place) -> dict[str, Any]:
+        place.at("targets").require(self.target_shape_ is None or self.has("classes_"), "must be null")
+        return super().attributes(place)
 
     def finish(self, model: Any, place: Place) -> None:
+        place.at("classes").require(hasattr(model, "classes_") == classifies(model), "must go with the members")
+        if classifies(model):
+            _require_classes(model, place)
+        linear = model.loss_.link == "identity" or not hasattr(model, "coef_")
+        place.at("loss").require(
+            linear and (model.loss_.link == "logit") == classifies(model), "must go with the members"
+        )
         place.at("members").require(0 < len(model.models_) == len(model.weights_), "must have one for each weight")
         for k, member in enumerate(model.models_):
             _require_columns(member, model, place.at("members").at(k))
@@ -230,7 +251,7 @@ class SavedAverage(SavedLinear, kw_only=True):
 
 class SavedStack(SavedAverage, kw_only=True):
     holds = Stack
-    combiner_: "AnyModel"
+    combiner_: "AnyModel" = optional()
 
 
 class SavedSelectBest(SavedAverage, kw_only=True):
@@ -332,6 +353,12 @@ class SavedTableModel(SavedModel, kw_only=True):
         if (table := model.comparison_) is not None:
             rows = (replace(row, model=model.model_) if row.name == table.recommended else row for row in table)
             model.comparison_ = replace(table, rows=tuple(rows))
+
+
+def _require_classes(model: Any, place: Place) -> None:
+    place.at("loss").require(model.loss_ == loss_for_classes(len(model.classes_)), "must go with the classes")
+    place.at("targets").require(model.target_shape_ == (model.loss_.outputs,), "must go with the classes")
+    place.at("intervals").require(getattr(model, "spread_", None) is None, "must be null")
 
 
 def _require_columns(part: Any, whole: Any, place: Place) -> None:

@@ -132,6 +132,9 @@ class Part(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, rename=lamb
             if getattr(self, name) is not UNSET
         }
 
+    def has(self, name: str) -> bool:
+        return getattr(self, name, UNSET) is not UNSET
+
     def require_together(self, place: Place, *names: str) -> None:
         """Optional fields of which each needs the others."""
         absent = [key for name, key, _ in _fields(type(self)) if name in names and getattr(self, name) is UNSET]

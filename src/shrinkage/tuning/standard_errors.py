@@ -28,17 +28,20 @@ PROBING_WORK, FEWEST_PROBES, LOSS_COLUMNS = 5e6, 3, 20
 CHANCE = 3
 
 
-def by_rows(folds: Folds, losses: Losses, fits: Sequence[Any], width: int) -> tuple[Floats, Floats]:
-    """The mean losses of a bounded sample of held-out rows, and the standard errors of the means of all of them."""
-    source, queries = folds.whole.source, [(f, test.selection) for f, test in zip(fits, folds.tests, strict=True)]
-    unit = folds.whole.weight / folds.whole.moments.rows  # so that weights can be squared, whatever their scale
-    sums = source.reduce_thinned(partial(_sums, losses, source.shape, queries, unit, width), add_each)
+def row_sums(losses: Floats, weights: Floats) -> list[Any]:
+    """What `from_sums` needs of some rows' losses (..., rows). They add."""
+    squared = weights**2
+    with np.errstate(over="ignore", invalid="ignore"):
+        return [len(weights), weights.sum(), squared.sum(), losses @ weights, losses @ squared, losses**2 @ squared]
+
+
+def from_sums(folds: Folds, sums: Sequence[Any]) -> tuple[Floats, Floats]:
+    """The mean losses of a sample of the held-out rows, and the standard errors of the means of all of them."""
     n, weight, squared_weight, total, first, second = sums
-    mean = np.asarray(total / (weight or 1))
+    mean, share = total / weight, n / sum(test.moments.rows for test in folds.tests)
     with np.errstate(over="ignore", invalid="ignore"):
         squares = np.nan_to_num(second - 2 * mean * first + mean**2 * squared_weight).clip(min=0)
-    share = n / sum(test.moments.rows for test in folds.tests)
-    return mean, np.sqrt(squares) * (share * n / max(n - 1, 1)) ** 0.5 / (weight or 1)
+    return mean, np.sqrt(squares) * (share * n / max(n - 1, 1)) ** 0.5 / weight
 
 
 def _sums(
@@ -49,8 +52,7 @@ def _sums(
         weights = selection.weights(block, thinned) / unit
         for some in chunks(np.flatnonzero(weights), width):
             with np.errstate(over="ignore", invalid="ignore"):
-                values, w = np.moveaxis(losses(fits, block, thinned[some]), 0, -1), weights[some]
-                sums = add_each(sums, [len(w), w.sum(), w @ w, values @ w, values @ w**2, values**2 @ w**2])
+                sums = add_each(sums, row_sums(losses(fits, block, thinned[some]).transpose(1, 2, 0), weights[some]))
     return sums
 
 
@@ -84,9 +86,12 @@ def along_path(
     fits = zip(
         *([each.at(some - start) for each in stretch] for stretch, some, start in parts if len(some)), strict=True
     )
-    mean, spread = by_rows(folds, partial(_of_stretches, losses), list(fits), len(probes) * width)
-    if not mean.ndim:  # The sample holds no held-out row.
+    queries = [(each, test.selection) for each, test in zip(fits, folds.tests, strict=True)]
+    unit = folds.whole.weight / folds.whole.moments.rows  # so that weights can be squared, whatever their scale
+    of_block = partial(_sums, partial(_of_stretches, losses), shape, queries, unit, len(probes) * width)
+    if not (sums := folds.whole.source.reduce_thinned(of_block, add_each))[0]:
         return of_folds
+    mean, spread = from_sums(folds, sums)
     shares = np.divide(spread, mean, out=np.zeros(mean.shape), where=(mean > 0) & np.isfinite(mean))
     if len(probes) < count:
         shares = np.array([np.interp(travelled, travelled[probes], unit) for unit in np.eye(len(probes))]).T @ shares
