@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -105,15 +106,19 @@ class Ensemble(LinearModel):
         if offset is not None and self.loss_.link == "identity":  # The members were fitted to y less the offset.
             return with_offset(X, offset, lambda rows: self._means(rows, None), self)
         classes, pairs = getattr(self, "classes_", None), list(zip(self.weights_, self.models_, strict=True))
-        used = [pair for pair in pairs if pair[0]] or pairs[:1]
-        return self.offset_ + sum(float(weight) * means_of(model, X, offset, classes) for weight, model in used)
+        pairs = [pairs[self.best_index_]] if hasattr(self, "best_index_") else pairs
+        return self.offset_ + sum(float(weight) * means_of(model, X, offset, classes) for weight, model in pairs)
 
     def predict_interval(self, X: Any, level: float = 0.9, *, offset: Any = None) -> Any:
         self._require_fitted()
         if classifies(self):
             raise ValueError(NO_INTERVAL)
-        if not hasattr(self, "spread_"):
+        if not isinstance(spread := getattr(self, "spread_", None), ConformalIntervals):
             self._require_linear("predict_interval")
+        elif not hasattr(self, "coef_") and self.loss_.link == "identity":  # The members take X as it is given.
+            self._require_one_link(offset)
+            bounds = partial(spread.bounds, level=scalars.probability("level", level))
+            return with_offset(X, offset, lambda rows: on_blocks(bounds, self._means(rows, None), (1, 2)), self)[:, 0]
         return super().predict_interval(X, level, offset=offset)
 
     def explain(self, X: Any) -> Any:

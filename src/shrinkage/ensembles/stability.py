@@ -42,6 +42,8 @@ SINGLE_UNITS = 100
 LISTED_STAND_INS = 3
 # Half-samples' paths are looked at on every so many strengths of the default grid.
 PATH_STRIDE = 2
+# A bound on false selections below this share of the frequent columns vouches for them. Otherwise each is tested.
+VOUCHING = 0.5
 
 
 @dataclass(frozen=True, repr=False)
@@ -208,8 +210,9 @@ def stability_of_source(
         among, size = max(1, int((found.movable & ~found.forced).sum())), float(frequencies[~found.forced].sum())
         ranked = np.argsort(-frequencies, kind="stable")
         often = ranked[(frequencies[ranked] >= threshold) & ~found.forced[ranked]]
-        stable = often[stands_out(halves.whole, found.loss, found.beta, found.deltas, found.spreads, often, among)]
-        bound = size**2 / ((2 * threshold - 1) * among)
+        stable, bound = often, size**2 / ((2 * threshold - 1) * among)
+        if bound > VOUCHING * len(often):
+            stable = often[stands_out(halves.whole, found.loss, found.beta, found.deltas, found.spreads, often, among)]
         selected = np.flatnonzero(found.deltas.any(axis=0) | found.forced)
         stand_ins = _stand_ins(halves.whole, np.union1d(selected, often), correlation)
         names, count = source.shape.names, len(found.chosen)
