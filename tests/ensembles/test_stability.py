@@ -66,3 +66,25 @@ def test_few_riboflavin_genes_are_stable(data):
 def test_bad_input(model, options, message):
     with pytest.raises(ValueError, match=message):
         sh.selection_stability(model, *regression(20, 3), **options)
+
+
+def test_noise_is_rarely_stable_and_signal_is():
+    starred, frequent = 0, 0
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(200, 7))
+        found = sh.selection_stability(sh.Lasso(), X, X[:, 0] + X[:, 1] + rng.normal(size=200), half_samples=20)
+        assert {0, 1} <= set(found.stable)
+        assert "false selections" not in found.sheet()
+        starred, frequent = starred + len(found.stable) - 2, frequent + np.sum(found.frequencies[2:] >= 0.6)
+    assert starred <= 2
+    assert frequent > 20
+
+
+@pytest.mark.parametrize("model", [sh.Lasso(penalty_weights=[1, 1, 1, 0, 1, 1, 1, 1, 1, 1]), sh.BestSubset(forced=[3])])
+def test_forced_columns_are_shown_as_forced(model):
+    found = sh.selection_stability(model, *problem(10), half_samples=10)
+    assert list(found.forced) == [3]
+    assert 3 not in found.stable
+    assert ["x3", "forced"] in [row[:2] for row in found.sheet().rows]
+    assert found.mean_size == pytest.approx(found.frequencies.sum() - 1)

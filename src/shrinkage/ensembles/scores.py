@@ -35,7 +35,8 @@ class MemberScores:
         scales = np.divide(self.errors, means, out=np.zeros(len(means)), where=(means > 0) & np.isfinite(means))
         if against is not None:
             losses, scales = losses - losses[against], np.minimum(scales, scales[against])
-        return with_unsampled(self._folds, scales * from_sums(self._folds, row_sums(losses, weights))[1], of_folds)
+        of_rows = scales * from_sums(self._folds, row_sums(losses, weights))[1]
+        return with_unsampled(self._folds, len(weights), of_rows, of_folds)
 
     def _over_folds(self, errors: Floats) -> list[Floats]:
         return [part[:, 0] for part in scores_from_folds(errors.T[..., None], self._fold_weights)]

@@ -19,7 +19,7 @@ QUANTILES = 1000
 # The levels that a bin keeps, as far as its rows support them. Others are interpolated.
 LEVELS = np.array([0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.925, 0.95, 0.975, 0.99, 0.995])
 # With fewer rows, the noise in two bins' tails costs more than following the prediction gains.
-FEWEST_ROWS = 200
+FEWEST_ROWS = 300
 # Bins and their rows both grow as the root of the rows: 10 bins of 500, or 20 of 1,000.
 ROWS_PER_SQUARED_BIN, MOST_BINS = 50, 20
 # A bin of fewer groups would take the spread within them for that of a new group.
@@ -30,6 +30,10 @@ MOST_TARGETS = 50
 TESTED_LEVEL, TESTED_BINS, TEST_SIZE = 0.9, 5, 0.02
 # A gap of this share of the predictions near a cut separates two clusters of them.
 CLUSTER_GAP = 0.25
+# A bin whose targets are all alike counts as having this share of the greatest width.
+LEAST_WIDTH = 1e-3
+# Past the outer bins, a width changes by no more than this factor, so their noise cannot close it or blow it up.
+MOST_GROWTH = 3
 
 
 class HeldOut(NamedTuple):
@@ -159,12 +163,13 @@ def _band(y: Floats, residuals: Floats, sides: Floats, weights: Floats, groups: 
     ends = _ends(predictions, knots, bins)
     medians = knots + quantiles(y - predictions, 0.5)
     trend = predictions + np.interp(predictions, ends, _extended(medians - knots, knots, ends))
-    spreads = quantiles(y - trend, shares)
+    # Nor is the trend in the spread itself, so each row is measured by the width at its own prediction.
+    widths = np.diff(quantiles(y - trend, shares[:, levels == TESTED_LEVEL]), axis=0).ravel()
+    widths = np.maximum(widths, LEAST_WIDTH * widths.max() or 1)
+    local = np.interp(predictions, ends, _held(_extended(widths, knots, ends)))
+    spreads = quantiles((y - trend) / local, shares) * widths
     middle = spreads[0, 0]
-    outer, centre = _extended(spreads - middle, knots, ends), _extended(medians + middle - knots, knots, ends)
-    for end, inner in (0, 1), (-1, -2):  # Noise in the last two bins must not close the interval, or blow it up.
-        limits = outer[..., inner] / 2, outer[..., inner] * 2
-        outer[..., end] = outer[..., end].clip(np.minimum(*limits), np.maximum(*limits))
+    outer, centre = _held(_extended(spreads - middle, knots, ends)), _extended(medians + middle - knots, knots, ends)
     bounds = (ends + centre + outer).clip(y.min(), y.max())
     for side, extreme in enumerate((y.min(), y.max())):  # A value that many rows share, such as 0, is a bound itself.
         held = np.array([np.average(y[rows] == extreme, weights=weights[rows]) for rows in bins])
@@ -223,13 +228,16 @@ def _cuts(predictions: Floats, count: int) -> list[int]:
 
 
 def _quantiles(values: Floats, weights: Floats, shares: Any) -> Floats:
-    """Of n values, the kth lies above a new one with probability k / (n + 1)."""
+    """Of n values, the kth lies above a new one with probability k / (n + 1).
+
+    The same rows gave the trend and the width, which is paid for by half a row more in each tail.
+    """
     n = len(values)
     if weights.min() == weights.max():
-        return np.asarray(np.interp(shares * (n + 1), np.arange(1, n + 1), np.sort(values)))
+        return np.asarray(np.interp(shares * (n + 2) - 0.5, np.arange(1, n + 1), np.sort(values)))
     order, n_effective = np.argsort(values), _effective(weights)
     ranks = (np.cumsum(weights[order]) - weights[order] / 2) * (n_effective / weights.sum()) + 0.5
-    return np.asarray(np.interp(shares * (n_effective + 1), ranks, values[order]))
+    return np.asarray(np.interp(shares * (n_effective + 2) - 0.5, ranks, values[order]))
 
 
 def _ends(predictions: Floats, knots: Floats, bins: list[slice]) -> Floats:
@@ -248,3 +256,10 @@ def _extended(values: Floats, knots: Floats, ends: Floats) -> Floats:
         steps = (ends[end] - knots[end]) / (knots[end] - knots[inner])
         extended[..., end] += steps * (values[..., end] - values[..., inner])
     return extended
+
+
+def _held(widths: Floats) -> Floats:
+    """Extended widths, with the two ends held near their neighbours."""
+    limits = widths[..., [1, -2]] / MOST_GROWTH, widths[..., [1, -2]] * MOST_GROWTH
+    widths[..., [0, -1]] = widths[..., [0, -1]].clip(np.minimum(*limits), np.maximum(*limits))
+    return widths

@@ -14,7 +14,7 @@ import numpy as np
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import Block, chunks
 from shrinkage.designs.rowset import Selection
-from shrinkage.designs.source import Shape, add_each
+from shrinkage.designs.source import Shape, add_each, spread_evenly
 from shrinkage.solvers.fits import PathFits
 from shrinkage.tuning.folds import Folds
 
@@ -23,7 +23,9 @@ Losses = Callable[[Any, Block, Indices], Floats]
 
 # A path is measured at as many strengths as take this many multiply-adds, and at three or more. A row's loss costs
 # as much as so many columns.
-PROBING_WORK, FEWEST_PROBES, LOSS_COLUMNS = 5e6, 3, 20
+PROBING_WORK, FEWEST_PROBES, LOSS_COLUMNS = 2e6, 3, 20
+# Rows behind a path's standard errors. They give them to a few percent, where ten folds give them to 24%.
+PATH_ROWS = 5000
 # By chance, ten folds' variance is this many times the true one once in 700.
 CHANCE = 3
 
@@ -47,7 +49,8 @@ def from_sums(folds: Folds, sums: Sequence[Any]) -> tuple[Floats, Floats]:
 def _sums(
     losses: Losses, shape: Shape, queries: list[tuple[Any, Selection]], unit: float, width: int, block: Block
 ) -> list[Any]:
-    thinned, sums = shape.thinned(block), [0.0] * 6
+    share, sums = min(PATH_ROWS, shape.thinned_rows) / shape.rows, [0.0] * 6
+    thinned = np.flatnonzero(spread_evenly(block.positions, share))  # among `shape.thinned`
     for fits, selection in queries:
         weights = selection.weights(block, thinned) / unit
         for some in chunks(np.flatnonzero(weights), width):
@@ -56,9 +59,9 @@ def _sums(
     return sums
 
 
-def with_unsampled(folds: Folds, of_rows: Floats, of_folds: Floats) -> Floats:
+def with_unsampled(folds: Folds, sampled: int, of_rows: Floats, of_folds: Floats) -> Floats:
     """A wild row outside the sample still shows in its fold, as a spread beyond what chance allows."""
-    if folds.whole.source.shape.rows <= folds.whole.source.shape.thinned_rows:
+    if sampled >= sum(test.moments.rows for test in folds.tests):
         return of_rows
     return np.asarray(np.hypot(of_rows, np.sqrt(np.maximum(of_folds**2 - CHANCE * of_rows**2, 0))))
 
@@ -74,7 +77,7 @@ def along_path(
     if not folds.are_dealt:
         return of_folds
     shape, (count, width) = folds.whole.source.shape, error.shape
-    cost = min(shape.rows, shape.thinned_rows) * (width - 1) * (min(shape.columns, shape.rows) + LOSS_COLUMNS)
+    cost = min(shape.rows, PATH_ROWS) * (width - 1) * (min(shape.columns, shape.rows) + LOSS_COLUMNS)
     logs = np.log(np.maximum(error[:, -1], 1e-300))
     travelled = np.append(0, np.cumsum(np.abs(np.diff(logs)) + 1e-9))
     probes = np.arange(count)
@@ -95,7 +98,7 @@ def along_path(
     shares = np.divide(spread, mean, out=np.zeros(mean.shape), where=(mean > 0) & np.isfinite(mean))
     if len(probes) < count:
         shares = np.array([np.interp(travelled, travelled[probes], unit) for unit in np.eye(len(probes))]).T @ shares
-    return with_unsampled(folds, shares * error, of_folds)
+    return with_unsampled(folds, sums[0], shares * error, of_folds)
 
 
 def _of_stretches(losses: Losses, stretches: Sequence[PathFits], block: Block, rows: Indices) -> Floats:
