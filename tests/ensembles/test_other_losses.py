@@ -2,6 +2,7 @@
 
 import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from problems import stream
@@ -82,6 +83,14 @@ def test_other_libraries_classifiers_and_mixed_losses():
         stack = sh.Stack([sh.Lasso(loss="poisson"), other], cv=3).fit(X, COUNTS)
         parts = np.column_stack([each.predict(X) for each in stack.models_])
         assert_allclose(stack.predict(X), parts @ stack.weights_ + stack.offset_)
+
+
+def test_a_table_takes_them():
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(kind=THREE, count=COUNTS, time=np.exp(OFFSET))
+    found = sh.TableModel(sh.Stack(CLASSIFIERS, cv=2), cv=2, drop=["count", "time"]).fit(frame, "kind")
+    assert_allclose(found.predict_proba(frame), found.model_.predict_proba(X))
+    found = sh.TableModel(sh.Average(RATES), cv=2, drop=["kind"]).fit(frame, "count", exposure="time")
+    assert_allclose(found.predict(frame), sh.Average(RATES).fit(X, COUNTS, offset=OFFSET).predict(X, offset=OFFSET))
 
 
 def test_robust_members_are_weighed_robustly():

@@ -66,7 +66,9 @@ def test_intervals_follow_the_offset_and_stay_in_range(loss):
     y = rng.gamma(3, means / 3) if loss == "gamma" else rng.poisson(means)
     model = sh.Ridge(lam=1e-3, loss=loss, cv=3).fit(X[:5000], y[:5000], offset=offset[:5000])
     found = fifths(model, X[5000:], y[5000:], offset=offset[5000:])
-    assert 0.87 < found.min() <= found.max() < (0.93 if loss == "gamma" else 0.97)  # No count lies below zero.
+    exact = inside(np.column_stack(stats.poisson.interval(0.9, means[5000:])), y[5000:])  # Counts come in whole steps.
+    most = 0.93 if loss == "gamma" else exact[np.argsort(means[5000:])].reshape(5, -1).mean(axis=1) + 0.01
+    assert ((found > 0.87) & (found < most)).all()
     assert model.predict_interval(10 * X, offset=offset).min() >= 0
 
 

@@ -50,6 +50,7 @@ def test_sorted_classes_give_the_true_one():
 
 def test_the_recommendation_does_not_depend_on_the_order():
     X, y, _ = rows(3000)
+    X[:, 1:] -= np.outer(noise := y - X[:, 0], noise @ X[:, 1:] / (noise @ noise))  # so that there is no near tie
     order = np.argsort(y)
     first, second = sh.compare(X, y, cv=4), sh.compare(X[order], y[order], cv=4)
     assert first[first.recommended].size == second[second.recommended].size == 1

@@ -228,16 +228,13 @@ def _cuts(predictions: Floats, count: int) -> list[int]:
 
 
 def _quantiles(values: Floats, weights: Floats, shares: Any) -> Floats:
-    """Of n values, the kth lies above a new one with probability k / (n + 1).
-
-    The same rows gave the trend and the width, which is paid for by half a row more in each tail.
-    """
+    """Of n values, the kth lies above a new one with probability k / (n + 1)."""
     n = len(values)
     if weights.min() == weights.max():
-        return np.asarray(np.interp(shares * (n + 2) - 0.5, np.arange(1, n + 1), np.sort(values)))
+        return np.asarray(np.interp(shares * (n + 1), np.arange(1, n + 1), np.sort(values)))
     order, n_effective = np.argsort(values), _effective(weights)
     ranks = (np.cumsum(weights[order]) - weights[order] / 2) * (n_effective / weights.sum()) + 0.5
-    return np.asarray(np.interp(shares * (n_effective + 2) - 0.5, ranks, values[order]))
+    return np.asarray(np.interp(shares * (n_effective + 1), ranks, values[order]))
 
 
 def _ends(predictions: Floats, knots: Floats, bins: list[slice]) -> Floats:
