@@ -86,6 +86,15 @@ def test_small_data_keeps_its_coverage(n):
     assert np.mean(shares) == pytest.approx(0.9, abs=0.02)
 
 
+@pytest.mark.parametrize("noise", [0.1, 100])
+def test_a_target_of_many_zeros_is_covered_however_poor_the_predictions(noise):
+    rng = np.random.default_rng(0)
+    means = rng.uniform(1, 3, (6000, 1))
+    y, predictions = rng.gamma(rng.poisson(means / 2)), means / 2 + noise * rng.normal(size=means.shape)
+    bounds = ConformalIntervals.of(y[:3000], predictions[:3000], np.ones(3000)).bounds(predictions[3000:], 0.9)
+    assert 0.88 < inside(bounds[:, 0], y[3000:, 0]).mean() < 0.97
+
+
 def test_leaving_a_row_out_does_not_give_its_target_away():
     """Within a level, the held-out prediction falls exactly as the row's own target rises."""
     rng = np.random.default_rng(0)

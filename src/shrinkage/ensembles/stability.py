@@ -241,7 +241,7 @@ class _Selections(NamedTuple):
         """Where a column is chosen if its coefficient is not zero."""
         deltas, never = np.atleast_2d(beta)[:, :-1], np.zeros(beta.shape[-1] - 1, bool)
         halves = fold_betas[..., :-1].reshape(-1, *deltas.shape)
-        return cls(loss, beta, deltas, halves.std(axis=0), halves.any(axis=1), never, ~never)
+        return cls(loss, beta, deltas, halves.std(axis=0), np.asarray(halves.any(axis=1)), never, ~never)
 
 
 def _halves(source: Source, number: int, seed: int) -> Folds:

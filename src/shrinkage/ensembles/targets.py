@@ -14,9 +14,9 @@ CLASS_LOSSES = ("logistic", "multinomial", "binomial")
 def holds_labels(y: Any) -> bool:
     """Text or booleans. Python objects that are numbers are not labels."""
     if is_dask(y):
-        kinds = list(y.dtypes) if hasattr(y, "columns") else [y.dtype]
-        categories = getattr(kinds[0], "categories", None)
-        return getattr(kinds[0] if categories is None else categories.dtype, "kind", "O") in "bOSUT"
+        kind = y.dtypes.iloc[0] if y.ndim == 2 and hasattr(y, "dtypes") else y.dtype
+        categories = getattr(kind, "categories", None)
+        return getattr(kind if categories is None else categories.dtype, "kind", "O") in "bOSUT"
     values = np.asarray(y)
     if values.dtype.kind == "O":
         return any(isinstance(value, str | bytes | bool | np.bool_) for value in values.flat)

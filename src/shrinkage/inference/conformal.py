@@ -28,6 +28,8 @@ FEWEST_GROUPS = 20
 MOST_TARGETS = 50
 # One width is given up if its misses at this level, on each side of each fifth, fail a χ² test of this size.
 TESTED_LEVEL, TESTED_BINS, TEST_SIZE = 0.9, 5, 0.02
+# A band that falls this far short on its own rows does not describe them, as when the predictions are wild.
+SHORTFALL = 0.015
 # A gap of this share of the predictions near a cut separates two clusters of them.
 CLUSTER_GAP = 0.25
 # A bin whose targets are all alike counts as having this share of the greatest width.
@@ -47,17 +49,23 @@ class HeldOut(NamedTuple):
 
 @dataclass(frozen=True)
 class Band:
-    """One target's bounds, less the prediction, at some predictions."""
+    """One target's bounds at some predictions."""
 
     knots: Floats  # rising
     levels: Floats  # rising, from 0
-    offsets: Floats  # (2, levels, knots): lower and upper
+    bounds: Floats  # (2, levels, knots): lower and upper
 
-    def at(self, predictions: Floats, level: float) -> Floats:
+    def at(self, predictions: Floats, level: float, power: float) -> Floats:
         """(rows, 2). Between levels, quantiles are taken to grow as a normal's do."""
-        scores = ndtri((1 + self.levels) / 2)
-        shares = np.array([np.interp(ndtri((1 + level) / 2), scores, unit) for unit in np.eye(len(scores))])
-        return np.column_stack([np.interp(predictions, self.knots, shares @ side) for side in self.offsets])
+        scores, score = ndtri((1 + self.levels) / 2), ndtri((1 + level) / 2)
+        sides = [[np.interp(score, scores, each) for each in side.T] for side in self.bounds]
+        found = np.column_stack([np.interp(predictions, self.knots, side) for side in sides])
+        nearest = predictions.clip(self.knots[0], self.knots[-1])
+        # Beyond the knots, bounds keep their distance from the prediction, or it grows as the loss's spread does.
+        rows = np.flatnonzero(nearest != predictions)
+        growth = np.maximum(_scales(predictions[rows], power) / _scales(nearest[rows], power), 1)
+        found[rows] = predictions[rows, None] + growth[:, None] * (found[rows] - nearest[rows, None])
+        return found
 
 
 @dataclass(frozen=True)
@@ -89,7 +97,7 @@ class ConformalIntervals:
         if _effective(weights) < FEWEST_ROWS or y.shape[1] > MOST_TARGETS:
             return plain
         sides = np.sign(scaled) * (np.abs(scaled) > plain._sizes_at(TESTED_LEVEL))
-        bands = tuple(_band(y[:, t], residuals[:, t], sides[:, t], weights, groups) for t in range(y.shape[1]))
+        bands = tuple(_band(y[:, t], residuals[:, t], sides[:, t], weights, groups, power) for t in range(y.shape[1]))
         return cls(plain.levels, plain.sizes, power, bands if any(bands) else ())
 
     def supports(self, level: float) -> bool:
@@ -97,22 +105,17 @@ class ConformalIntervals:
 
     def bounds(self, predictions: Floats, level: float) -> Floats:
         """Lower and upper bounds (rows, targets, 2) for predictions (rows, targets)."""
-        scales = _scales(predictions, self.power)
-        offsets = (self._sizes_at(level) * scales)[..., None] * np.array([-1.0, 1.0])
+        half = self._sizes_at(level) * _scales(predictions, self.power)
+        bounds = np.stack([predictions - half, predictions + half], axis=-1)
         for target, band in enumerate(self.bands):
             if band is None:
                 continue
-            own, inside = predictions[:, target], min(level, band.levels[-1])
-            found = band.at(own, inside)
-            found *= np.maximum(scales[:, target] / _scales(band.knots[-1:], self.power), 1)[:, None]
-            if level > inside:  # Only all the rows together reach so far into the tails.
-                found[:, 0] = np.minimum(found[:, 0], offsets[:, target, 0])
-                found[:, 1] = np.maximum(found[:, 1], offsets[:, target, 1])
-            offsets[:, target] = found
-        bounds = predictions[..., None] + offsets
-        if self.power:  # Adding the offset back leaves rounding where the bound is zero.
-            bounds[bounds < 1e-12 * predictions[..., None]] = 0
-        return np.asarray(bounds)
+            found = band.at(predictions[:, target], level, self.power)
+            if level > band.levels[-1]:  # Only all the rows together reach so far into the tails.
+                found[:, 0] = np.minimum(found[:, 0], bounds[:, target, 0])
+                found[:, 1] = np.maximum(found[:, 1], bounds[:, target, 1])
+            bounds[:, target] = found
+        return np.maximum(bounds, 0) if self.power else bounds
 
     def _sizes_at(self, level: float) -> Floats:
         if not self.supports(level):
@@ -143,7 +146,7 @@ def _size_table(sizes: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return (ranks + 1) / (n + 1), np.take_along_axis(sizes, np.take_along_axis(order, places, 0), 0)
 
 
-def _band(y: Floats, residuals: Floats, sides: Floats, weights: Floats, groups: Any) -> Band | None:
+def _band(y: Floats, residuals: Floats, sides: Floats, weights: Floats, groups: Any, power: float) -> Band | None:
     """None where one width will do. `sides` is −1 or 1 for the rows that it misses."""
     order = np.argsort(predictions := y - residuals)
     if _misses_evenly(sides[order], weights[order]) or (groups is not None and _too_few(groups)):
@@ -170,13 +173,16 @@ def _band(y: Floats, residuals: Floats, sides: Floats, weights: Floats, groups: 
     spreads = quantiles((y - trend) / local, shares) * widths
     middle = spreads[0, 0]
     outer, centre = _held(_extended(spreads - middle, knots, ends)), _extended(medians + middle - knots, knots, ends)
-    bounds = (ends + centre + outer).clip(y.min(), y.max())
+    bounds = ends + centre + outer
+    bounds = bounds.clip(y.min(), y.max()) if len(bins) > 1 else bounds
     for side, extreme in enumerate((y.min(), y.max())):  # A value that many rows share, such as 0, is a bound itself.
         held = np.array([np.average(y[rows] == extreme, weights=weights[rows]) for rows in bins])
         bounds[side, np.pad(held, 1, "edge") > shares[0, :, None]] = extreme
     bounds[0], bounds[1] = np.minimum.accumulate(bounds[0]), np.maximum.accumulate(bounds[1])
     bounds[0] = np.minimum(bounds[0], bounds[1, 0])
-    return Band(ends, levels, bounds - ends)
+    band = Band(ends, levels, bounds)
+    lower, upper = band.at(predictions, TESTED_LEVEL, power).T
+    return band if np.average((lower <= y) & (y <= upper), weights=weights) > TESTED_LEVEL - SHORTFALL else None
 
 
 def _misses_evenly(sides: Floats, weights: Floats) -> bool:

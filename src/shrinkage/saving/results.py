@@ -23,7 +23,7 @@ class SavedBand(Part):
     holds = Band
     knots: Annotated[Array, Numbers("knots")] = field(name="predictions")
     levels: Annotated[Array, Numbers("band_levels", signed=False)]
-    offsets: Annotated[Array, Numbers("2 band_levels knots")]
+    bounds: Annotated[Array, Numbers("2 band_levels knots")]
 
     def restore(self, place: Place) -> Any:
         band = super().restore(place)
