@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from shrinkage.models.additive import AdditiveClassifier as AdditiveClassifier
     from shrinkage.models.additive import AdditiveRegression as AdditiveRegression
     from shrinkage.models.bayesian import BayesianRegression as BayesianRegression
+    from shrinkage.models.double_selection import estimate_effect as estimate_effect
     from shrinkage.models.lasso import ElasticNet as ElasticNet
     from shrinkage.models.lasso import Lasso as Lasso
     from shrinkage.models.least_squares import LeastSquares as LeastSquares
@@ -58,6 +59,7 @@ _MODULES = {
     "Trigonometric": "features.transformers",
     "bias_variance": "lab.bias_variance",
     "compare": "ensembles.compare",
+    "estimate_effect": "models.double_selection",
     "load": "saving",
     "ridge_rows": "features.rows",
     "selection_stability": "ensembles.stability",

@@ -76,6 +76,10 @@ class RowSet:
     def weight(self) -> float:
         return self.moments.weight
 
+    def observations(self, frequency_weights: bool) -> float:
+        """How many there are: the rows of positive weight, unless a weight is a count of rows."""
+        return self.weight if frequency_weights else self.moments.rows / self.source.shape.copies
+
     @cached_property
     def norms(self) -> Floats:
         """The length of each centred, weighted column of X."""

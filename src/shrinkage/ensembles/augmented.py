@@ -127,8 +127,8 @@ class Augmented(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
 def _with_copies(originals: Memory, transforms: list[Transform], *, shared: bool) -> Memory:
     """The originals and then each transform's copies. Keys tie a copy to its original, should a model make folds.
 
-    With `shared`, a row and its copies divide its weight. That changes no penalized fit, and keeps posteriors,
-    standard errors, AIC and BIC, which count the total weight, from taking copies for new observations.
+    With `shared`, a row and its copies divide its weight. That changes no penalized fit, and with
+    `Shape.copies` it keeps posteriors, standard errors, AIC and BIC from taking copies for new observations.
     """
     block, shape, times = originals.block, originals.shape, len(transforms) + 1
     require_memory(2 * times * (block.X.size + block.Y.size), f"Holding the rows {times:,} times over")
@@ -146,7 +146,8 @@ def _with_copies(originals: Memory, transforms: list[Transform], *, shared: bool
     keys = origin if block.keys is None else block.keys[origin]
     weights = block.weights[origin] / (times if shared else 1)
     stacked = make_block(X, block.Y[origin], weights, np.arange(len(origin)), keys)
-    return Memory(stacked, replace(shape, rows=len(origin), sparse=sp.issparse(X), keyed=True))
+    keyed = shape.keyed or times > 1
+    return Memory(stacked, replace(shape, rows=len(origin), sparse=sp.issparse(X), keyed=keyed, copies=times))
 
 
 def _pairs(model: Any, originals: Memory, everything: Memory) -> list[tuple[Indices, Indices]]:

@@ -56,22 +56,32 @@ class GaussianSpread:
     level: float
     noise: Floats  # (targets,)
     degrees: float | None = None  # of Student's t; None for the normal
+    drift: Floats | None = None  # D: (d, few). The uncertainty of a learned prior adds D·Dᵀ to the covariance.
+
+    @property
+    def _drift(self) -> Floats:
+        return np.empty((len(self.prior), 0)) if self.drift is None else self.drift
 
     def coefficient_variances(self) -> Floats:
         """(targets, d)."""
-        return np.outer(self.noise, np.maximum(self.basis**2 @ self.variances + self.prior, 0))
+        variances = np.maximum(self.basis**2 @ self.variances + self.prior, 0)
+        return np.outer(self.noise, variances + (self._drift**2).sum(axis=1))
 
     def covariance(self) -> Floats:
         """For unit noise."""
-        return np.asarray((self.basis * self.variances) @ self.basis.T + np.diag(self.prior))
+        return np.asarray(
+            (self.basis * self.variances) @ self.basis.T + np.diag(self.prior) + self._drift @ self._drift.T
+        )
 
     def draw(self, size: int, generator: np.random.Generator) -> Floats:
         """Draws of the coefficients less their mean, for unit noise: (size, d)."""
         draws = generator.standard_normal((size, len(self.prior))) * np.sqrt(self.prior)
         if (self.variances >= 0).all():
-            return draws + self._draw_seen(self.variances, size, generator)
-        dual, variances = self._split()
-        return draws - draws @ dual @ self.basis.T + self._draw_seen(variances, size, generator)
+            draws += self._draw_seen(self.variances, size, generator)
+        else:
+            dual, variances = self._split()
+            draws = draws - draws @ dual @ self.basis.T + self._draw_seen(variances, size, generator)
+        return draws + generator.standard_normal((size, self._drift.shape[1])) @ self._drift.T
 
     def _draw_seen(self, variances: Floats, size: int, generator: np.random.Generator) -> Floats:
         return np.asarray((generator.standard_normal((size, len(variances))) * np.sqrt(variances)) @ self.basis.T)
@@ -95,7 +105,7 @@ class GaussianSpread:
             centred = block.take(rows, columns, self.centre)
             seen = centred @ self.basis
             unseen = centred if dual is None else centred - seen @ dual.T
-            variances[rows] = seen**2 @ own + unseen**2 @ self.prior
+            variances[rows] = seen**2 @ own + unseen**2 @ self.prior + ((centred @ self._drift) ** 2).sum(axis=1)
         return np.outer(variances + self.level, self.noise)
 
     def deviations(self, X: Matrix) -> Floats:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.runtime.arithmetic import EPSILON
 from shrinkage.runtime.memory import require_memory
 from shrinkage.runtime.threads import parallel_map
+from shrinkage.solvers.ridge.group_variances import GroupVariances
 from shrinkage.solvers.ridge.posterior import Posterior, Prior
 from shrinkage.solvers.ridge.refinement import refine
 from shrinkage.solvers.routing import spectral_solver
@@ -28,6 +29,31 @@ from shrinkage.tuning.scorers import FoldScorer
 
 # A covariance matrix may miss symmetry, or dip below zero, by this much of its diagonal.
 COVARIANCE_ROUNDING = 1e-8
+
+
+class _Learned(NamedTuple):
+    prior: Prior  # with the groups' variances filled in
+    posterior: Posterior
+    groups: GroupVariances | None = None
+
+
+def _learn(rowset: RowSet, prior: Prior, *, from_rows: bool) -> _Learned:
+    groups = None if prior.groups is None else GroupVariances(rowset, prior)
+    prior = prior if groups is None else groups.best()
+    return _Learned(prior, Posterior.of(spectral_solver(rowset, prior.penalty), prior, from_rows=from_rows), groups)
+
+
+def _spread(rowset: RowSet, learned: _Learned, *, from_rows: bool) -> GaussianSpread:
+    """About the coefficients that were kept, with the uncertainty of whatever prior was learned."""
+    (prior, posterior, groups), d, drift = learned, len(rowset.norms), None
+    if groups is not None:
+        prior, posterior, _ = _learn(rowset, groups.averaged(), from_rows=from_rows)
+        drift = (posterior.fits(rowset).dense()[0] - learned.posterior.fits(rowset).dense()[0]).T
+    elif not prior.known:
+        posterior, drift = posterior.averaged(d)
+    level, noise = rowset.intercept * posterior.unit / rowset.weight, np.array([posterior.noise])
+    centre, drift = rowset.moments.centre[:, :d].copy(), None if drift is None else drift / posterior.noise**0.5
+    return GaussianSpread(centre, *posterior.covariance(rowset, prior), level, noise, None, drift)
 
 
 class BayesianRegression(LinearModel):
@@ -42,6 +68,10 @@ class BayesianRegression(LinearModel):
         the evidence, one variance for all the standardized coefficients.
     noise_variance : float, default=None
         None chooses it by maximizing the evidence.
+    column_groups : sequence or mapping, default=None
+        One label for each column, or column names to labels. Each group's prior variance is chosen by the evidence.
+    frequency_weights : bool, default=False
+        Whether a weight is a count of rows. Otherwise the scale of the weights decides nothing.
     fit_intercept : bool, default=True
         Whether to fit an intercept, which is never penalized.
     standardize : bool, default=True
@@ -58,11 +88,14 @@ class BayesianRegression(LinearModel):
     intercept_ : float
         The intercept.
     coef_std_ : ndarray of shape (n_features,)
-        The posterior standard deviations.
+        The posterior standard deviations. They count the uncertainty of a chosen prior, as intervals and draws do.
     coef_covariance_ : ndarray of shape (n_features, n_features)
         The posterior covariance, built when asked for.
     prior_variance_, noise_variance_ : float or array-like
         As given, or as chosen.
+    group_variances_ : dict
+        With `column_groups`, each label's prior variance, of standardized coefficients unless `standardize` is false.
+        It is 0 for a group that the evidence drops. `prior_variance_` then has each column's, in its own units.
     lam_ : float
         The strength of the equivalent ridge penalty.
     df_ : float
@@ -82,6 +115,7 @@ class BayesianRegression(LinearModel):
     """
 
     spread_: GaussianSpread
+    group_variances_: dict[str | int, float]
     seen_: Condensed  # the rows so far, for `partial_fit`
 
     def __init__(
@@ -90,6 +124,8 @@ class BayesianRegression(LinearModel):
         prior_variance: Any = None,
         noise_variance: float | None = None,
         *,
+        column_groups: Any = None,
+        frequency_weights: bool = False,
         fit_intercept: bool = True,
         standardize: bool = True,
         cv: Any = None,
@@ -97,6 +133,7 @@ class BayesianRegression(LinearModel):
     ) -> None:
         self.prior_mean, self.prior_variance, self.noise_variance = prior_mean, prior_variance, noise_variance
         self.fit_intercept, self.standardize, self.cv, self.random_state = fit_intercept, standardize, cv, random_state
+        self.column_groups, self.frequency_weights = column_groups, frequency_weights
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows. However they are split, the result is that of one `fit`."""
@@ -128,7 +165,7 @@ class BayesianRegression(LinearModel):
         """The posterior covariance, built when asked for."""
         self._require_fitted()
         require_memory(3 * self.n_features_in_**2, f"The covariance of {self.n_features_in_:,} coefficients")
-        return self.noise_variance_ * self.spread_.covariance()
+        return np.asarray(self.spread_.noise[0] * self.spread_.covariance())
 
     def credible_interval(self, level: float = 0.9) -> Floats:
         """Lower and upper columns for each coefficient."""
@@ -140,27 +177,32 @@ class BayesianRegression(LinearModel):
         """Coefficients drawn from the posterior, one draw a row."""
         self._require_fitted()
         generator, spread = np.random.default_rng(random_state), self.spread_
-        apart = spread.draw(size, generator) * self.noise_variance_**0.5
+        apart = spread.draw(size, generator) * spread.noise[0] ** 0.5
         if not return_intercepts:
             return self.coef_ + apart
-        level = generator.standard_normal(size) * (spread.level * self.noise_variance_) ** 0.5
+        level = generator.standard_normal(size) * (spread.level * spread.noise[0]) ** 0.5
         return self.coef_ + apart, self.intercept_ + level - apart @ spread.centre[0]
 
     def _prior(self, shape: Shape) -> Prior:
         scalars.flag("fit_intercept", self.fit_intercept)
         noise = None if self.noise_variance is None else scalars.positive("noise_variance", self.noise_variance)
         penalty = partial(Penalty, 0.0, toward=options.centre("prior_mean", self.prior_mean, shape))
+        counts = scalars.flag("frequency_weights", self.frequency_weights)
+        groups = options.column_groups(self.column_groups, shape)
         if self.prior_variance is None:
-            return Prior(penalty(options.standardizes(self.standardize)), None, noise)
+            numbers = None if groups is None else groups.numbers
+            return Prior(penalty(options.standardizes(self.standardize)), None, noise, counts, numbers)
+        if groups is not None:
+            raise ValueError("column_groups learns the variances that prior_variance gives; give only one of them.")
         if np.ndim(self.prior_variance) == 2:
-            return Prior(penalty(False), _covariance_root(self.prior_variance, shape.columns), noise)
+            return Prior(penalty(False), _covariance_root(self.prior_variance, shape.columns), noise, counts)
         variances = options.per_column("prior_variance", self.prior_variance, shape, np.nan, finite=True)
         if variances.min() < 0:
             raise ValueError(
                 f"prior_variance is negative for column {options.column_name(shape, int(variances.argmin()))}."
             )
         with np.errstate(divide="ignore"):
-            return Prior(penalty(False, 1 / variances), None, noise)
+            return Prior(penalty(False, 1 / variances), None, noise, counts)
 
     def _fit(self, folds: Folds) -> FoldModels:
         shape = folds.whole.source.shape
@@ -169,15 +211,14 @@ class BayesianRegression(LinearModel):
         folds = folds.adapted(intercept=self.fit_intercept, shift=prior.penalty.rest)
         prepare(folds.rowsets, cross=prior.root is None and spectral_solver(folds.whole, prior.penalty).plan.summaries)
         folds = folds.usable()
-        solvers = [spectral_solver(rowset, prior.penalty) for rowset in folds.rowsets]
-        work = 10 * len(solvers) * size**2 * shape.columns
-        posteriors = parallel_map(partial(Posterior.of, prior=prior, from_rows=True), solvers, work)
-        whole, *fits = (each.fits(rowset) for each, rowset in zip(posteriors, folds.rowsets, strict=True))
+        work = 10 * len(folds.rowsets) * size**2 * shape.columns
+        learned = parallel_map(partial(_learn, prior=prior, from_rows=True), folds.rowsets, work)
+        whole, *fits = (each.posterior.fits(rowset) for each, rowset in zip(learned, folds.rowsets, strict=True))
         models = FoldModels(fits, prior.penalty.rest)
         if folds.inner:
             self._record_inner(whole, prior.penalty.rest)
             return models
-        self._keep(folds.whole, prior, posteriors[0], from_rows=True)
+        self._keep(folds.whole, learned[0], from_rows=True)
         if folds.trains:
             self._record_held_out(FoldScorer(folds), "lam", np.array([self.lam_]), fits)
         return models
@@ -186,30 +227,27 @@ class BayesianRegression(LinearModel):
         prior = self._prior(shape)
         new = no_folds(source).adapted(intercept=True, shift=prior.penalty.rest).whole
         rowset = rowset_of([*earlier, Condensed.of(new)], shape, intercept=self.fit_intercept)
-        if prior.noise is None and rowset.weight <= self.fit_intercept:
+        if prior.noise is None and rowset.observations(self.frequency_weights) <= self.fit_intercept:
             self.seen_ = Condensed.of(rowset)  # One row says nothing of the noise, so the fit waits for more.
         else:
-            self._keep(
-                rowset,
-                prior,
-                Posterior.of(spectral_solver(rowset, prior.penalty), prior, from_rows=False),
-                from_rows=False,
-            )
+            self._keep(rowset, _learn(rowset, prior, from_rows=False), from_rows=False)
 
-    def _keep(self, rowset: RowSet, prior: Prior, posterior: Posterior, *, from_rows: bool) -> None:
-        spectrum, lams, moments, d = posterior.spectrum, np.array([posterior.lam]), rowset.moments, len(rowset.norms)
+    def _keep(self, rowset: RowSet, learned: _Learned, *, from_rows: bool) -> None:
+        prior, posterior, groups = learned
+        spectrum, lams, moments = posterior.spectrum, np.array([posterior.lam]), rowset.moments
         fits = posterior.fits(rowset)
         intercepts = fits.intercepts()[0]
         if from_rows and prior.root is None:
             fits, intercepts = refine(rowset, spectrum, lams, fits, lambda v: v * prior.penalty.terms(rowset).l2)
         squares = np.maximum(spectrum.rss, 0) + (1 - spectrum.filters(posterior.lam)) ** 2 @ spectrum.loadings**2
         self._record(rowset, prior.penalty.coefs(fits.dense()[0]), intercepts, squares / moments.weight)
-        level, noise = rowset.intercept / moments.weight, np.array([posterior.noise])
-        self.spread_ = GaussianSpread(moments.centre[:, :d].copy(), *posterior.covariance(rowset, prior), level, noise)
+        self.spread_ = _spread(rowset, learned, from_rows=from_rows)
         self.lam_, self.noise_variance_, self.log_evidence_ = posterior.lam, posterior.noise, posterior.log_evidence
-        self.prior_variance_ = (
-            self.prior_variance if prior.known else posterior.noise / (posterior.lam * moments.weight)
-        )
+        isotropic = posterior.noise * posterior.unit / (posterior.lam * moments.weight)
+        self.prior_variance_ = self.prior_variance if prior.known else isotropic
+        if groups is not None and (named := options.column_groups(self.column_groups, rowset.source.shape)):
+            self.group_variances_ = dict(zip(named.labels, groups.variances.tolist(), strict=True))
+            self.prior_variance_ = groups.of_columns(groups.variances)
         self.df_ = float(spectrum.degrees_of_freedom(lams)[0])
         self.coef_std_ = np.sqrt(self.spread_.coefficient_variances()[0])
         self.seen_ = Condensed.of(rowset)
@@ -218,7 +256,10 @@ class BayesianRegression(LinearModel):
         return hasattr(self, "coef_")
 
     def _facts(self, target: int) -> list[tuple[str, str]]:
-        chosen = [("prior std. dev.", number(self.prior_variance_**0.5))] if self.prior_variance is None else []
+        learned = {"": self.prior_variance_} if self.prior_variance is None else {}
+        if hasattr(self, "group_variances_"):
+            learned = {f" of {label}": variance for label, variance in self.group_variances_.items()}
+        chosen = [(f"prior std. dev.{whose}", number(variance**0.5)) for whose, variance in learned.items()]
         measures = ("noise std. dev.", self.noise_variance_**0.5), ("degrees of freedom", self.df_)
         return [
             *chosen,

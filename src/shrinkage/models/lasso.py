@@ -27,6 +27,8 @@ class Lasso(PenalizedModel):
     cv : a number of folds (10 by default), a scikit-learn splitter, or (train, test) pairs.
     rule : "min" takes the least held-out error, and "1se" the strongest penalty within a standard error of it.
     per_target : with a 2-D y, tune a strength for each target in place of one for all.
+    errors : for lam=0 under a Tweedie loss, the kind of standard errors, as for `LeastSquares`.
+    frequency_weights : for those errors, whether a weight is a count of rows.
     tol : the largest duality gap, relative to the null loss, that passes without a warning.
     random_state : the seed of the default folds.
     """
@@ -48,6 +50,8 @@ class Lasso(PenalizedModel):
         cv: Any = None,
         rule: str = "min",
         per_target: bool = False,
+        errors: str = "auto",
+        frequency_weights: bool = False,
         tol: float = 1e-6,
         random_state: Any = 0,
     ) -> None:
@@ -56,6 +60,7 @@ class Lasso(PenalizedModel):
         self.fit_intercept, self.standardize = fit_intercept, standardize
         self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
         self.cv, self.rule, self.per_target, self.tol, self.random_state = cv, rule, per_target, tol, random_state
+        self.errors, self.frequency_weights = errors, frequency_weights
 
     def _penalties(self, shape: Shape) -> list[Penalty]:
         if self._relaxes() and self.budget is not None:
@@ -89,6 +94,8 @@ class ElasticNet(PenalizedModel):
         cv: Any = None,
         rule: str = "min",
         per_target: bool = False,
+        errors: str = "auto",
+        frequency_weights: bool = False,
         tol: float = 1e-6,
         random_state: Any = 0,
     ) -> None:
@@ -97,6 +104,7 @@ class ElasticNet(PenalizedModel):
         self.fit_intercept, self.standardize = fit_intercept, standardize
         self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
         self.cv, self.rule, self.per_target, self.tol, self.random_state = cv, rule, per_target, tol, random_state
+        self.errors, self.frequency_weights = errors, frequency_weights
 
     def _penalties(self, shape: Shape) -> list[Penalty]:
         ratios = options.l1_ratios(self.l1_ratio)

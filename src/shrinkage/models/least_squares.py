@@ -3,19 +3,16 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import stdtr
 
-from shrinkage.arrays import Floats, Indices, Mask
-from shrinkage.designs.rowset import RowSet
+from shrinkage.arrays import Floats
 from shrinkage.designs.source import Shape
 from shrinkage.inference.intervals import GaussianSpread
+from shrinkage.inference.sandwich import Bread, UnpenalizedFit
 from shrinkage.models.penalized import PenalizedModel
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.solvers.base import PathSolver
+from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.routing import spectral_solver
-
-# A coefficient is determined if projecting its axis on the row space keeps all but this much of it.
-IN_ROW_SPACE = 1e-6
 
 
 class LeastSquares(PenalizedModel):
@@ -35,6 +32,11 @@ class LeastSquares(PenalizedModel):
         Each is a number or one for each column. (0, inf) gives non-negative least squares.
     cv : int, splitter, (train, test) pairs or fold numbers, default=None
         Folds on which to measure held-out error. They play no part in the fit.
+    errors : {"auto", "classical", "robust"}, default="auto"
+        The standard errors. "auto" is cluster-robust with groups, robust with unequal weights, and otherwise classical.
+        "robust" is cluster-robust with groups too.
+    frequency_weights : bool, default=False
+        Whether a weight is a count of rows. Otherwise the scale of the weights decides nothing.
     tol : float, default=1e-6
         The largest duality gap, relative to the null loss, that passes without a warning.
     random_state : int, default=0
@@ -52,6 +54,10 @@ class LeastSquares(PenalizedModel):
         For an unbounded fit with residual degrees of freedom. NaN where a coefficient is not identifiable.
     intercept_standard_error_ : float
         Present with `standard_errors_`.
+    error_kind_ : {"classical", "robust", "cluster-robust"}
+        The kind of those errors.
+    error_degrees_ : float
+        The degrees of freedom of the t distribution behind `p_values_` and `coef_interval`.
     gap_ : float
         The duality gap, relative to the null loss.
     training_error_ : float
@@ -77,73 +83,46 @@ class LeastSquares(PenalizedModel):
         shrink_toward: Any = 0.0,
         bounds: Any = None,
         cv: Any = None,
+        errors: str = "auto",
+        frequency_weights: bool = False,
         tol: float = 1e-6,
         random_state: Any = 0,
     ) -> None:
         self.fit_intercept, self.standardize = fit_intercept, standardize
         self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
         self.cv, self.tol, self.random_state = cv, tol, random_state
+        self.errors, self.frequency_weights = errors, frequency_weights
 
     def _penalties(self, shape: Shape) -> list[Penalty]:
         return [self._penalty(shape, 0.0)]
 
     def _describe(self, solver: PathSolver, lams: Floats, deltas: Floats) -> None:
         self.rank_ = solver.rank()
+
+    def _infer(self, solver: PathSolver, fits: Fits) -> None:
         if not solver.plan.spectral:
             return
-        rowset, spectrum, penalty = solver.whole, solver.spectrum(0.0), solver.penalty
-        moments, d, rank = rowset.moments, len(rowset.norms), spectrum.rank
-        degrees = moments.weight - rank - rowset.intercept
-        if degrees < 1e-9 * moments.weight:
+        rowset, spectrum, d = solver.whole, solver.spectrum(0.0), len(solver.whole.norms)
+        n = rowset.observations(self.frequency_weights)
+        degrees = n - spectrum.rank - rowset.intercept
+        if degrees < 1e-9 * n:
             return
-        if spectrum.only is not None:  # Heavy rows leave degrees of freedom even on wide data.
-            spectrum = spectral_solver(rowset, penalty).spectrum(0.0)
-            rank = spectrum.rank
-        basis = np.zeros((d, rank))
-        basis[spectrum.columns] = spectrum.explicit_basis()
-        noise = np.atleast_1d(self.training_error_) * moments.weight / degrees
-        level = rowset.intercept / moments.weight
-        spread = GaussianSpread(moments.centre[:, :d].copy(), basis, np.ones(rank), np.zeros(d), level, noise, degrees)
-        errors = np.sqrt(np.hstack([spread.coefficient_variances(), spread.mean_variances(np.zeros((1, d))).T]))
-        errors[:, ~_determined(rowset, penalty, spectrum.columns, basis)] = np.nan
-        self.spread_, self.standard_errors_ = spread, self._per_target(errors[:, :d])
-        self.intercept_standard_error_ = self._per_target(errors[:, d])
-        self.p_values_ = self._p_values(self.coef_, self.standard_errors_)
-
-    def _p_values(self, estimates: Floats, errors: Floats) -> Floats:
-        assert isinstance(self.spread_, GaussianSpread)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return np.asarray(2 * stdtr(self.spread_.degrees, -np.abs(estimates / errors)))
-
-    def _inference(self, target: int) -> dict[str, Floats]:
-        if not hasattr(self, "standard_errors_"):
-            return {}
-        estimates, errors = (
-            np.append(np.atleast_2d(each)[target], np.atleast_1d(last)[target])
-            for each, last in (
-                (self.coef_, self.intercept_),
-                (self.standard_errors_, self.intercept_standard_error_),
-            )
-        )
-        return {"std. error": errors, "p-value": self._p_values(estimates, errors)}
+        if spectrum.only is not None:  # Repeated rows leave degrees of freedom even on wide data.
+            spectrum = spectral_solver(rowset, solver.penalty).spectrum(0.0)
+        error = np.atleast_1d(self.training_error_)
+        bread = Bread.of(rowset, spectrum, error * rowset.weight)
+        basis, centre = np.zeros((d, spectrum.rank)), rowset.moments.centre[:, :d].copy()
+        basis[bread.columns] = bread.basis * (rowset.weight / n) ** 0.5  # The noise is that of an average row.
+        variances, level = np.ones(spectrum.rank), rowset.intercept / n
+        self.spread_ = GaussianSpread(centre, basis, variances, np.zeros(d), level, error * n / degrees, float(degrees))
+        fit = UnpenalizedFit(self.loss_, fits, None, rowset.selection, self.frequency_weights)
+        self._keep_errors(solver, fit, bread)
 
     def _facts(self, target: int) -> list[tuple[str, str]]:
-        return [] if self.rank_ is None else [("rank", f"{self.rank_:,}")]
+        return ([] if self.rank_ is None else [("rank", f"{self.rank_:,}")]) + self._error_facts()
 
     def _no_interval(self) -> str:
         return (
-            "The t interval needs an unbounded fit with a total weight above its number of coefficients; "
+            "The t interval needs an unbounded fit with more rows than coefficients; "
             "pass cv (such as cv=10) for intervals from held-out rows."
         )
-
-
-def _determined(rowset: RowSet, penalty: Penalty, columns: Indices, basis: Floats) -> Mask:
-    """Which coefficients are identifiable, the intercept last. The others have no standard error."""
-    d, rank = basis.shape
-    determined = np.isin(np.arange(d), columns)
-    if rank < len(columns):
-        A = rowset.factor()[:, :d]
-        determined = np.abs(np.einsum("jk,jk->j", basis, A.T @ (A @ basis)) - 1) < IN_ROW_SPACE
-    chosen = True if penalty.weights is None else np.isfinite(penalty.weights)  # rather than fixed by the user
-    aliased = (rowset.moments.centre[0, :d] != 0) & ~determined & chosen
-    return np.append(determined, rowset.intercept and not aliased.any())

@@ -32,6 +32,8 @@ class LogisticRegression(Classifier, PenalizedModel):
         As for `Ridge`.
     fit_intercept, standardize, penalty_weights, shrink_toward, bounds, cv, rule, tol, random_state
         As for `Lasso`.
+    errors, frequency_weights
+        As for `LeastSquares`. Two classes at lam=0 have its standard errors, p-values and `coef_interval`.
 
     Attributes
     ----------
@@ -60,6 +62,8 @@ class LogisticRegression(Classifier, PenalizedModel):
         bounds: Any = None,
         cv: Any = None,
         rule: str = "min",
+        errors: str = "auto",
+        frequency_weights: bool = False,
         tol: float = 1e-6,
         random_state: Any = 0,
     ) -> None:
@@ -67,6 +71,7 @@ class LogisticRegression(Classifier, PenalizedModel):
         self.penalty_matrix, self.fit_intercept, self.standardize = penalty_matrix, fit_intercept, standardize
         self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
         self.cv, self.rule, self.tol, self.random_state = cv, rule, tol, random_state
+        self.errors, self.frequency_weights = errors, frequency_weights
 
     def _penalties(self, shape: Shape) -> list[Penalty]:
         ratios = options.l1_ratios(self.l1_ratio)

@@ -21,8 +21,9 @@ from shrinkage.losses.measures import describe_deviance, describe_loss
 from shrinkage.losses.names import named_loss
 from shrinkage.losses.squared import SQUARED
 from shrinkage.models import options
-from shrinkage.models.base import FoldModels, LinearModel, of_target
+from shrinkage.models.base import FoldModels, of_target
 from shrinkage.models.results import CrossValidation, Path
+from shrinkage.models.unpenalized import WithStandardErrors
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.penalties.scales import nonzero_inflation, rival_scaling
 from shrinkage.runtime.threads import interruptible, parallel_map
@@ -53,7 +54,7 @@ class _Strengths(NamedTuple):
     apart: bool  # whether each target reports its own
 
 
-class PenalizedModel(LinearModel):
+class PenalizedModel(WithStandardErrors):
     """Subclasses name their parameters, give their penalties, and keep what is particular to them of a fit."""
 
     lam: Any
@@ -161,6 +162,7 @@ class PenalizedModel(LinearModel):
     def _penalty(self, shape: Shape, l1_ratio: float, **more: Any) -> Penalty:
         scalars.flag("fit_intercept", self.fit_intercept)
         scalars.positive("tol", self.tol)
+        self._check_error_options()
         return Penalty(
             l1_ratio,
             options.standardizes(self.standardize),
@@ -280,6 +282,8 @@ class PenalizedModel(LinearModel):
         if solution.dual_coefs is not None:
             self.dual_coef_ = self._per_target(solution.dual_coefs)
         self._describe(solver, lams, deltas)
+        if self.lam is not None and not np.any(self.lam):
+            self._infer(solver, solution.fits)
 
     def _keep_search(
         self,
@@ -321,7 +325,8 @@ class PenalizedModel(LinearModel):
         known = ((label, getattr(self, name, None)) for name, label in labels.items())
         if (used := getattr(self, "standardize_", True)) == "nonzero" or (self.standardize == "auto" and not used):
             facts.append(("scales", "from each column's non-zero values" if used else "none: the columns' own units"))
-        return facts + [(label, number(of_target(value, target))) for label, value in known if value is not None]
+        facts += [(label, number(of_target(value, target))) for label, value in known if value is not None]
+        return facts + self._error_facts()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

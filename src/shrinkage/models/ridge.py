@@ -78,6 +78,8 @@ class Ridge(PenalizedModel):
         cv: Any = None,
         rule: str = "min",
         per_target: bool = False,
+        errors: str = "auto",
+        frequency_weights: bool = False,
         tol: float = 1e-6,
         random_state: Any = 0,
     ) -> None:
@@ -86,6 +88,7 @@ class Ridge(PenalizedModel):
         self.fit_intercept, self.standardize = fit_intercept, standardize
         self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
         self.cv, self.rule, self.per_target, self.tol, self.random_state = cv, rule, per_target, tol, random_state
+        self.errors, self.frequency_weights = errors, frequency_weights
 
     @property
     def df_(self) -> Any:

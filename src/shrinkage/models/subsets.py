@@ -57,10 +57,12 @@ class SubsetModel(LinearModel):
         fit_intercept: bool = True,
         cv: Any = None,
         rule: str = "min",
+        frequency_weights: bool = False,
         random_state: Any = 0,
     ) -> None:
         self.size, self.criterion, self.max_size, self.forced = size, criterion, max_size, forced
         self.fit_intercept, self.cv, self.rule, self.random_state = fit_intercept, cv, rule, random_state
+        self.frequency_weights = frequency_weights
 
     def _solver(self, rowsets: Sequence[RowSet], forced: Indices) -> GreedySolver | ExactSolver:
         raise NotImplementedError
@@ -91,6 +93,7 @@ class SubsetModel(LinearModel):
         if shape.targets > 1:
             raise ValueError(f"{type(self).__name__} fits one target, but y has {shape.targets} columns.")
         scalars.one_of("rule", self.rule, ("min", "1se"))
+        scalars.flag("frequency_weights", self.frequency_weights)
         forced = _forced_columns(self.forced, shape)
         limit, free = self._limit(shape.columns, len(forced)), shape.columns - len(forced)
         folds = folds.adapted(intercept=scalars.flag("fit_intercept", self.fit_intercept), shift=None)
@@ -132,19 +135,21 @@ class SubsetModel(LinearModel):
         if self.size is not None:
             return min(int(self.size) - forced, tried - 1)
         if scores is None or not self._tunes():
-            return least(information(self.criterion, rowset, found.rss, forced), rowset)
+            n = rowset.observations(self.frequency_weights)
+            return least(information(self.criterion, rowset, n, found.rss, forced), n)
         return choose(-np.arange(tried, dtype=float), scores.error[:, 0], scores.standard_error[:, 0], rule)
 
     def _keep(self, rowset: RowSet, found: Subsets, chosen: int, scores: Scores | None) -> None:
         shape, moments, forced = rowset.source.shape, rowset.moments, len(found.columns[0])
         fits, errors = at_sizes(found.fits, range(chosen, chosen + 1)), found.rss / moments.weight
         self._record(rowset, fits.dense()[0], fits.intercepts()[0], errors[[chosen]])
+        n = rowset.observations(self.frequency_weights)
         self.path_ = SubsetPath(
             forced + np.arange(len(errors)),
             [np.sort(columns) for columns in found.columns],
             errors,
-            information("aic", rowset, found.rss, forced),
-            information("bic", rowset, found.rss, forced),
+            information("aic", rowset, n, found.rss, forced),
+            information("bic", rowset, n, found.rss, forced),
             None if scores is None else scores.error[:, 0],
             None if found.lower_bound is None else found.lower_bound / moments.weight,
             shape.names,
@@ -193,6 +198,8 @@ class ForwardStepwise(GreedyModel):
         The folds; 10 where the size is tuned.
     rule : {"min", "1se"}, default="min"
         "min" takes the least held-out error, and "1se" the smallest size within a standard error of it.
+    frequency_weights : bool, default=False
+        For AIC and BIC, whether a weight is a count of rows. Otherwise the weights' scale decides nothing.
     random_state : int, default=0
         The seed of the default folds.
 
@@ -244,6 +251,8 @@ class OrthogonalMatchingPursuit(GreedyModel):
         The folds; 10 where the size is tuned.
     rule : {"min", "1se"}, default="min"
         "min" takes the least held-out error, and "1se" the smallest size within a standard error of it.
+    frequency_weights : bool, default=False
+        For AIC and BIC, whether a weight is a count of rows. Otherwise the weights' scale decides nothing.
     random_state : int, default=0
         The seed of the default folds.
 
@@ -297,6 +306,8 @@ class BestSubset(SubsetModel):
         The folds; 10 where the size is tuned.
     rule : {"min", "1se"}, default="min"
         "min" takes the least held-out error, and "1se" the smallest size within a standard error of it.
+    frequency_weights : bool, default=False
+        For AIC and BIC, whether a weight is a count of rows. Otherwise the weights' scale decides nothing.
     random_state : int, default=0
         The seed of the default folds.
 
@@ -342,10 +353,12 @@ class BestSubset(SubsetModel):
         fit_intercept: bool = True,
         cv: Any = None,
         rule: str = "min",
+        frequency_weights: bool = False,
         random_state: Any = 0,
     ) -> None:
         self.size, self.criterion, self.max_size, self.forced = size, criterion, max_size, forced
         self.fit_intercept, self.cv, self.rule, self.random_state = fit_intercept, cv, rule, random_state
+        self.frequency_weights = frequency_weights
         self.time_limit = time_limit
 
     def _solver(self, rowsets: Sequence[RowSet], forced: Indices) -> ExactSolver:

@@ -11,6 +11,7 @@ from msgspec import UNSET, Meta, UnsetType, field
 from shrinkage.ensembles.augmented import Augmented
 from shrinkage.ensembles.estimators import Average, SelectBest, Stack
 from shrinkage.features.terms import AdditiveTerms
+from shrinkage.inference.covariance import ErrorKind
 from shrinkage.inference.intervals import GaussianSpread
 from shrinkage.losses.names import loss_for_classes
 from shrinkage.models.additive import AdditiveClassifier, AdditiveRegression
@@ -113,15 +114,33 @@ class SavedMean(SavedLinear):
 
 class SavedPenalized(SavedLinear, kw_only=True):
     several_targets = True
+    omitted: ClassVar[tuple[str, ...]] = ("covariance_",)
     loss_: SavedRegressionLoss = optional()
     lam_: Annotated[Array, magnitudes("| S")]
     gap_: Annotated[Array, Numbers("S", finite=False)]
     path_: SavedPath = optional()
     standardize_: bool | Literal["nonzero"] = optional()
+    standard_errors_: Annotated[Array, magnitudes("T d")] = optional()
+    intercept_standard_error_: Annotated[Array, magnitudes("T")] = optional()
+    p_values_: Annotated[Array, magnitudes("T d")] = optional()
+    error_kind_: ErrorKind = optional()
+    error_degrees_: Annotated[Array, magnitudes()] = optional("error_degrees_of_freedom")
+
+    def finish(self, model: Any, place: Place) -> None:
+        self.require_together(place, "standard_errors_", "intercept_standard_error_", "p_values_")
+        self.require_together(place, "error_kind_", "error_degrees_")
+        if hasattr(model, "error_kind_"):
+            degrees = model.error_degrees_
+            possible = degrees > 0 and (degrees < np.inf or model.error_kind_ != "cluster-robust")
+            place.at("error_degrees_of_freedom").require(possible, "must be a positive number")
+        else:  # Version 1 kept the degrees of freedom with the prediction intervals.
+            student = isinstance(model.spread_, GaussianSpread) and model.spread_.degrees
+            fits = student or not hasattr(model, "p_values_")
+            place.at("intervals").require(fits, "must go with the standard errors")
 
 
 class SavedRidge(SavedPenalized, kw_only=True):
-    holds, omitted = Ridge, ("dual_coef_",)
+    holds, omitted = Ridge, ("dual_coef_", "covariance_")
     budget_: Annotated[Array, magnitudes("T")]
     df_: Annotated[Array | None, Numbers("| T")]
 
@@ -150,22 +169,15 @@ class SavedLogisticRegression(SavedPenalized, kw_only=True):
         return super().of(model, place, classes_=SavedClasses.of(model.classes_, place.at("classes")))
 
     def finish(self, model: Any, place: Place) -> None:
+        super().finish(model, place)
         place.at("loss").require(model.loss_ == loss_for_classes(len(model.classes_)), "must go with the classes")
         place.at("targets").require(model.target_shape_ == (model.loss_.outputs,), "must go with the classes")
         place.at("intervals").require(model.spread_ is None, "must be null")
 
 
 class SavedLeastSquares(SavedPenalized, kw_only=True):
-    holds, omitted = LeastSquares, ("dual_coef_",)
+    holds, omitted = LeastSquares, ("dual_coef_", "covariance_")
     rank_: Count | None
-    standard_errors_: Annotated[Array, magnitudes("T d")] = optional()
-    intercept_standard_error_: Annotated[Array, magnitudes("T")] = optional()
-    p_values_: Annotated[Array, magnitudes("T d")] = optional()
-
-    def finish(self, model: Any, place: Place) -> None:
-        self.require_together(place, "standard_errors_", "intercept_standard_error_", "p_values_")
-        student = isinstance(model.spread_, GaussianSpread) and model.spread_.degrees
-        place.at("intervals").require(student or not hasattr(model, "p_values_"), "must go with the standard errors")
 
 
 class SavedBayesianRegression(SavedLinear, kw_only=True):
@@ -177,16 +189,25 @@ class SavedBayesianRegression(SavedLinear, kw_only=True):
     log_evidence_: Annotated[Array, Numbers(finite=False)]
     coef_std_: Annotated[Array, magnitudes("d")] = field(name="coefficient_deviations")
     seen_: SavedCondensed
+    group_variances_: list[tuple[str | int, Annotated[float, Meta(ge=0)]]] = optional()
 
     @classmethod
     def of(cls, model: Any, place: Place, /, **given: Any) -> Self:
-        return super().of(model, place, prior_variance_=write_value(model.prior_variance_, place.at("prior_variance")))
+        groups = (
+            {"group_variances_": list(model.group_variances_.items())} if hasattr(model, "group_variances_") else {}
+        )
+        variance = write_value(model.prior_variance_, place.at("prior_variance"))
+        return super().of(model, place, prior_variance_=variance, **groups)
 
     def finish(self, model: Any, place: Place) -> None:
         gaussian = isinstance(model.spread_, GaussianSpread)  # Augmented takes its intervals from held-out rows.
         place.at("intervals").require(gaussian or place.known["outer class"] is Augmented, "must be gaussian")
         model.prior_variance_ = read_value(self.prior_variance_, place.at("prior_variance"))
         chosen = isinstance(model.prior_variance_, float) and model.prior_variance_ >= 0
+        if hasattr(model, "group_variances_"):
+            model.group_variances_, chosen = dict(model.group_variances_), True
+        if "frequency_weights" not in self.parameters:  # In version 1 a weight was a count, as `partial_fit` must know.
+            model.frequency_weights = model.seen_.weight != model.seen_.rows
         place.at("prior_variance").require(chosen or model.prior_variance is not None, "must be a variance")
 
 

@@ -38,6 +38,7 @@ class SavedGaussian(Part, tag_field="kind", tag="gaussian"):
     level: Annotated[Array, Numbers(signed=False)] = field(name="variance_at_centre")
     noise: Annotated[Array, Numbers("t", signed=False)] = field(name="noise_variances")
     degrees: Annotated[Array | None, Numbers(signed=False)] = field(name="degrees_of_freedom")
+    drift: Annotated[Array | None, Numbers("d drifts")] = optional()
 
 
 class SavedTuning(Part):

@@ -13,16 +13,16 @@ def at_sizes(fits: Fits, sizes: range) -> Fits:
     return fits.at(np.minimum(sizes, len(fits.gaps) - 1)).compact()
 
 
-def information(criterion: str, rowset: RowSet, rss: Floats, forced: int) -> Floats:
-    """n·log(RSS/n) plus 2 (AIC) or log n (BIC) for each coefficient, at sizes from `forced` up. n is the total weight.
+def information(criterion: str, rowset: RowSet, n: float, rss: Floats, forced: int) -> Floats:
+    """n·log(RSS/n) plus 2 (AIC) or log n (BIC) for each coefficient, at sizes from `forced` up. n counts observations.
 
     With enough columns to fit any y exactly, both would fall without end. Then each step also pays what the best
     of the remaining columns would gain if all were noise, and sizes beyond n/2 are ruled out.
     """
-    n, added = rowset.weight, np.arange(len(rss))
+    added = np.arange(len(rss))
     free = max(0, int(rowset.varies.sum()) - forced)
     floor = max(PERFECT * float(rowset.moments.squares[-1]), float(np.finfo(float).tiny))
-    values = n * np.log(np.maximum(rss, floor) / n)
+    values = n * np.log(np.maximum(rss, floor) / rowset.weight)
     values += (2 if criterion == "aic" else np.log(max(n, 1))) * (forced + added + rowset.intercept)
     if free + forced + rowset.intercept >= n:
         steps = added[:-1]
@@ -31,6 +31,6 @@ def information(criterion: str, rowset: RowSet, rss: Floats, forced: int) -> Flo
     return np.asarray(values)
 
 
-def least(values: Floats, rowset: RowSet) -> int:
+def least(values: Floats, n: float) -> int:
     """The smallest size whose criterion is the least, up to rounding."""
-    return int(np.argmax(values <= values.min() + TIED * rowset.weight))
+    return int(np.argmax(values <= values.min() + TIED * n))

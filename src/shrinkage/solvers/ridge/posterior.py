@@ -5,17 +5,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shrinkage.arrays import Floats
+from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.rowset import RowSet
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.solvers.base import PathSolver
 from shrinkage.solvers.fits import Fits
-from shrinkage.solvers.ridge.evidence import maximize_evidence
+from shrinkage.solvers.ridge.evidence import Evidence
 from shrinkage.solvers.ridge.svd import from_factor
 from shrinkage.solvers.spectrum import TRUSTED_CONDITION, Spectrum
 
 # A basis of X's null space is stored unless its dimension exceeds the rank by more than this.
 FEW_UNSEEN = 100
+# The ridge path is so smooth that this many directions hold nearly all of its movement.
+DRIFTS = 4
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,18 @@ class Prior:
     penalty: Penalty
     root: Floats | None
     noise: float | None
+    frequency_weights: bool = False
+    groups: Indices | None = None  # each column's, where each group's variance is learned
+
+    def counted(self, rowset: RowSet) -> tuple[float, float, float | None]:
+        """The observations left by the intercept, the weight of one, and a known noise variance for a unit of weight."""
+        n = rowset.observations(self.frequency_weights)
+        if self.noise is None and n - rowset.intercept < 1e-9 * n:
+            raise ValueError(
+                f"The noise variance cannot be learned from 1 sample or less (there are {n:g}); give noise_variance."
+            )
+        unit = rowset.weight / n
+        return n - rowset.intercept, unit, self.noise and self.noise * unit
 
     @property
     def known(self) -> bool:
@@ -42,30 +56,48 @@ class Posterior:
     lam: float
     noise: float
     log_evidence: float
+    evidence: Evidence
+    unit: float  # the weight of one observation, whose variance `noise` is
 
     @classmethod
     def of(cls, solver: PathSolver, prior: Prior, *, from_rows: bool) -> "Posterior":
         """Of a spectral solver's row set. `from_rows` is false for one that has only its factor."""
         rowset = solver.whole
-        weight = rowset.moments.weight
-        count = weight - rowset.intercept
-        if prior.noise is None and count < 1e-9 * weight:
-            raise ValueError(
-                f"The noise variance cannot be learned from 1 sample or less (the total weight is {weight:g}); "
-                "give noise_variance, or weights that count observations."
-            )
+        count, unit, noise = prior.counted(rowset)
         for spectrum in _spectra(solver, prior, from_rows=from_rows):
-            lam, noise, log_evidence = maximize_evidence(spectrum, count, weight, prior.scale, prior.noise)
+            evidence = Evidence(spectrum, count, rowset.weight, prior.scale, noise)
+            lam, found, log_evidence = evidence.maximize()
             if spectrum.holds_at(lam):
                 break
-        return cls(spectrum, lam, noise, log_evidence - rowset.intercept * float(np.log(weight)) / 2)
+        log_evidence += float(count * np.log(unit) - rowset.intercept * np.log(rowset.weight / unit)) / 2
+        return cls(spectrum, lam, prior.noise or found / unit, log_evidence, evidence, unit)
+
+    def averaged(self, d: int) -> tuple["Posterior", Floats | None]:
+        """For a learned prior: the posterior at the variances' posterior means, and directions (d, few) whose outer
+        products add the mean square by which the coefficients, at the likely variances, differ from these.
+        """
+        spectrum = self.spectrum
+        if not len(spectrum.eigenvalues):
+            return self, None
+        lam, noise, lams, shares = self.evidence.average()
+        moves = (spectrum.filters(lams) - spectrum.filters(self.lam)) * spectrum.loadings[:, 0]
+        _, sizes, directions = np.linalg.svd(moves * np.sqrt(shares)[:, None], full_matrices=False)
+        drift = np.zeros((d, len(sizes[:DRIFTS])))
+        drift[spectrum.columns] = spectrum.expand(directions[:DRIFTS].T * sizes[:DRIFTS])
+        return replace(self, lam=lam, noise=noise / self.unit), drift
 
     def fits(self, rowset: RowSet) -> Fits:
         """The posterior mean."""
         return Fits.through_means(rowset, self.spectrum.columns, self.spectrum.coefs(np.array([self.lam])))
 
     def covariance(self, rowset: RowSet, prior: Prior) -> tuple[Floats, Floats, Floats]:
-        """B, v and p such that the covariance over the noise variance is B·diag(v)·Bᵀ + diag(p).
+        """B, v and p such that the covariance over the noise variance is B·diag(v)·Bᵀ + diag(p)."""
+        basis, variances, diagonal = self._covariance(rowset, prior)
+        basis *= self.unit**0.5
+        return basis, variances, diagonal * self.unit
+
+    def _covariance(self, rowset: RowSet, prior: Prior) -> tuple[Floats, Floats, Floats]:
+        """The same over the noise variance of a unit of weight.
 
         Directions in X's null space keep their prior. They are listed where they are few; on wide data
         they are all of the prior less its part in the row space.
