@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from shrinkage.arrays import Floats
-from shrinkage.designs.source import Shape
+from shrinkage.designs.source import Shape, Source
 from shrinkage.inference.intervals import GaussianSpread
 from shrinkage.inference.sandwich import Bread, UnpenalizedFit
 from shrinkage.models.penalized import PenalizedModel
@@ -13,6 +13,7 @@ from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.solvers.base import PathSolver
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.routing import spectral_solver
+from shrinkage.tuning.folds import Folds
 
 
 class LeastSquares(PenalizedModel):
@@ -95,6 +96,9 @@ class LeastSquares(PenalizedModel):
 
     def _penalties(self, shape: Shape) -> list[Penalty]:
         return [self._penalty(shape, 0.0)]
+
+    def _folds(self, source: Source) -> Folds:
+        return self._folds_of_groups(source) or super()._folds(source)
 
     def _describe(self, solver: PathSolver, lams: Floats, deltas: Floats) -> None:
         self.rank_ = solver.rank()

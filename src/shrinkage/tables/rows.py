@@ -210,7 +210,7 @@ class Rows:
     def shape(self, encoding: Encoding) -> Shape:
         outputs, keyed = encoding.outputs, self.special.groups is not None
         width = len(outputs.names)
-        classes = self.special.classes and self.special.classes.labels
+        classes = self.special.classes.labels if self.special.classes else None
         return Shape(
             self.count,
             width,

@@ -329,7 +329,8 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         given = zip(
             (y, sample_weight, groups, time), (self.target_, self.weights_, self.groups_, self.time_), strict=True
         )
-        rows = self._read_again(X, *(name if value is None else value for value, name in given), exposure=exposure)
+        y, sample_weight, groups, time = (name if value is None else value for value, name in given)
+        rows = self._read_again(X, y, sample_weight, groups, time, exposure)
         rows.count, native = self.n_rows_, is_native(self.model_)
         fits: list[FoldFit] = getattr(self, "_fold_fits", [])
         if not fits and isinstance(self.model_, AdditiveModel):

@@ -1,6 +1,7 @@
 """How well predicted means fit a target. The sums merge, so they serve streams and clusters too."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import logit
@@ -36,7 +37,9 @@ class Scores:
 
     @classmethod
     def of(cls, loss: Loss, y: Floats, means: Floats, weights: Floats) -> "Scores":
-        means, confusion, odds = means.reshape(len(y), loss.outputs), np.empty(0), np.empty(0)
+        means = means.reshape(len(y), loss.outputs)
+        confusion: Any = np.empty(0)
+        odds: Any = np.empty(0)
         if loss.link == "logit":
             probabilities, actual = all_probabilities(means), y.astype(np.intp)
             k = probabilities.shape[1]
