@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import shrinkage
 from shrinkage.cli.arguments import flag_of, settings
 
-COMMON = ("intercept",)
+COMMON = ("intercept", "frequency_weights")
 PENALTY = (*COMMON, "standardize", "penalty_weight", "unpenalized", "shrink_toward", "bounds")
 SUBSET = (*COMMON, "size", "criterion", "rule", "unpenalized")
 
@@ -21,13 +21,15 @@ class Choice(NamedTuple):
 
 MODELS = {
     "auto": Choice("", (*PENALTY, "rule")),
-    "least-squares": Choice("LeastSquares", PENALTY, ("ols", "ls", "lm", "linear", "linearregression")),
-    "ridge": Choice("Ridge", (*PENALTY, "lam", "budget", "df", "rule"), ("l2",)),
-    "lasso": Choice("Lasso", (*PENALTY, "lam", "budget", "relax", "rule"), ("l1",)),
+    "least-squares": Choice("LeastSquares", (*PENALTY, "errors"), ("ols", "ls", "lm", "linear", "linearregression")),
+    "ridge": Choice("Ridge", (*PENALTY, "lam", "budget", "df", "rule", "errors"), ("l2",)),
+    "lasso": Choice("Lasso", (*PENALTY, "lam", "budget", "relax", "rule", "errors"), ("l1",)),
     "relaxed-lasso": Choice("Lasso", (*PENALTY, "lam", "relax", "rule"), ("relaxed", "relaxo")),
-    "elastic-net": Choice("ElasticNet", (*PENALTY, "lam", "l1_ratio", "rule"), ("enet", "elastic")),
+    "elastic-net": Choice("ElasticNet", (*PENALTY, "lam", "l1_ratio", "rule", "errors"), ("enet", "elastic")),
     "logistic": Choice(
-        "LogisticRegression", (*PENALTY, "lam", "budget", "l1_ratio", "relax", "rule"), ("logit", "multinomial")
+        "LogisticRegression",
+        (*PENALTY, "lam", "budget", "l1_ratio", "relax", "rule", "errors"),
+        ("logit", "multinomial"),
     ),
     "bayesian": Choice(
         "BayesianRegression",

@@ -18,6 +18,7 @@ COLUMNS, MODEL, BELIEFS, FOLDS, OUTPUT = (
     "Held-out error",
     "Output",
 )
+UNCERTAINTY = "Uncertainty"
 Text: TypeAlias = str | None
 Texts: TypeAlias = list[str] | None
 
@@ -31,7 +32,10 @@ def fit(
         option(COLUMNS, "COLUMN=ROLE", "number, category, boolean, date, time, duration, identifier or constant."),
     ] = None,
     expand: Annotated[Texts, option(COLUMNS, "COLUMN=HOW", "log, legendre:10, trigonometric:3 or bins:5.")] = None,
-    weights: Annotated[Text, option(COLUMNS, "COLUMN", "Row weights: 2 is the row twice.")] = None,
+    weights: Annotated[Text, option(COLUMNS, "COLUMN", "Row weights. Their scale decides nothing.")] = None,
+    frequency_weights: Annotated[
+        bool | None, option(COLUMNS, None, "A weight is a count: 2 is the row twice.", "--frequency-weights")
+    ] = None,
     exposure: Annotated[
         Text, option(COLUMNS, "COLUMN", "The time or size that each count is over; implies Poisson.")
     ] = None,
@@ -73,6 +77,11 @@ def fit(
     stability: Annotated[
         bool, option(FOLDS, None, "Show how often each column is chosen over half-samples.", "--stability")
     ] = False,
+    effect: Annotated[Text, option(UNCERTAINTY, "COLUMN", "Estimate its effect, with the others as controls.")] = None,
+    reference: Annotated[
+        Texts, option(UNCERTAINTY, "COLUMN=LEVEL", "Compare a category's levels with this one.")
+    ] = None,
+    errors: Annotated[Text, option(UNCERTAINTY, "KIND", "Standard errors: auto, classical or robust.")] = None,
     out: Annotated[Path | None, option(OUTPUT, "FILE", "Write the model, for shrinkage predict.")] = None,
     report: Annotated[Path | None, option(OUTPUT, "FILE", "Write a report as one HTML page.")] = None,
     as_json: Annotated[bool, option(OUTPUT, None, "Print one JSON object in place of text.", "--json")] = False,
@@ -92,6 +101,9 @@ def fit(
     if groups is not None and time is not None:
         raise ValueError("Folds can follow --groups or --time, but not both; give only one of them.")
     given |= {"role": settings("--role", role, "zip=category"), "expand": settings("--expand", expand, "age=log")}
+    given["reference"] = settings("--reference", reference, "arm=placebo")
+    if frequency_weights and weights is None:
+        raise ValueError("--frequency-weights says what the weights mean; give --weights COLUMN too.")
 
     from shrinkage.cli.working import working
 
@@ -105,6 +117,8 @@ def fit(
 def _fit(name: str, parsed: Mapping[str, Any], losses: Mapping[str, Any], given: Mapping[str, Any]) -> str:
     from shrinkage.cli import results
     from shrinkage.tables import read_table
+    from shrinkage.tabular.contrasts import LEVEL
+    from shrinkage.tabular.effect import table_effects
     from shrinkage.tabular.model import TableModel
 
     reading = shared.read_options(given)
@@ -118,6 +132,7 @@ def _fit(name: str, parsed: Mapping[str, Any], losses: Mapping[str, Any], given:
         roles=given["role"],
         expand=given["expand"],
         drop=column_list(given["drop"], table.header),
+        reference=given["reference"] or None,
         log_target=given["log_target"],
         cv=given["folds"],
         random_state=given["seed"],
@@ -135,15 +150,21 @@ def _fit(name: str, parsed: Mapping[str, Any], losses: Mapping[str, Any], given:
     if test is not None:
         test.header.locate([rows.special.target, *filter(None, [rows.special.exposure]), *used])
     model.set_params(**choices.table_settings(name, parsed, used, free, losses))  # and now the used columns
+    asked = model.reference, LEVEL, bool(given["frequency_weights"]), given["seed"]
+    effects = [] if given["effect"] is None else table_effects(rows, encoding, given["effect"], *asked)
     model.fit_rows(rows, encoding)
+    if model.coef_table_ is None and (given["errors"] or (given["reference"] and not effects)):
+        flag = "--errors" if given["errors"] else "--reference"
+        tell(f"{flag} changes nothing, since this fit has no standard errors; --model least-squares has them.")
 
     stability = results.stability(model, rows) if given["stability"] else None
-    outcome = results.Outcome(name, model, table, None if test is None else results.score(model, test), stability)
+    tested = None if test is None else results.score(model, test)
+    outcome = results.Outcome(name, model, table, tested, stability, effects)
     text = json.dumps(outcome.as_json(), indent=2, allow_nan=False) if given["as_json"] else outcome.as_text()
     if given["report"] is not None:  # The slow one goes first, so that Ctrl-C leaves neither file.
         from shrinkage.report import write_report
 
-        write_report(model, table, given["report"], test=test)
+        write_report(model, table, given["report"], test=test, effects=effects)
     if given["out"] is not None:
         model.save(given["out"])
     return text

@@ -2,15 +2,18 @@
 
 import shutil
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from shrinkage.cli import uncertainty
 from shrinkage.cli.choices import SELECTING, name_of
 from shrinkage.display.sheet import counted, number, printable
 from shrinkage.ensembles.stability import Stability, stability_of_source
 from shrinkage.losses.measures import measure_of
+from shrinkage.models.double_selection import Effect
 from shrinkage.models.lasso import ElasticNet, Lasso
 from shrinkage.tables import ROLES, Encoding, Table
 from shrinkage.tables.rows import Rows
@@ -85,6 +88,7 @@ class Outcome:
     table: Table
     test: Score | None = None
     stability: Stability | None = None
+    effects: Sequence[Effect] = ()
 
     def as_text(self) -> str:
         sheet = self.model.summary()
@@ -99,6 +103,8 @@ class Outcome:
         parts = [repr(each) for each in (self.model.comparison_, sheet, self.stability) if each is not None]
         if self.stability is not None and self.model.target_classes_ is not None:
             parts.append("The half-samples were fitted by squared error, with the classes as 0 and 1.")
+        sheets = [effect.summary() for effect in self.effects]  # They share their assumptions.
+        parts += [repr(each if each is sheets[-1] else replace(each, notes=())) for each in sheets]
         return "\n\n".join(parts)
 
     def as_json(self) -> dict[str, Any]:
@@ -125,6 +131,7 @@ class Outcome:
             **self._errors(),
             "intercept": per_class(np.atleast_1d(inner.intercept_)),
             "coefficients": per_class(coefs),
+            **uncertainty.as_json(model.coef_table_, self.effects),
             "roles": {column.name: column.role for column in model.encoding_.columns},
             "logged": model.logged_,
             "notes": model.notes_,

@@ -34,7 +34,17 @@ from shrinkage.tuning.nesting import inner_folds, prepared
 
 # These two are the ends of ridge's own path, so they add nothing to an ensemble, and they need no inner folds.
 UNTUNED = ("mean", "least squares")
-SHARED = ("fit_intercept", "standardize", "penalty_weights", "shrink_toward", "bounds", "rule", "tol", "random_state")
+SHARED = (
+    "fit_intercept",
+    "standardize",
+    "penalty_weights",
+    "shrink_toward",
+    "bounds",
+    "rule",
+    "tol",
+    "random_state",
+    "frequency_weights",
+)
 
 
 def compare(

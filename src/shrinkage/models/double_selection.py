@@ -28,8 +28,8 @@ from shrinkage.tuning.folds import make_folds
 # With this many rows for each column, keeping every control widens the interval by about 5% and risks no bias.
 ROWS_TO_KEEP_ALL = 10
 ASSUMPTIONS = (
-    "It is a causal effect only if the controls hold everything that moves both this column and the target, and nothing "
-    "that the column itself moves. The effect is taken to be the same for each unit of the column."
+    "It is a causal effect only if the controls hold everything that moves both this column and the target, and "
+    "nothing that the column itself moves. The effect is taken to be the same for each unit of the column."
 )
 SPARSITY = "Few of the controls are taken to matter much."
 RULE = "min"
@@ -50,6 +50,7 @@ class Effect:
     controls: Indices  # the columns of X that were held fixed
     candidates: int  # how many could have been
     selected: bool  # whether lassos chose the controls
+    target: str = "y"
 
     @property
     def assumptions(self) -> str:
@@ -67,7 +68,9 @@ class Effect:
             ("p-value", number(self.p_value)),
             ("controls", controls),
         ]
-        return Sheet(f"Effect of {self.column}", facts, notes=self.assumptions.replace(". ", ".\n").splitlines())
+        return Sheet(
+            f"Effect of {self.column} on {self.target}", facts, notes=self.assumptions.replace(". ", ".\n").splitlines()
+        )
 
     def __repr__(self) -> str:
         return repr(self.summary())

@@ -1,23 +1,31 @@
 """One self-contained HTML page about a fitted `TableModel`."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
+from shrinkage.display.sheet import Sheet
 from shrinkage.files import FilePath, write_atomically
 from shrinkage.inference.conformal import ConformalIntervals
 from shrinkage.losses.measures import measure_of
+from shrinkage.models.base import LISTED
+from shrinkage.models.double_selection import Effect
+from shrinkage.models.unpenalized import describe_errors
 from shrinkage.report import answer, classes, columns, figures
 from shrinkage.report.evidence import LEVEL, Evidence, held_out_evidence, tested_evidence
 from shrinkage.report.wording import Scale, aligned, amount, chance, legible
 from shrinkage.tables import read_table
+from shrinkage.tabular.coefficient_sheet import with_coefficients
 from shrinkage.tabular.model import TableModel
 
 __all__ = ["write_report"]
 
 
-def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = None) -> None:
+def write_report(
+    model: TableModel, table: Any, path: FilePath, *, test: Any = None, effects: Sequence[Effect] = ()
+) -> None:
     """`table` is the one that `model` was fitted to, and `test` has other rows with the same columns and target."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -50,6 +58,8 @@ def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = N
         comparison=model.comparison_,
         is_short=answer.is_short,
         influences=columns.influences(model, held, scale),
+        coefficients=_coefficients(model, measure.ratio),
+        effects=[effect.summary() for effect in effects],
         tuning=figures.tuning(model.model_),
         members=answer.members(model.model_),
         tuned=len(getattr(getattr(model.model_, "cv_", None), "candidates", ())) > 1,
@@ -61,6 +71,13 @@ def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = N
         version=version("shrinkage"),
     )
     write_atomically(path, page)
+
+
+def _coefficients(model: TableModel, ratio: str | None) -> Sheet | None:
+    """Its title is the kind of standard errors."""
+    if (table := model.coef_table_) is None:
+        return None
+    return with_coefficients(Sheet(describe_errors(table.error_kind, table.degrees)), table, ratio, LISTED)
 
 
 def _digits(held: Evidence | None, log: bool) -> int:

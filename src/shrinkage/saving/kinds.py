@@ -33,6 +33,7 @@ from shrinkage.saving.schema import PARTS, Numbers, Part, Place, indices, magnit
 from shrinkage.saving.terms import check_terms
 from shrinkage.tables import Encoding, ReadOptions
 from shrinkage.tables.encoding.classes import Classes
+from shrinkage.tabular.contrasts import CoefficientTable
 from shrinkage.tabular.model import TableModel
 
 Positive = Annotated[int, Meta(ge=1)]
@@ -335,6 +336,7 @@ class SavedTableModel(SavedModel, kw_only=True):
     target_classes_: Classes | None = optional("classes")
     notes_: tuple[str, ...] = optional()
     cautions_: tuple[str, ...] = optional()
+    coef_table_: CoefficientTable | None = optional("coefficient_table")
     encoding_: Encoding
     model_: "AnyModel" = field(name="fitted")
     comparison_: SavedComparison | None

@@ -20,6 +20,7 @@ from shrinkage.ensembles.members import is_native
 from shrinkage.losses.squared import SQUARED
 from shrinkage.models.additive import AdditiveModel
 from shrinkage.models.base import LISTED, Model
+from shrinkage.models.double_selection import Effect
 from shrinkage.runtime.threads import interruptible
 from shrinkage.tables import Batch, Encoding, ReadOptions, encoding_from
 from shrinkage.tables.encoding.classes import Classes
@@ -31,7 +32,9 @@ from shrinkage.tables.remote import RemoteRows
 from shrinkage.tables.rows import Rows
 from shrinkage.tables.survey import SpecialColumns
 from shrinkage.tabular.additive import fit_additive_model, wild_notes
+from shrinkage.tabular.contrasts import CoefficientTable, coefficient_table, levels_of
 from shrinkage.tabular.default import DefaultFit
+from shrinkage.tabular.effect import table_effects
 from shrinkage.tabular.fitting import Fitted, at_same_strength, fit_foreign, fit_own, fitted_again
 from shrinkage.tabular.folds import table_folds
 from shrinkage.tabular.means import FoldFit, exposed, model_means
@@ -64,6 +67,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
     roles : column names to "number", "category", "boolean", "date", "time", "duration", "identifier" or "constant".
     expand : column names to "log", "legendre:10", "trigonometric:3" or "bins:5".
     drop : columns to leave out.
+    reference : categories' names to the level that the others are compared with, where the fit has standard errors.
     log_target : fit the target's log. Predictions return in the original units.
     cv, random_state : the folds, in place of the model's own.
     compare_options : with no `model`, options for all those compared, as for `compare`.
@@ -85,6 +89,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
     cv_auc_: float | None = None  # for two classes
     cv_accuracy_: float | None = None
     baseline_accuracy_: float | None = None  # the commonest class's share of the held-out rows
+    coef_table_: CoefficientTable | None = None  # contrasts and tests, where the fit has standard errors
     cv_method_: str  # in words, such as "10 folds"
     notes_: tuple[str, ...] = ()  # which rows were left out, which codes became missing and which levels were merged
     cautions_: tuple[str, ...] = ()  # predictors that all but equal the target
@@ -100,6 +105,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         roles: Any = None,
         expand: Any = None,
         drop: Any = (),
+        reference: Any = None,
         log_target: bool = False,
         cv: Any = None,
         random_state: Any = None,
@@ -109,6 +115,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         self.model, self.roles, self.expand, self.drop, self.log_target = model, roles, expand, drop, log_target
         self.loss, self.power, self.cv, self.random_state = loss, power, cv, random_state
         self.pairs, self.linear, self.compare_options, self.read_options = pairs, linear, compare_options, read_options
+        self.reference = reference
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None, exposure: Any = None
@@ -200,6 +207,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         if self.model is not None and self.compare_options:
             raise ValueError("compare_options are for model=None; give these options to the model itself.")
 
+        levels_of(encoding, self.reference)  # A mistake in it is refused before the work.
         notes, cautions = rows.notes(encoding), rows.cautions(encoding)
 
         def folds_of(each: Encoding) -> Folds:
@@ -223,6 +231,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             scored = self.cv is not None or special.time is not None
             fitted = fit_foreign(self.model, folds_of(encoding), encoding, scored=scored)
         notes += wild_notes(rows, fitted.encoding, fitted.wild)
+        self.coef_table_ = coefficient_table(fitted.model, fitted.encoding, self.reference)
         never_negative = self.model is None and not (special.log_target or special.classes) and rows.least_target >= 0
         self.floor_ = 0.0 if never_negative else None
         self.model_, self.encoding_, self.comparison_ = fitted.model, fitted.encoding, fitted.comparison
@@ -237,6 +246,26 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         self.cv_method_ = fitted.method + ", in time order" * (special.time is not None)
         self._keep_errors(fitted, special.classes)
         return self
+
+    def estimate_effect(
+        self,
+        X: Any,
+        y: Any,
+        column: str,
+        sample_weight: Any = None,
+        groups: Any = None,
+        level: float = 0.95,
+        *,
+        frequency_weights: bool = False,
+    ) -> list[Effect]:
+        """As `shrinkage.estimate_effect`, with numeric controls as curves. It needs no fit, and changes none.
+
+        A number has one effect, and a category has one for each level against its reference.
+        """
+        rows = self.read(X, y, sample_weight, groups)
+        return table_effects(
+            rows, self.learn(rows), column, self.reference, level, frequency_weights, self.random_state
+        )
 
     def _keep_errors(self, fitted: Fitted, classes: Classes | None) -> None:
         self.cv_error_, self.baseline_error_ = errors = [e and float(e) for e in (fitted.error, fitted.baseline)]

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from shrinkage.models.base import Model
 from shrinkage.tables import Encoding, Header
 
-PER_COLUMN = ("penalty_weights", "shrink_toward", "prior_mean", "prior_variance")
+PER_COLUMN = ("penalty_weights", "shrink_toward", "prior_mean", "prior_variance", "column_groups")
 
 
 def by_encoded_names(model: Any, encoding: Encoding) -> Any:

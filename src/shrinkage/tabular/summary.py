@@ -7,6 +7,7 @@ from shrinkage.display.sheet import Sheet, number
 from shrinkage.losses.measures import measure_of
 from shrinkage.models.additive import AdditiveModel
 from shrinkage.tables.reading.text import listed
+from shrinkage.tabular.coefficient_sheet import with_coefficients
 
 
 def summary_of(table: Any, most: int | None) -> Sheet:
@@ -20,6 +21,8 @@ def summary_of(table: Any, most: int | None) -> Sheet:
         sheet = replace(sheet, header=sheet.header[:-1], rows=[row[:-1] for row in sheet.rows])
     elif table.loss_.outputs > 1:
         sheet = _of_all_classes([summarize(most, target=k) for k in range(table.loss_.outputs)], classes.names)
+    elif table.coef_table_ is not None:
+        sheet = with_coefficients(sheet, table.coef_table_, measure.ratio, most)
     facts = dict(sheet.facts)
     if table.cv_error_ is not None and table.baseline_error_ is not None and measure.name in facts:
         simplest = measure.baseline + " rate" * (table.exposure_ is not None)

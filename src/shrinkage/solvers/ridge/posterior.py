@@ -31,7 +31,7 @@ class Prior:
     groups: Indices | None = None  # each column's, where each group's variance is learned
 
     def counted(self, rowset: RowSet) -> tuple[float, float, float | None]:
-        """The observations left by the intercept, the weight of one, and a known noise variance for a unit of weight."""
+        """The observations that the intercept leaves, the weight of one, and any known noise for a unit of weight."""
         n = rowset.observations(self.frequency_weights)
         if self.noise is None and n - rowset.intercept < 1e-9 * n:
             raise ValueError(
