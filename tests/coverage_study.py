@@ -10,6 +10,7 @@ SHAPES = {"tall": (60, 8), "wide": (40, 120)}
 MODELS = {
     "Bayesian, the true prior": lambda d: sh.BayesianRegression(0, 2 / d, 1),
     "Bayesian, by evidence": lambda d: sh.BayesianRegression(),
+    "Bayesian, four groups": lambda d: sh.BayesianRegression(column_groups=np.arange(d) % 4),
     "least squares": lambda d: sh.LeastSquares(cv=10),
     "ridge": lambda d: sh.Ridge(),
     "lasso": lambda d: sh.Lasso(),

@@ -120,7 +120,9 @@ def test_least_squares_has_the_least_weighted_norm(shape, standardize):
 def test_wide_least_squares_with_free_columns_and_heavy_or_repeated_rows(storage, repeated, heavy):
     (X, y), weights = regression(20, 70), 1 + heavy * np.arange(20) % 3
     X[20 - repeated :] = X[:repeated]
-    model = STORAGES[storage](sh.LeastSquares(penalty_weights=np.r_[0, 0, np.ones(68)], frequency_weights=True), X, y, weights)
+    model = STORAGES[storage](
+        sh.LeastSquares(penalty_weights=np.r_[0, 0, np.ones(68)], frequency_weights=True), X, y, weights
+    )
     truth, roots = Objective(X, y, 0.0, weights), np.sqrt(weights)
     A, z = truth.centred / truth.spread * roots[:, None], truth.target * roots
     beside = np.eye(20) - A[:, :2] @ np.linalg.pinv(A[:, :2])

@@ -26,6 +26,7 @@ class GaussianSpread:
     noise: Floats  # (targets,)
     degrees: float | None = None  # of Student's t; None for the normal
     drift: Floats | None = None  # D: (d, few). The uncertainty of a learned prior adds D·Dᵀ to the covariance.
+    own: Floats | None = None  # B's variances with the prior's part in them, for negative `variances` of a mixture
 
     @property
     def _drift(self) -> Floats:
@@ -62,7 +63,7 @@ class GaussianSpread:
         """
         dual = self.basis / np.where(self.prior > 0, self.prior, np.inf)[:, None]
         lengths = np.einsum("jk,jk->k", dual, self.basis)
-        return dual / lengths, -self.variances * lengths
+        return dual / lengths, -self.variances * lengths if self.own is None else self.own
 
     def mean_variances(self, X: Matrix) -> Floats:
         """Of the fitted mean at each row: (rows, targets)."""

@@ -53,7 +53,9 @@ def _spread(rowset: RowSet, learned: _Learned, *, from_rows: bool) -> GaussianSp
         posterior, drift = posterior.averaged(d)
     level, noise = rowset.intercept * posterior.unit / rowset.weight, np.array([posterior.noise])
     centre, drift = rowset.moments.centre[:, :d].copy(), None if drift is None else drift / posterior.noise**0.5
-    return GaussianSpread(centre, *posterior.covariance(rowset, prior), level, noise, None, drift)
+    basis, variances, diagonal = posterior.covariance(rowset, prior)
+    own = posterior.filters if (variances < 0).any() else None
+    return GaussianSpread(centre, basis, variances, diagonal, level, noise, None, drift, own)
 
 
 class BayesianRegression(LinearModel):

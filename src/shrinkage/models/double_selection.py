@@ -32,7 +32,6 @@ ASSUMPTIONS = (
     "nothing that the column itself moves. The effect is taken to be the same for each unit of the column."
 )
 SPARSITY = "Few of the controls are taken to matter much."
-RULE = "min"
 
 
 @dataclass(frozen=True, repr=False)
@@ -153,12 +152,16 @@ def effects_of(
 
 
 def _selected(source: Source, columns: Indices, seed: int) -> Indices:
-    """The controls that a lasso keeps for y or for any of the columns."""
+    """The controls that a lasso keeps for y or for any of the columns.
+
+    Controls that are chosen for their noise bias the estimate. So the rule is the stricter one, and y's lasso fits
+    the columns without penalty: otherwise it would choose controls that happen to mimic them.
+    """
     shape, own = source.shape, np.isin(np.arange(source.shape.columns), columns)
     as_targets = source.map(partial(_as_targets, columns), replace(shape, targets=len(columns), target_names=None))
     kept = np.zeros(shape.columns, bool)
-    for each, weight, rule in (source, 0.0, RULE[0]), (as_targets, np.inf, RULE[1]):
-        lasso = Lasso(penalty_weights=np.where(own, weight, 1.0), per_target=True, standardize=True, rule=rule)
+    for each, weight in (source, 0.0), (as_targets, np.inf):
+        lasso = Lasso(penalty_weights=np.where(own, weight, 1.0), per_target=True, standardize=True, rule="1se")
         lasso.fit_folds(make_folds(each, None, seed).as_inner(), several=True)
         kept |= lasso.coef_.any(axis=0)
     return np.flatnonzero(kept & ~own)

@@ -65,6 +65,7 @@ class SavedGaussian(Part, tag_field="kind", tag="gaussian"):
     noise: Annotated[Array, Numbers("t", signed=False)] = field(name="noise_variances")
     degrees: Annotated[Array | None, Numbers(signed=False)] = field(name="degrees_of_freedom")
     drift: Annotated[Array | None, Numbers("d drifts")] = optional()
+    own: Annotated[Array | None, Numbers("rank", signed=False)] = optional("total_variances")
 
 
 class SavedTuning(Part):

@@ -31,6 +31,7 @@ class Average(NamedTuple):
     noise: float
     lams: Floats
     shares: Floats
+    noises: Floats
 
 
 class Evidence:
@@ -101,7 +102,7 @@ class Evidence:
         shares = np.exp(values) / np.exp(values).sum()
         noises = noises * (1 if self.noise is not None else mean_over_mode(self.count))
         noise = float(shares @ noises)
-        return Average(1 / float(shares @ (noises / noise * np.exp(-logs))), noise, np.exp(logs), shares)
+        return Average(1 / float(shares @ (noises / noise * np.exp(-logs))), noise, np.exp(logs), shares, noises)
 
 
 def mean_over_mode(count: float) -> float:

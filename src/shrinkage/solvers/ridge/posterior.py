@@ -58,6 +58,7 @@ class Posterior:
     log_evidence: float
     evidence: Evidence
     unit: float  # the weight of one observation, whose variance `noise` is
+    filters: Floats | None = None  # their posterior mean, where `lam` stands for a mixture of strengths
 
     @classmethod
     def of(cls, solver: PathSolver, prior: Prior, *, from_rows: bool) -> "Posterior":
@@ -73,18 +74,19 @@ class Posterior:
         return cls(spectrum, lam, prior.noise or found / unit, log_evidence, evidence, unit)
 
     def averaged(self, d: int) -> tuple["Posterior", Floats | None]:
-        """For a learned prior: the posterior at the variances' posterior means, and directions (d, few) whose outer
-        products add the mean square by which the coefficients, at the likely variances, differ from these.
+        """For a learned prior: the mixture over both variances, and directions (d, few) whose outer products add the
+        mean square by which its components' coefficients differ from these.
         """
         spectrum = self.spectrum
         if not len(spectrum.eigenvalues):
             return self, None
-        lam, noise, lams, shares = self.evidence.average()
-        moves = (spectrum.filters(lams) - spectrum.filters(self.lam)) * spectrum.loadings[:, 0]
+        lam, noise, lams, shares, noises = self.evidence.average()
+        filters = spectrum.filters(lams)
+        moves = (filters - spectrum.filters(self.lam)) * spectrum.loadings[:, 0]
         _, sizes, directions = np.linalg.svd(moves * np.sqrt(shares)[:, None], full_matrices=False)
         drift = np.zeros((d, len(sizes[:DRIFTS])))
         drift[spectrum.columns] = spectrum.expand(directions[:DRIFTS].T * sizes[:DRIFTS])
-        return replace(self, lam=lam, noise=noise / self.unit), drift
+        return replace(self, lam=lam, noise=noise / self.unit, filters=(shares * noises / noise) @ filters), drift
 
     def fits(self, rowset: RowSet) -> Fits:
         """The posterior mean."""
@@ -103,7 +105,8 @@ class Posterior:
         they are all of the prior less its part in the row space.
         """
         spectrum, d, total = self.spectrum, len(rowset.norms), self.lam * rowset.moments.weight
-        basis, variances = np.zeros((d, len(spectrum.eigenvalues))), spectrum.filters(self.lam)
+        basis = np.zeros((d, len(spectrum.eigenvalues)))
+        variances = spectrum.filters(self.lam) if self.filters is None else self.filters
         basis[spectrum.columns] = spectrum.explicit_basis()
         if prior.root is not None:
             seen = np.asarray(np.linalg.lstsq(prior.root, basis, rcond=0)[0], np.float64)
@@ -120,7 +123,8 @@ class Posterior:
         np.divide(1 / total, precisions, out=diagonal, where=scales > 0)
         columns, rank = spectrum.columns, len(variances)
         if len(columns) > 2 * rank + FEW_UNSEEN:
-            return basis, -variances / (self.lam * spectrum.eigenvalues), diagonal
+            short = spectrum.filters(self.lam) - variances
+            return basis, -spectrum.filters(self.lam) / (self.lam * spectrum.eigenvalues) - short, diagonal
         roots, unseen = np.sqrt(diagonal[columns, None]), np.zeros((d, len(columns) - rank))
         unseen[columns], diagonal[columns] = roots * _complement(basis[columns] / roots), 0
         return np.hstack([basis, unseen]), np.append(variances, np.ones(unseen.shape[1])), diagonal
