@@ -69,8 +69,8 @@ def test_groups_give_one_answer_however_the_rows_come(how, tmp_path):
         model.partial_fit(X[:1], y[:1], weights[:1]).partial_fit(X[1:9], y[1:9], weights[1:9])
         if how == "saved":
             model.save(tmp_path / "m.json")
-            assert (loaded := sh.load(tmp_path / "m.json")).group_variances_ == model.group_variances_
-            model = loaded
+            before, model = model, sh.load(tmp_path / "m.json")
+            assert model.group_variances_ == before.group_variances_
         model.partial_fit(X[9:], y[9:], weights[9:])
     assert_allclose(model.credible_interval(), whole.fit(X, y, weights).credible_interval(), atol=1e-5)
     assert 0.5 < whole.held_out_error_ < 2

@@ -214,7 +214,7 @@ def covariance_of(whole: RowSet, penalty: Penalty, fit: UnpenalizedFit, bread: B
     lengths = np.append(np.where(working.varies, working.norms, working.weight**0.5), working.weight**0.5)
     lengths[:d] = np.where(fixed, np.inf, np.hypot(lengths[:d], working.moments.centre[0, :d] * working.weight**0.5))
     found = Covariance(kind, float(degrees), basis, dispersion, meat, variances, bread.dual(fixed), lengths)
-    identifiable = basis.any(axis=1)
+    identifiable = np.asarray(basis.any(axis=1))
     if found.dual is not None:
         identifiable[:d] &= np.abs(np.vecdot(basis, found.dual)[:d] - 1) < IN_ROW_SPACE
         identifiable[d] &= not (working.moments.centre[0, :d] * ~identifiable[:d] * ~fixed).any()

@@ -12,7 +12,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats
 from shrinkage.display.sheet import number
-from shrinkage.inference.covariance import Covariance, ErrorKind, JointTest, p_values, wald_intervals
+from shrinkage.inference.covariance import Covariance, ErrorKind, p_values, wald_intervals
 from shrinkage.tables import Encoding, Header
 from shrinkage.tables.encoding.columns import Category, Numeric
 from shrinkage.tables.encoding.expansions import Bins
@@ -131,7 +131,7 @@ def coefficient_table(model: Any, encoding: Encoding, reference: Any) -> Coeffic
     beta, levels = np.append(model.coef_, model.intercept_), levels_of(encoding, reference)
 
     def axis(output: int | None) -> Floats:
-        return (np.arange(len(beta)) == output).astype(np.float64)
+        return np.asarray(np.arange(len(beta)) == output, np.float64)
 
     def terms_of(named: list[Level], column: str | None, against: str | None, contrasts: Floats) -> list[Term]:
         errors = [None if np.isnan(error) else error for error in covariance.standard_errors(contrasts).tolist()]
@@ -142,12 +142,12 @@ def coefficient_table(model: Any, encoding: Encoding, reference: Any) -> Coeffic
     at_references = sum((axis(each[0].output) for each in levels.values()), axis(len(beta) - 1) * model.fit_intercept)
     terms, tests = terms_of([Level(INTERCEPT, "", None)], None, None, at_references[None]), []
     for column, outputs in outputs_of(encoding).items():
-        first, *others = levels.get(column) or [None, *(Level(encoding.outputs.names[j], "", j) for j in outputs)]
-        named = [level for level in others if level is not None]
-        contrasts = np.array([axis(level.output) - axis(first and first.output) for level in named])
+        first = levels[column][0] if column in levels else None
+        named = levels[column][1:] if first else [Level(encoding.outputs.names[j], "", j) for j in outputs]
+        contrasts = np.array([axis(level.output) - axis(first.output if first else None) for level in named])
         if named:
-            terms += terms_of(named, column, first and first.label, contrasts)
-        test: JointTest | None = covariance.joint_test(contrasts, contrasts @ beta) if len(named) > 1 else None
+            terms += terms_of(named, column, first.label if first else None, contrasts)
+        test = covariance.joint_test(contrasts, contrasts @ beta) if len(named) > 1 else None
         tests += [] if test is None else [ColumnTest(column, test.statistic, test.contrasts, test.p_value)]
     degrees = None if covariance.degrees == np.inf else covariance.degrees
     return CoefficientTable(covariance.kind, degrees, tuple(terms), tuple(tests))
