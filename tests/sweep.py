@@ -110,7 +110,7 @@ def check_bayesian(rng, widths):
     total, noise = len(y) if weights is None else weights.sum(), (plain.null or 1) * 10 ** rng.uniform(-3, 1)
     variances = noise * 10 ** (rng.uniform(-4, 8) + rng.uniform(-1, 1, X.shape[1])) / np.where(plain.s, plain.s, 1) ** 2
     label = f"BayesianRegression, {kind} {X.shape}, {storage}"
-    model = sh.BayesianRegression(centre, variances, noise, fit_intercept=plain.fit_intercept)
+    model = sh.BayesianRegression(centre, variances, noise, fit_intercept=plain.fit_intercept, frequency_weights=True)
     model = fitted(label, storage, model, X, y, weights)
     truth = Objective(X, y, 0.0, weights, plain.fit_intercept, False, noise / variances, centre)
     assert (violation := truth.violation(1 / total, model.coef_, model.intercept_)) < 1e-9, f"{label}: {violation:.1e}"

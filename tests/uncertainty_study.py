@@ -8,8 +8,11 @@ CASES = (
     "equal variances",
     "unequal variances",
     "survey weights",
+    "100 groups",
     "30 groups",
     "10 groups",
+    "30 groups, jackknife",
+    "10 groups, jackknife",
     "two classes",
     "counts",
     "overdispersed counts",
@@ -37,8 +40,9 @@ def confidence(case, repeats):
     for seed in range(repeats):
         rng = np.random.default_rng(seed)
         X, noise, model, more = rng.normal(size=(n, 4)), rng.normal(size=n), sh.LeastSquares(), {}
-        if case.endswith("groups"):
-            more["groups"] = groups = np.arange(n) % int(case[:2])
+        if "groups" in case:
+            more["groups"] = groups = np.arange(n) % int(case.split()[0])
+            model.set_params(errors="jackknife" if "jackknife" in case else "auto")
             X, noise = X + rng.normal(size=(n, 4))[groups], noise + rng.normal(size=n)[groups]
         y, mean = X @ w + noise, np.exp(X @ w)
         if case == "unequal variances":
@@ -86,8 +90,8 @@ def effect(case, repeats):
 
 if __name__ == "__main__":
     for header, measure, cases, repeats in (
-        ("default errors | classical errors", confidence, CASES, 500),
-        ("estimate_effect | the lasso's refit", effect, CONFOUNDED, 400),
+        ("coef_interval | classical errors", confidence, CASES, 500),
+        ("estimate_effect | the lasso's refit", effect, CONFOUNDED, 300),
     ):
         print(f"\n| data | {header} |\n|---|---|---|")
         for case in cases:

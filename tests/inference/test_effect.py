@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from uncertainty_study import EFFECT, confounded
 
@@ -18,11 +17,9 @@ WIDE, GROUPED, TALL = "100 × 200, decaying", "300 × 200, five, 50 groups and w
 def test_it_is_least_squares_on_the_controls_that_it_names(case):
     X, y, more = confounded(case, 0)
     found = sh.estimate_effect(X, y, 0, level=0.9, **more)
-    how = {"cov_type": "cluster", "cov_kwds": {"groups": more["groups"]}} if more else {"cov_type": "HC3"}
-    A = sm.add_constant(X[:, [0, *found.controls]])
-    theirs = sm.WLS(y, A, more.get("sample_weight", 1)).fit(use_t=True, **how)
+    refit = sh.LeastSquares(errors="jackknife").fit(X[:, [0, *found.controls]], y, **more)
     ours = found.estimate, found.standard_error, found.p_value, *found.interval
-    assert_allclose(ours, [theirs.params[1], theirs.bse[1], theirs.pvalues[1], *theirs.conf_int(0.1)[1]], 1e-6)
+    assert_allclose(ours, [refit.coef_[0], refit.standard_errors_[0], refit.p_values_[0], *refit.coef_interval(0.9)[0]])
     assert 1 in found.controls
     assert found.selected == (case != TALL)
     assert "causal effect only if" in repr(found)

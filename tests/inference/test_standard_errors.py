@@ -58,6 +58,16 @@ def test_least_squares_equals_statsmodels(storage, weighted, grouped, asked, kin
     assert kind in model.summary()
 
 
+@pytest.mark.parametrize("storage", STORED)
+def test_the_jackknife_leaves_each_group_out(storage):
+    X, y, w, g = columns("carData", "Prestige", "prestige", ["education", "women"], "income", "census")
+    g, A = g // 1000, sm.add_constant(X)
+    model = STORED[storage](sh.LeastSquares(errors="jackknife"), X, y, w, g)
+    whole, *others = (sm.WLS(y[g != k], A[g != k], w[g != k]).fit().params for k in (-1, *np.unique(g)))
+    assert_allclose(errors_of(model) ** 2, ((others - whole) ** 2).mean(axis=0) * (len(others) - 1))
+    assert "CR3" in model.summary()
+
+
 @pytest.mark.parametrize("grouped", [False, True])
 def test_logistic_equals_statsmodels(grouped):
     X, y, g = columns("MASS", "birthwt", "low", ["age", "lwt", "smoke", "ht"], "age")
@@ -157,6 +167,6 @@ def test_an_unknown_kind_is_refused():
         sh.LeastSquares(errors="HC9").fit(*regression(20, 2))
 
 
-@pytest.mark.parametrize("case", ["survey weights", "30 groups", "overdispersed counts"])
+@pytest.mark.parametrize("case", ["survey weights", "100 groups", "10 groups, jackknife", "overdispersed counts"])
 def test_intervals_cover(case):
-    assert 0.91 < confidence(case, 60)[0] < 0.98
+    assert 0.91 < confidence(case, 80)[0] < 0.98

@@ -81,7 +81,9 @@ def fit(
     reference: Annotated[
         Texts, option(UNCERTAINTY, "COLUMN=LEVEL", "Compare a category's levels with this one.")
     ] = None,
-    errors: Annotated[Text, option(UNCERTAINTY, "KIND", "Standard errors: auto, classical or robust.")] = None,
+    errors: Annotated[
+        Text, option(UNCERTAINTY, "KIND", "Standard errors: auto, classical, robust or jackknife.")
+    ] = None,
     out: Annotated[Path | None, option(OUTPUT, "FILE", "Write the model, for shrinkage predict.")] = None,
     report: Annotated[Path | None, option(OUTPUT, "FILE", "Write a report as one HTML page.")] = None,
     as_json: Annotated[bool, option(OUTPUT, None, "Print one JSON object in place of text.", "--json")] = False,

@@ -8,7 +8,7 @@ from scipy.special import chdtrc, fdtrc, ndtr, ndtri, stdtr, stdtrit
 
 from shrinkage.arrays import Floats, Mask
 
-ErrorKind: TypeAlias = Literal["classical", "robust", "cluster-robust"]
+ErrorKind: TypeAlias = Literal["classical", "robust", "cluster-robust", "cluster-jackknife"]
 
 # A contrast is identifiable if projecting it on the row space keeps all but this much of it.
 IN_ROW_SPACE = 1e-6

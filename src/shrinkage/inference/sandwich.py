@@ -6,6 +6,7 @@ makes those weighted columns orthonormal the bread is the identity, and one more
     classical        the dispersion times the identity
     robust           Σᵢ sᵢsᵢᵀ / (1 − leverageᵢ)²                         (HC3)
     cluster-robust   G / (G − 1) · (n − 1) / (n − p) · Σ_g s_g s_gᵀ      (CR1, with G − 1 degrees of freedom)
+    cluster-jackknife    the same with (G − 1) / G, and each s_g times (I − its group's leverage)⁻¹     (CR3)
 """
 
 from dataclasses import dataclass, replace
@@ -38,6 +39,8 @@ OVERDISPERSED = 0.05
 FULL_LEVERAGE = 1e-8
 # Weights that differ by less than this share are equal.
 EQUAL_WEIGHTS = 1e-9
+# The jackknife holds a matrix for each group. Past this many numbers, CR1 stands in for it.
+JACKKNIFE_NUMBERS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -154,6 +157,24 @@ class _Scores:
             parts.append(sums)
         return _by_key(np.concatenate(keys), np.concatenate(parts))
 
+    def leverages(self, keys: Any, block: Block) -> Floats:
+        """Each group's part of the identity: (groups, size, size)."""
+        weights, size = self.fit.working(block).weights, self.basis.shape[1] + len(self.level)
+        total, used = np.zeros((len(keys), size, size)), np.flatnonzero(weights)
+        for rows in chunks(used[np.argsort(block.keys[used], kind="stable")], size):
+            z = self._directions(block, rows) * np.sqrt(weights[rows, None])
+            groups, starts = np.unique(np.searchsorted(keys, block.keys[rows]), return_index=True)
+            for group, own in zip(groups, np.split(z, starts[1:]), strict=True):
+                total[group] += own.T @ own
+        return total
+
+
+def _left_out(sums: Floats, leverages: Floats) -> Floats:
+    """How far leaving each group out moves the fit, in the directions that the other groups determine."""
+    left, vectors = np.linalg.eigh(np.eye(leverages.shape[1]) - leverages)
+    inverses = (left > FULL_LEVERAGE) / np.maximum(left, FULL_LEVERAGE)
+    return np.asarray((sums @ vectors * inverses[:, None]) @ vectors.mT)
+
 
 def _by_key(keys: Any, values: Floats) -> list[Any]:
     distinct, where = np.unique(keys, return_inverse=True)
@@ -175,7 +196,7 @@ def _kind(asked: str, whole: RowSet, fit: UnpenalizedFit, *, overdispersed: bool
         return "classical"
     if whole.source.shape.keyed and not whole.source.shape.timed:
         return "cluster-robust"
-    if asked == "robust" or overdispersed:
+    if asked != "auto" or overdispersed:
         return "robust"
     if fit.frequency_weights:
         return "classical"
@@ -184,7 +205,7 @@ def _kind(asked: str, whole: RowSet, fit: UnpenalizedFit, *, overdispersed: bool
 
 
 def covariance_of(whole: RowSet, penalty: Penalty, fit: UnpenalizedFit, bread: Bread, asked: str) -> Covariance | None:
-    """None where no degrees of freedom are left. `asked` is "auto", "classical" or "robust"."""
+    """None where no degrees of freedom are left. `asked` is a model's `errors`."""
     n, working, d = whole.observations(fit.frequency_weights), bread.rowset, len(whole.norms)
     if (residual := n - bread.size) < 1e-9 * n:
         return None
@@ -201,7 +222,11 @@ def covariance_of(whole: RowSet, penalty: Penalty, fit: UnpenalizedFit, bread: B
         keys, sums = whole.source.reduce(scores.of_groups, _merged_by_key)
         if (groups := len(keys)) < 2:
             return None
-        sums = sums.reshape(groups, len(dispersion), -1) * np.sqrt(groups / (groups - 1) * (n - 1) / residual)
+        sums, correction = sums.reshape(groups, len(dispersion), -1), groups / (groups - 1) * (n - 1) / residual
+        if asked == "jackknife" and groups * bread.size**2 <= JACKKNIFE_NUMBERS:
+            sums = _left_out(sums, whole.source.reduce(partial(scores.leverages, keys), add))
+            kind, correction = "cluster-jackknife", (groups - 1) / groups
+        sums *= correction**0.5
         degrees, meat = groups - 1, sums[:, 0].T @ sums[:, 0] if alone else None
         variances = variances if alone else ((sums @ basis.T) ** 2).sum(axis=0)
     elif kind == "robust":

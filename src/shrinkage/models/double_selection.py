@@ -53,7 +53,7 @@ class Effect:
 
     @property
     def assumptions(self) -> str:
-        units = "Groups" if self.error_kind == "cluster-robust" else "Rows"
+        units = "Groups" if self.error_kind.startswith("cluster") else "Rows"
         return f"{ASSUMPTIONS} {units} are taken to be independent." + f" {SPARSITY}" * self.selected
 
     def summary(self) -> Sheet:
@@ -134,7 +134,7 @@ def effects_of(
         precision = np.broadcast_to(shape.precision, shape.columns)[kept]
         narrow = replace(shape, columns=len(kept), names=None, scales=None, precision=precision)
         source = source.map(partial(_only, kept), narrow)
-    model = LeastSquares(errors="robust", frequency_weights=frequency_weights).fit_source(source)
+    model = LeastSquares(errors="jackknife", frequency_weights=frequency_weights).fit_source(source)
     if not hasattr(model, "standard_errors_"):
         raise ValueError(f"There are too few rows or groups to give the effect of {names[0]!r} a standard error.")
     effects = []

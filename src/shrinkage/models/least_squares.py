@@ -33,9 +33,9 @@ class LeastSquares(PenalizedModel):
         Each is a number or one for each column. (0, inf) gives non-negative least squares.
     cv : int, splitter, (train, test) pairs or fold numbers, default=None
         Folds on which to measure held-out error. They play no part in the fit.
-    errors : {"auto", "classical", "robust"}, default="auto"
+    errors : {"auto", "classical", "robust", "jackknife"}, default="auto"
         The standard errors. "auto" is cluster-robust with groups, robust with unequal weights, and otherwise classical.
-        "robust" is cluster-robust with groups too.
+        "robust" is cluster-robust with groups too. "jackknife" is the same, but leaves each group out in turn.
     frequency_weights : bool, default=False
         Whether a weight is a count of rows. Otherwise the scale of the weights decides nothing.
     tol : float, default=1e-6
@@ -55,7 +55,7 @@ class LeastSquares(PenalizedModel):
         For an unbounded fit with residual degrees of freedom. NaN where a coefficient is not identifiable.
     intercept_standard_error_ : float
         Present with `standard_errors_`.
-    error_kind_ : {"classical", "robust", "cluster-robust"}
+    error_kind_ : {"classical", "robust", "cluster-robust", "cluster-jackknife"}
         The kind of those errors.
     error_degrees_ : float
         The degrees of freedom of the t distribution behind `p_values_` and `coef_interval`.

@@ -14,7 +14,9 @@ from shrinkage.solvers.base import PathSolver
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.routing import can_factor
 
-ERRORS = ("auto", "classical", "robust")
+ERRORS = ("auto", "classical", "robust", "jackknife")
+# With fewer groups, CR1's 95% intervals hold less than about 93%.
+FEW_GROUPS = 50
 
 
 class WithStandardErrors(LinearModel):
@@ -79,6 +81,9 @@ class WithStandardErrors(LinearModel):
 
 
 def describe_errors(kind: str, degrees: float) -> str:
-    if kind == "cluster-robust":
-        return f"cluster-robust (CR1), {counted(round(degrees) + 1, 'group')}"
+    if kind.startswith("cluster"):
+        groups = counted(round(degrees) + 1, "group")
+        if kind == "cluster-jackknife":
+            return f"cluster-robust (CR3 jackknife), {groups}"
+        return f"cluster-robust (CR1), {groups}" + "; with so few, the jackknife is safer" * (degrees + 1 < FEW_GROUPS)
     return "robust (HC3 sandwich)" if kind == "robust" else kind

@@ -133,7 +133,7 @@ class SavedPenalized(SavedLinear, kw_only=True):
         self.require_together(place, "error_kind_", "error_degrees_")
         if hasattr(model, "error_kind_"):
             degrees = model.error_degrees_
-            possible = degrees > 0 and (degrees < np.inf or model.error_kind_ != "cluster-robust")
+            possible = degrees > 0 and (degrees < np.inf or not model.error_kind_.startswith("cluster"))
             place.at("error_degrees_of_freedom").require(possible, "must be a positive number")
         else:  # Version 1 kept the degrees of freedom with the prediction intervals.
             student = isinstance(model.spread_, GaussianSpread) and model.spread_.degrees
