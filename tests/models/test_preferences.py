@@ -105,7 +105,7 @@ def test_each_target_meets_the_budget(model):
 
 def test_least_squares_inference_is_the_textbooks():
     (X, y), new, weights = regression(30, 4), regression(5, 4, seed=1)[0], 1 + np.arange(30) % 3
-    model = sh.LeastSquares().fit(X, y, weights)
+    model = sh.LeastSquares(frequency_weights=True).fit(X, y, weights)
     A, target = np.repeat(np.column_stack([np.ones(30), X]), weights, axis=0), np.repeat(y, weights)
     inverse, degrees = np.linalg.inv(A.T @ A), len(A) - 5
     estimates = inverse @ A.T @ target

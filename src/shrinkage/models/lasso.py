@@ -45,6 +45,8 @@ class Lasso(PenalizedModel):
         The least held-out error, or the strongest penalty within a standard error of it.
     per_target : bool, default=False
         With a 2-D y, tune a strength for each target in place of one for all.
+    errors, frequency_weights
+        For lam=0 under a Tweedie loss, as for `LeastSquares`.
     tol : float, default=1e-6
         The largest duality gap, relative to the null loss, that passes without a warning.
     random_state : int or generator, default=0
@@ -91,6 +93,8 @@ class Lasso(PenalizedModel):
         cv: Any = None,
         rule: str = "min",
         per_target: bool = False,
+        errors: str = "auto",
+        frequency_weights: bool = False,
         tol: float = 1e-6,
         random_state: Any = 0,
     ) -> None:
@@ -99,6 +103,7 @@ class Lasso(PenalizedModel):
         self.fit_intercept, self.standardize = fit_intercept, standardize
         self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
         self.cv, self.rule, self.per_target, self.tol, self.random_state = cv, rule, per_target, tol, random_state
+        self.errors, self.frequency_weights = errors, frequency_weights
 
     def _penalties(self, shape: Shape) -> list[Penalty]:
         if self._relaxes() and self.budget is not None:
@@ -150,6 +155,8 @@ class ElasticNet(PenalizedModel):
         cv: Any = None,
         rule: str = "min",
         per_target: bool = False,
+        errors: str = "auto",
+        frequency_weights: bool = False,
         tol: float = 1e-6,
         random_state: Any = 0,
     ) -> None:
@@ -158,6 +165,7 @@ class ElasticNet(PenalizedModel):
         self.fit_intercept, self.standardize = fit_intercept, standardize
         self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
         self.cv, self.rule, self.per_target, self.tol, self.random_state = cv, rule, per_target, tol, random_state
+        self.errors, self.frequency_weights = errors, frequency_weights
 
     def _penalties(self, shape: Shape) -> list[Penalty]:
         ratios = options.l1_ratios(self.l1_ratio)

@@ -10,6 +10,7 @@ from shrinkage.losses.measures import measure_of
 from shrinkage.models.additive import AdditiveModel
 from shrinkage.models.penalized import STRONGEST
 from shrinkage.tables.reading.text import listed
+from shrinkage.tabular.coefficient_sheet import with_coefficients
 
 
 def summary_of(table: Any, most: int | None) -> Sheet:
@@ -23,6 +24,8 @@ def summary_of(table: Any, most: int | None) -> Sheet:
         sheet = replace(sheet, header=sheet.header[:-1], rows=[row[:-1] for row in sheet.rows])
     elif table.loss_.outputs > 1:
         sheet = _of_all_classes([summarize(most, target=k) for k in range(table.loss_.outputs)], classes.names)
+    elif table.coef_table_ is not None:
+        sheet = with_coefficients(sheet, table.coef_table_, measure.ratio, most)
     facts = dict(sheet.facts)
     if np.array_equal(getattr(table.model_, "lam_", 0), STRONGEST):  # the comparison's model without columns
         facts = {name: text for name, text in facts.items() if name not in ("lam", "l1_ratio", "budget")}
