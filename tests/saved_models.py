@@ -51,6 +51,8 @@ MODELS = {
     "AdditiveRegression": sh.AdditiveRegression("auto", [("a", "b")], linear=["c"], cv=3),
     "AdditiveClassifier": sh.AdditiveClassifier(),
     "TableModel-additive": sh.TableModel(pairs=[("area", "age")], cv=3),
+    "BayesianRegression-groups": sh.BayesianRegression(column_groups={"a": 1, "b": 1}),
+    "TableModel-contrasts": sh.TableModel(sh.LeastSquares(errors="robust"), reference={"town": "Bude"}),
     "Ridge-huber": sh.Ridge(lam=LAMS, loss="huber", cv=3),
 }
 

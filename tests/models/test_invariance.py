@@ -20,7 +20,7 @@ MODELS = {
     "lasso": sh.Lasso,
     "relaxed lasso": partial(sh.Lasso, lam=LAMS, relax=True),
     "elastic net": partial(sh.ElasticNet, lam=LAMS, l1_ratio=[0.2, 0.8]),
-    "bayesian": partial(sh.BayesianRegression, noise_variance=1.0),
+    "bayesian": partial(sh.BayesianRegression, noise_variance=1.0, frequency_weights=True),
     "stepwise": partial(sh.ForwardStepwise, max_size=6),
     "matching pursuit": partial(sh.OrthogonalMatchingPursuit, max_size=6),
     "best subset": partial(sh.BestSubset, max_size=2),

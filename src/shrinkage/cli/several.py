@@ -15,8 +15,8 @@ from shrinkage.tabular.model import TableModel
 
 
 def refuse_flags(given: Mapping[str, Any]) -> None:
-    for flag in "report", "stability", "effect":
-        if given.get(flag):
+    for flag in "report", "stability", "effect", "reference":
+        if given[flag]:
             raise ValueError(f"--{flag} is about one target; fit each target apart to have it.")
 
 

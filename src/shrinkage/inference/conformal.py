@@ -19,7 +19,7 @@ QUANTILES = 1000
 # The levels that a bin keeps, as far as its rows support them. Others are interpolated.
 LEVELS = np.array([0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.85, 0.9, 0.925, 0.95, 0.975, 0.99, 0.995])
 # With fewer rows, the noise in two bins' tails costs more than following the prediction gains.
-FEWEST_ROWS = 200
+FEWEST_ROWS = 300
 # Bins and their rows both grow as the root of the rows: 10 bins of 500, or 20 of 1,000.
 ROWS_PER_SQUARED_BIN, MOST_BINS = 50, 20
 # A bin of fewer groups would take the spread within them for that of a new group.
@@ -28,8 +28,14 @@ FEWEST_GROUPS = 20
 MOST_TARGETS = 50
 # One width is given up if its misses at this level, on each side of each fifth, fail a χ² test of this size.
 TESTED_LEVEL, TESTED_BINS, TEST_SIZE = 0.9, 5, 0.02
+# A band that falls this far short on its own rows does not describe them, as when the predictions are wild.
+SHORTFALL = 0.015
 # A gap of this share of the predictions near a cut separates two clusters of them.
 CLUSTER_GAP = 0.25
+# A bin whose targets are all alike counts as having this share of the greatest width.
+LEAST_WIDTH = 1e-3
+# Past the outer bins, a width changes by no more than this factor, so their noise cannot close it or blow it up.
+MOST_GROWTH = 3
 
 
 class HeldOut(NamedTuple):
@@ -43,17 +49,23 @@ class HeldOut(NamedTuple):
 
 @dataclass(frozen=True)
 class Band:
-    """One target's bounds, less the prediction, at some predictions."""
+    """One target's bounds at some predictions."""
 
     knots: Floats  # rising
     levels: Floats  # rising, from 0
-    offsets: Floats  # (2, levels, knots): lower and upper
+    bounds: Floats  # (2, levels, knots): lower and upper
 
-    def at(self, predictions: Floats, level: float) -> Floats:
+    def at(self, predictions: Floats, level: float, power: float) -> Floats:
         """(rows, 2). Between levels, quantiles are taken to grow as a normal's do."""
-        scores = ndtri((1 + self.levels) / 2)
-        shares = np.array([np.interp(ndtri((1 + level) / 2), scores, unit) for unit in np.eye(len(scores))])
-        return np.column_stack([np.interp(predictions, self.knots, shares @ side) for side in self.offsets])
+        scores, score = ndtri((1 + self.levels) / 2), ndtri((1 + level) / 2)
+        sides = [[np.interp(score, scores, each) for each in side.T] for side in self.bounds]
+        found = np.column_stack([np.interp(predictions, self.knots, side) for side in sides])
+        nearest = predictions.clip(self.knots[0], self.knots[-1])
+        # Beyond the knots, bounds keep their distance from the prediction, or it grows as the loss's spread does.
+        rows = np.flatnonzero(nearest != predictions)
+        growth = np.maximum(_scales(predictions[rows], power) / _scales(nearest[rows], power), 1)
+        found[rows] = predictions[rows, None] + growth[:, None] * (found[rows] - nearest[rows, None])
+        return found
 
 
 @dataclass(frozen=True)
@@ -85,7 +97,7 @@ class ConformalIntervals:
         if _effective(weights) < FEWEST_ROWS or y.shape[1] > MOST_TARGETS:
             return plain
         sides = np.sign(scaled) * (np.abs(scaled) > plain._sizes_at(TESTED_LEVEL))
-        bands = tuple(_band(y[:, t], residuals[:, t], sides[:, t], weights, groups) for t in range(y.shape[1]))
+        bands = tuple(_band(y[:, t], residuals[:, t], sides[:, t], weights, groups, power) for t in range(y.shape[1]))
         return cls(plain.levels, plain.sizes, power, bands if any(bands) else ())
 
     def supports(self, level: float) -> bool:
@@ -93,22 +105,17 @@ class ConformalIntervals:
 
     def bounds(self, predictions: Floats, level: float) -> Floats:
         """Lower and upper bounds (rows, targets, 2) for predictions (rows, targets)."""
-        scales = _scales(predictions, self.power)
-        offsets = (self._sizes_at(level) * scales)[..., None] * np.array([-1.0, 1.0])
+        half = self._sizes_at(level) * _scales(predictions, self.power)
+        bounds = np.stack([predictions - half, predictions + half], axis=-1)
         for target, band in enumerate(self.bands):
             if band is None:
                 continue
-            own, inside = predictions[:, target], min(level, band.levels[-1])
-            found = band.at(own, inside)
-            found *= np.maximum(scales[:, target] / _scales(band.knots[-1:], self.power), 1)[:, None]
-            if level > inside:  # Only all the rows together reach so far into the tails.
-                found[:, 0] = np.minimum(found[:, 0], offsets[:, target, 0])
-                found[:, 1] = np.maximum(found[:, 1], offsets[:, target, 1])
-            offsets[:, target] = found
-        bounds = predictions[..., None] + offsets
-        if self.power:  # Adding the offset back leaves rounding where the bound is zero.
-            bounds[bounds < 1e-12 * predictions[..., None]] = 0
-        return np.asarray(bounds)
+            found = band.at(predictions[:, target], level, self.power)
+            if level > band.levels[-1]:  # Only all the rows together reach so far into the tails.
+                found[:, 0] = np.minimum(found[:, 0], bounds[:, target, 0])
+                found[:, 1] = np.maximum(found[:, 1], bounds[:, target, 1])
+            bounds[:, target] = found
+        return np.maximum(bounds, 0) if self.power else bounds
 
     def _sizes_at(self, level: float) -> Floats:
         if not self.supports(level):
@@ -139,7 +146,7 @@ def _size_table(sizes: Floats, weights: Floats) -> tuple[Floats, Floats]:
     return (ranks + 1) / (n + 1), np.take_along_axis(sizes, np.take_along_axis(order, places, 0), 0)
 
 
-def _band(y: Floats, residuals: Floats, sides: Floats, weights: Floats, groups: Any) -> Band | None:
+def _band(y: Floats, residuals: Floats, sides: Floats, weights: Floats, groups: Any, power: float) -> Band | None:
     """None where one width will do. `sides` is −1 or 1 for the rows that it misses."""
     order = np.argsort(predictions := y - residuals)
     if _misses_evenly(sides[order], weights[order]) or (groups is not None and _too_few(groups)):
@@ -159,19 +166,23 @@ def _band(y: Floats, residuals: Floats, sides: Floats, weights: Floats, groups: 
     ends = _ends(predictions, knots, bins)
     medians = knots + quantiles(y - predictions, 0.5)
     trend = predictions + np.interp(predictions, ends, _extended(medians - knots, knots, ends))
-    spreads = quantiles(y - trend, shares)
+    # Nor is the trend in the spread itself, so each row is measured by the width at its own prediction.
+    widths = np.diff(quantiles(y - trend, shares[:, levels == TESTED_LEVEL]), axis=0).ravel()
+    widths = np.maximum(widths, LEAST_WIDTH * widths.max() or 1)
+    local = np.interp(predictions, ends, _held(_extended(widths, knots, ends)))
+    spreads = quantiles((y - trend) / local, shares) * widths
     middle = spreads[0, 0]
-    outer, centre = _extended(spreads - middle, knots, ends), _extended(medians + middle - knots, knots, ends)
-    for end, inner in (0, 1), (-1, -2):  # Noise in the last two bins must not close the interval, or blow it up.
-        limits = outer[..., inner] / 2, outer[..., inner] * 2
-        outer[..., end] = outer[..., end].clip(np.minimum(*limits), np.maximum(*limits))
-    bounds = (ends + centre + outer).clip(y.min(), y.max())
+    outer, centre = _held(_extended(spreads - middle, knots, ends)), _extended(medians + middle - knots, knots, ends)
+    bounds = ends + centre + outer
+    bounds = bounds.clip(y.min(), y.max()) if len(bins) > 1 else bounds
     for side, extreme in enumerate((y.min(), y.max())):  # A value that many rows share, such as 0, is a bound itself.
         held = np.array([np.average(y[rows] == extreme, weights=weights[rows]) for rows in bins])
         bounds[side, np.pad(held, 1, "edge") > shares[0, :, None]] = extreme
     bounds[0], bounds[1] = np.minimum.accumulate(bounds[0]), np.maximum.accumulate(bounds[1])
     bounds[0] = np.minimum(bounds[0], bounds[1, 0])
-    return Band(ends, levels, bounds - ends)
+    band = Band(ends, levels, bounds)
+    lower, upper = band.at(predictions, TESTED_LEVEL, power).T
+    return band if np.average((lower <= y) & (y <= upper), weights=weights) > TESTED_LEVEL - SHORTFALL else None
 
 
 def _misses_evenly(sides: Floats, weights: Floats) -> bool:
@@ -248,3 +259,10 @@ def _extended(values: Floats, knots: Floats, ends: Floats) -> Floats:
         steps = (ends[end] - knots[end]) / (knots[end] - knots[inner])
         extended[..., end] += steps * (values[..., end] - values[..., inner])
     return extended
+
+
+def _held(widths: Floats) -> Floats:
+    """Extended widths, with the two ends held near their neighbours."""
+    limits = widths[..., [1, -2]] / MOST_GROWTH, widths[..., [1, -2]] * MOST_GROWTH
+    widths[..., [0, -1]] = widths[..., [0, -1]].clip(np.minimum(*limits), np.maximum(*limits))
+    return widths

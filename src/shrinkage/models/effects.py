@@ -58,7 +58,7 @@ class Effect:
     def of(cls, term: Term, output: int, level: float, labels: Sequence[Sequence[str]]) -> "Effect":
         grids = [grid(basis) for basis in term.bases]
         if line := _is_line(term):  # Its two ends would hide both the bulk and the band's waist.
-            grids = [np.union1d(np.linspace(*grids[0], LINE_POINTS), term.bulk[0])]
+            grids = [np.union1d(np.linspace(grids[0][0], grids[0][-1], LINE_POINTS), np.array(term.bulk[0]))]
         cells = np.meshgrid(*map(values_at, term.bases, grids), indexing="ij")
         values = term.within([each.ravel() for each in cells])[output].reshape(cells[0].shape)
         x = tuple(_shown(*each, labels) for each in zip(term.bases, term.kinds, grids, strict=True))

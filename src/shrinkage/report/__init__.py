@@ -1,26 +1,34 @@
 """One self-contained HTML page about a fitted `TableModel`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
+from shrinkage.display.sheet import Sheet
 from shrinkage.files import FilePath, write_atomically
 from shrinkage.inference.conformal import ConformalIntervals
 from shrinkage.losses.measures import measure_of
+from shrinkage.models.base import LISTED
+from shrinkage.models.double_selection import Effect
+from shrinkage.models.unpenalized import describe_errors
 from shrinkage.report import answer, classes, columns, figures
 from shrinkage.report.evidence import LEVEL, Evidence, held_out_evidence, tested_evidence
 from shrinkage.report.terms import Terms
 from shrinkage.report.wording import Scale, aligned, amount, chance, joined, legible, spoken
 from shrinkage.tables import read_table
 from shrinkage.tabular.candidates import tied
+from shrinkage.tabular.coefficient_sheet import with_coefficients
 from shrinkage.tabular.model import TableModel
 
 __all__ = ["write_report"]
 
 
-def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = None) -> None:
+def write_report(
+    model: TableModel, table: Any, path: FilePath, *, test: Any = None, effects: Sequence[Effect] = ()
+) -> None:
     """`table` is the one that `model` was fitted to, and `test` has other rows with the same columns and target."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -31,10 +39,10 @@ def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = N
     tested = None if test is None else tested_evidence(model, read_table(test, model.read_options))
     measure, names = measure_of(model.loss_), model.target_classes_.names if model.target_classes_ else []
     scale = Scale(model.target_, model.log_target, _digits(held, model.log_target), measure.ratio)
-    effects = scale
+    link = scale
     if model.encoding_.coded and scale.ratio is None and model.model_.loss_.link == "log":
-        effects = replace(scale, ratio="ratio of means")  # The link was chosen, and the error is squared all the same.
-    terms = Terms(model, held, effects) if model.encoding_.coded else None
+        link = replace(scale, ratio="ratio of means")  # The link was chosen, and the error is squared all the same.
+    terms = Terms(model, held, link) if model.encoding_.coded else None
     influences = terms.influences() if terms else columns.influences(model, held, scale)
     leaders = [spoken(each.name) for each in influences if not (terms and " × " in each.name)][:3]
     templates = Environment(
@@ -60,11 +68,13 @@ def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = N
         comparison=model.comparison_,
         is_short=answer.is_short,
         influences=influences,
-        effects=effects,
+        link=link,
         additive=terms is not None,
         curves=terms.pictures() if terms else [],
         entangled=joined(terms.entangled(), 8) if terms else "",
         tied=tied(model.comparison_) if model.comparison_ else [],
+        coefficients=_coefficients(model, measure.ratio),
+        effects=[effect.summary() for effect in effects],
         tuning=figures.tuning(model.model_),
         members=answer.members(model.model_),
         tuned=len(getattr(getattr(model.model_, "cv_", None), "candidates", ())) > 1,
@@ -76,6 +86,13 @@ def write_report(model: TableModel, table: Any, path: FilePath, *, test: Any = N
         version=version("shrinkage"),
     )
     write_atomically(path, page)
+
+
+def _coefficients(model: TableModel, ratio: str | None) -> Sheet | None:
+    """Its title is the kind of standard errors."""
+    if (table := model.coef_table_) is None:
+        return None
+    return with_coefficients(Sheet(describe_errors(table.error_kind, table.degrees)), table, ratio, LISTED)
 
 
 def _digits(held: Evidence | None, log: bool) -> int:
