@@ -123,3 +123,12 @@ def test_several_targets(shell, name, model):
 def test_a_code_in_any_target_is_refused(shell):
     numbers().assign(x0=lambda frame: frame.x0.mask(frame.index < 3, -999)).to_csv("t.csv", index=False)
     assert "'x0': -999" in shell("fit t.csv --target y,x0 --model ridge").err
+
+
+@pytest.mark.parametrize("flags", ["site --model stack --loss logistic", "count --model average --exposure age"])
+def test_ensembles_of_other_losses(shell, flags):
+    curved(90).assign(count=lambda frame: frame.dose.round()).to_csv("t.csv", index=False)
+    line = f"fit t.csv --folds 2 --drop y,paid --target {flags} --out m.json"
+    assert json.loads(printed(shell, line + " --json"))["cv_error"] > 0
+    assert "held-out" in sh.load("m.json").summary()
+    assert len(printed(shell, "predict m.json t.csv").splitlines()) == 91

@@ -51,6 +51,7 @@ SELECTING = (*COMPARING, "lasso", "relaxed-lasso", "elastic-net", "stepwise", "o
 # These follow the target's kind. For classes they are logistic regression with this l1_ratio.
 L1_RATIOS = {"ridge": 0, "lasso": 1, "relaxed-lasso": 1, "elastic-net": 0.5, "logistic": 0}
 FOLLOWING = (*L1_RATIOS, "additive")  # the named models that follow the target's kind
+ENSEMBLES = ("average", "stack")
 LOSSES = ("squared", "logistic", "poisson", "tweedie", "gamma", "huber")
 SWITCHES_OFF = {"intercept": "--no-intercept", "standardize": "--no-standardize"}
 
@@ -119,7 +120,7 @@ def loss_settings(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
     loss = "logistic" if name == "logistic" else loss or ("poisson" if given["exposure"] is not None else None)
     if name == "additive" and given["log_target"]:  # A log link on top of the log would mean nothing.
         loss = loss or "squared"
-    if name not in (*COMPARING, *FOLLOWING) and loss not in (None, "squared"):
+    if name not in (*COMPARING, *FOLLOWING, *ENSEMBLES) and loss not in (None, "squared"):
         flag = "--exposure" if given["loss"] is None else f"--loss {loss}"
         raise ValueError(f"{name} fits squared error only; {flag} goes with --model auto, ridge, lasso or elastic-net.")
     if given["df"] is not None:
@@ -151,8 +152,8 @@ def table_settings(
     if bounds := made.pop("bounds", None):
         made["bounds"] = tuple(each({column: pair[side] for column, pair in bounds.items()}) for side in (0, 1))
     made = {key: each(value) if isinstance(value, dict) else value for key, value in made.items()}
-    if name in ("average", "stack"):
-        made["models"] = [shrinkage.Ridge(), shrinkage.Lasso(), shrinkage.ElasticNet(), shrinkage.ForwardStepwise()]
+    if name in ENSEMBLES:
+        return {"model": getattr(shrinkage, MODELS[name].estimator)(_members(losses), **made), "loss": None}
     if name in COMPARING:
         terms = {flag: made.pop(flag) for flag in TERMS if flag in made} if name == "auto" else {"linear": True}
         return {"compare_options": made or None, **terms, **losses}
@@ -168,6 +169,15 @@ def table_settings(
             **made, **losses if losses["loss"] and name in L1_RATIOS else {}
         )
     return {"model": model, "loss": None}
+
+
+def _members(losses: Mapping[str, Any]) -> list[Any]:
+    if losses["loss"] == "logistic":
+        return [shrinkage.LogisticRegression(l1_ratio=L1_RATIOS[name]) for name in ("ridge", "lasso", "elastic-net")]
+    penalized = shrinkage.Ridge, shrinkage.Lasso, shrinkage.ElasticNet
+    if losses["loss"] in (None, "squared"):
+        return [member() for member in (*penalized, shrinkage.ForwardStepwise)]
+    return [member(**losses) for member in penalized]
 
 
 def _number(flag: str, text: str) -> float:

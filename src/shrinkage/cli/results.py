@@ -151,7 +151,7 @@ class Outcome:
             "positive_class": classes.labels[1] if classes and len(classes.labels) == 2 else None,
             "cv_method": model.cv_method_,
             **self._errors(),
-            "intercept": per_class(np.atleast_1d(inner.intercept_)),
+            "intercept": per_class(np.atleast_1d(getattr(inner, "intercept_", np.nan))),
             **({"terms": per_class(terms)} if terms else {"coefficients": per_class(coefs) if coefs else None}),
             **uncertainty.as_json(model.coef_table_, self.effects),
             "roles": {column.name: column.role for column in model.encoding_.columns},

@@ -26,7 +26,7 @@ def summary_of(table: Any, most: int | None) -> Sheet:
         sheet = replace(sheet, rows=(terms := effects.sheet(most)).rows, notes=terms.notes)
     if table.loss_.outputs > 1 and additive:
         sheet = replace(sheet, header=sheet.header[:-1], rows=[row[:-1] for row in sheet.rows])
-    elif table.loss_.outputs > 1:
+    elif table.loss_.outputs > 1 and sheet.rows:  # An ensemble of probabilities has no coefficients.
         sheet = _of_all_classes([summarize(most, target=k) for k in range(table.loss_.outputs)], classes.names)
     elif table.coef_table_ is not None:
         sheet = with_coefficients(sheet, table.coef_table_, measure.ratio, most)
