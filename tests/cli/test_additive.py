@@ -125,7 +125,7 @@ def test_a_code_in_any_target_is_refused(shell):
     assert "'x0': -999" in shell("fit t.csv --target y,x0 --model ridge").err
 
 
-@pytest.mark.parametrize("flags", ["site --model stack --loss logistic", "count --model average --exposure age"])
+@pytest.mark.parametrize("flags", ["site --model average --loss logistic", "count --model stack --exposure age"])
 def test_ensembles_of_other_losses(shell, flags):
     curved(90).assign(count=lambda frame: frame.dose.round()).to_csv("t.csv", index=False)
     line = f"fit t.csv --folds 2 --drop y,paid --target {flags} --out m.json"

@@ -173,7 +173,7 @@ def round_values(low: float, high: float) -> list[float]:
 def _legend(ax: Axes, lines: Sequence[Any], names: Sequence[str]) -> None:
     labels = [" " + _literal(shorten(name)) for name in names]  # A leading underscore would hide the entry.
     across = max(min(len(labels), LEGEND_LETTERS // (max(map(len, labels)) + 3)), 1)
-    spacing: dict[str, Any] = {"handlelength": 1, "handletextpad": 0, "columnspacing": 0.8, "labelspacing": 0.2}
+    spacing: dict[str, Any] = {"handlelength": 1, "handletextpad": 0.3, "columnspacing": 0.8, "labelspacing": 0.2}
     ax.legend(
         lines, labels, fontsize=8, frameon=False, ncols=across, loc="lower center", bbox_to_anchor=(0.5, 1), **spacing
     )

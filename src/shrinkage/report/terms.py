@@ -90,8 +90,10 @@ class Terms:
         if not (sizes := np.abs(effect.values) * (counts >= min(FEWEST_IN_CELL, counts.max() or 1))).any():
             return "each changes the other's effect"
         cell = np.unravel_index(sizes.argmax(), sizes.shape)
-        first, second = (_point(effect, int(entry), variable) for variable, entry in enumerate(cell))
-        return f"as much as {self.scale.effect(effect.values[cell])} on top, for {first} with {second}"
+        first, second = (
+            "near " * (not side.has_levels) + _point(effect, int(cell[k]), k) for k, side in enumerate(effect.sides())
+        )
+        return f"a further {self.scale.effect(effect.values[cell])} where the first is {first} and the second {second}"
 
     def _draw(self, own: list[Effect], ax: "Axes") -> None:
         effect, classes = self._contrast(own)
