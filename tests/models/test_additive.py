@@ -155,12 +155,13 @@ def test_storage_changes_nothing_and_a_sample_little(loss, monkeypatch):
         np.testing.assert_allclose(model.predict(X), sampled, rtol=1e-6)
 
 
-def test_repeated_rows_of_a_group_show_no_skill():
+def test_repeated_rows_of_a_group_count_as_one():
     rng = np.random.default_rng(0)
-    X, y, groups = rng.random((60, 5)).repeat(5, axis=0), rng.normal(size=60).repeat(5), np.arange(300) // 5
-    model = sh.AdditiveRegression(cv=5).fit(X, y, groups=groups)
-    assert model.predict(rng.random((1000, 5))).std() < 0.35
-    assert 0.9 < model.held_out_error_ / model.baseline_error_ < 1.3
+    X, y, new = rng.random((150, 5)), rng.normal(size=150), rng.random((1000, 5))
+    repeated = X.repeat(5, axis=0), y.repeat(5)
+    grouped = sh.AdditiveRegression(cv=5).fit(*repeated, groups=np.arange(750) // 5)
+    assert grouped.predict(new).std() < 0.35 < sh.AdditiveRegression().fit(*repeated).predict(new).std()
+    assert 0.9 < grouped.held_out_error_ / grouped.baseline_error_ < 1.3
 
 
 def test_held_out_error_is_that_of_refits():

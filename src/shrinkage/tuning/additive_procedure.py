@@ -156,14 +156,10 @@ class AdditiveProcedure:
 def wild_positions(block: Block, roles: Sequence[str], with_target: bool) -> dict[int, int]:
     """The position of each row with a wild cell, and its column. The target's is the one after the last."""
     rows, columns = np.flatnonzero(block.weights), [j for j, role in enumerate(roles) if role in ("number", "linear")]
-    values = [column_of(block, column)[rows] for column in columns]
-    if with_target:
-        y = block.Y[rows, 0]
-        values, columns = [*values, y], [*columns, len(roles)]
-    found = wild_rows(values)
-    if with_target and block.offset is not None:  # A long exposure explains a large count.
-        found = {row: k for row, k in found.items() if columns[k] < len(roles)}
-    return {int(block.positions[rows[row]]): columns[k] for row, k in found.items()}
+    # A long exposure explains a large count.
+    y = block.Y[rows, 0] if with_target and block.offset is None else None
+    found = wild_rows([column_of(block, column)[rows] for column in columns], y)
+    return {int(block.positions[rows[row]]): [*columns, len(roles)][k] for row, k in found.items()}
 
 
 def _survey(
