@@ -15,7 +15,8 @@ TAIL, FEWEST_ROWS = 20, 30
 MOST_WILD, LARGEST_SHARE = 5, 0.01
 # A gap must be this many times the tail's index, which a real tail gives once in hundreds, and at least this ratio.
 GAP, LEAST_RATIO = 6.0, 2.5
-STANDS_OUT = 1.5  # times the next greatest target
+# A target that is this many times the next greatest needs only this gap among the ratios to a prediction.
+STANDS_OUT, SECOND_GAP = 1.5, 4.5
 
 
 def wild_cells(x: Floats) -> Indices:
@@ -28,14 +29,14 @@ def wild_cells(x: Floats) -> Indices:
     return present.take(np.concatenate([_beyond_gap(apart, most), _beyond_gap(-apart, most)]))
 
 
-def _beyond_gap(distances: Floats, most: int) -> Indices:
+def _beyond_gap(distances: Floats, most: int, gap: float = GAP) -> Indices:
     count = min(most + TAIL + 1, len(distances) // 3)
     top = np.argpartition(-distances, count)[:count]
     top = top[np.argsort(-distances[top])]
     logs = np.log(distances[top][distances[top] > 0])
     for wild in range(min(most, len(logs) - 6), 0, -1):  # A column of a few values, or mostly of one, has no tail.
         index = (logs[wild:-1] - logs[-1]).mean()
-        if logs[wild - 1] - logs[wild] > max(GAP * index, np.log(LEAST_RATIO * (1 if index else 4))):
+        if logs[wild - 1] - logs[wild] > max(gap * index, np.log(LEAST_RATIO * (1 if index else 4))):
             return top[:wild]
     return top[:0]
 
@@ -53,7 +54,7 @@ def wild_targets(y: Floats, columns: Sequence[Floats]) -> Indices:
     coefs = np.linalg.solve(
         A[others].T @ A[others] + np.eye(A.shape[1]) / 2, A[others].T @ (logs - logs.mean())[others]
     )
-    beyond = rows[_beyond_gap(np.exp(logs - logs.mean() - A @ coefs), 1)]
+    beyond = rows[_beyond_gap(np.exp(logs - logs.mean() - A @ coefs), 1, SECOND_GAP)]
     return np.asarray(beyond[beyond == top])
 
 
