@@ -15,21 +15,21 @@ TAIL, FEWEST_ROWS = 20, 30
 MOST_WILD, LARGEST_SHARE = 5, 0.01
 # A gap must be this many times the tail's index, which a real tail gives once in hundreds, and at least this ratio.
 GAP, LEAST_RATIO = 6.0, 2.5
-# A target that is this many times the next greatest needs only this gap among the ratios to a prediction.
-STANDS_OUT, SECOND_GAP = 1.5, 4.5
+# One wild target harms every prediction, and there is only one such column to raise a false alarm.
+TARGET_GAP = 4.2
 
 
-def wild_cells(x: Floats) -> Indices:
+def wild_cells(x: Floats, gap: float = GAP) -> Indices:
     """The rows of one column's wild values."""
     present = np.flatnonzero(~np.isnan(x))
     if len(present) < FEWEST_ROWS:
         return np.empty(0, np.intp)
     apart = x[present] - np.median(x[present])
     most = int(min(MOST_WILD, 1 + LARGEST_SHARE * len(present)))
-    return present.take(np.concatenate([_beyond_gap(apart, most), _beyond_gap(-apart, most)]))
+    return present.take(np.concatenate([_beyond_gap(apart, most, gap), _beyond_gap(-apart, most, gap)]))
 
 
-def _beyond_gap(distances: Floats, most: int, gap: float = GAP) -> Indices:
+def _beyond_gap(distances: Floats, most: int, gap: float) -> Indices:
     count = min(most + TAIL + 1, len(distances) // 3)
     top = np.argpartition(-distances, count)[:count]
     top = top[np.argsort(-distances[top])]
@@ -41,27 +41,10 @@ def _beyond_gap(distances: Floats, most: int, gap: float = GAP) -> Indices:
     return top[:0]
 
 
-def wild_targets(y: Floats, columns: Sequence[Floats]) -> Indices:
-    """A skewed target's tail can hide a wild value, so its greatest is also set against a rough prediction."""
-    found, rows = wild_cells(y), np.flatnonzero(y > 0)
-    if len(found) or len(rows) < FEWEST_ROWS or y.min() < 0:
-        return found
-    second, top = rows[np.argsort(y[rows])[-2:]]
-    if y[top] < STANDS_OUT * y[second]:
-        return found
-    ranks = [np.searchsorted(np.sort(x[rows]), x[rows]) / len(rows) - 0.5 for x in columns[: len(rows) // 5]]
-    A, logs, others = np.column_stack([np.ones(len(rows)), *ranks]), np.log(y[rows]), rows != top
-    coefs = np.linalg.solve(
-        A[others].T @ A[others] + np.eye(A.shape[1]) / 2, A[others].T @ (logs - logs.mean())[others]
-    )
-    beyond = rows[_beyond_gap(np.exp(logs - logs.mean() - A @ coefs), 1, SECOND_GAP)]
-    return np.asarray(beyond[beyond == top])
-
-
 def wild_rows(columns: Sequence[Floats], y: Floats | None) -> dict[int, int]:
     """Each row with a wild cell, and its column; y comes last. A row that is wild in two is taken to be real."""
     found: dict[int, list[int]] = {}
-    for column, rows in enumerate([*map(wild_cells, columns), *([] if y is None else [wild_targets(y, columns)])]):
+    for column, rows in enumerate([*map(wild_cells, columns), *([] if y is None else [wild_cells(y, TARGET_GAP)])]):
         for row in rows.tolist():
             found.setdefault(row, []).append(column)
     return {row: own[0] for row, own in sorted(found.items()) if len(own) == 1}
