@@ -16,7 +16,7 @@ MOST_WILD, LARGEST_SHARE = 5, 0.01
 # A gap must be this many times the tail's index, which a real tail gives once in hundreds, and at least this ratio.
 GAP, LEAST_RATIO = 6.0, 2.5
 # One wild target harms every prediction, and there is only one such column to raise a false alarm.
-TARGET_GAP = 4.2
+TARGET_GAP = 4.5
 
 
 def wild_cells(x: Floats, gap: float = GAP) -> Indices:
