@@ -28,8 +28,8 @@ from shrinkage.tuning.folds import make_folds
 # With this many rows for each column, keeping every control widens the interval by about 5% and risks no bias.
 ROWS_TO_KEEP_ALL = 10
 ASSUMPTIONS = (
-    "It is a causal effect only if the controls hold everything that moves both this column and the target, and "
-    "nothing that the column itself moves. The effect is taken to be the same for each unit of the column."
+    "It is a causal effect only if the controls hold everything that moves both this column and the target. "
+    "No control may be moved by the column itself. The effect is taken to be the same for each unit of the column."
 )
 SPARSITY = "Few of the controls are taken to matter much."
 
@@ -57,9 +57,9 @@ class Effect:
         return f"{ASSUMPTIONS} {units} are taken to be independent." + f" {SPARSITY}" * self.selected
 
     def summary(self) -> Sheet:
-        controls = f"all {counted(self.candidates, 'column')}"
+        controls = f"all {counted(self.candidates, 'term')}"
         if self.selected:
-            controls = f"{len(self.controls):,} of {counted(self.candidates, 'column')}, by double selection"
+            controls = f"{len(self.controls):,} of {counted(self.candidates, 'term')}, by double selection"
         facts = [
             ("estimate", number(self.estimate)),
             (f"{100 * self.level:g}% interval", " to ".join(map(number, self.interval))),

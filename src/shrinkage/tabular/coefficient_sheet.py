@@ -24,4 +24,5 @@ def with_coefficients(sheet: Sheet, table: CoefficientTable, ratio: str | None, 
     header = ["column", "coefficient", "per std. dev.", *filter(None, [ratio])]
     header += ["std. error", f"{LEVEL:.0%} interval", "p-value"]
     notes = [f"{len(sizes) - len(shown):,} smaller effects are not listed."] * (len(shown) < len(sizes))
+    notes += [f"Errors and intervals are the coefficient's, which is the log of the {ratio}."] * bool(ratio)
     return replace(sheet, header=header, rows=rows, notes=notes + table.notes())
