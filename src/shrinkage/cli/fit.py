@@ -10,6 +10,7 @@ from shrinkage.cli import arguments as shared
 from shrinkage.cli import choices
 from shrinkage.cli.arguments import check_outputs, column_list, option, settings
 from shrinkage.cli.messages import say, tell
+from shrinkage.cli.terms import term_settings
 
 COLUMNS, MODEL, BELIEFS, FOLDS, OUTPUT = (
     "Columns",
@@ -25,7 +26,9 @@ Texts: TypeAlias = list[str] | None
 
 def fit(
     files: shared.Files,
-    target: Annotated[str, option(None, "COLUMN", "The column to predict.")],
+    target: Annotated[
+        list[str], option(None, "COLUMN", "The column to predict; several for ridge, the lasso and the like.")
+    ],
     drop: Annotated[Texts, option(COLUMNS, "COLUMNS", "Leave these out.")] = None,
     role: Annotated[
         Texts,
@@ -43,11 +46,15 @@ def fit(
         bool, option(COLUMNS, None, "Fit the target's log, and predict in its own units.", "--log-target")
     ] = False,
     model: Annotated[
-        str, option(MODEL, "NAME", f"{', '.join(choices.MODELS)}. The default, auto, compares and keeps one.")
+        str, option(MODEL, "NAME", f"{', '.join(choices.MODELS)}. The default, auto, chooses lines or curves.")
     ] = "auto",
     loss: Annotated[
         Text, option(MODEL, "NAME", f"{', '.join(choices.LOSSES)}. By default it follows the target.")
     ] = None,
+    pairs: Annotated[
+        Texts, option(MODEL, "auto|N|A:B,...", "Interactions: those that help, so many, or these; 0 for none.")
+    ] = None,
+    linear: Annotated[Texts, option(MODEL, "COLUMNS", "Give these a straight line, not a curve.")] = None,
     power: Annotated[float | None, option(MODEL, "X", "The Tweedie loss's power, from 1 to 2 (1.5).")] = None,
     lam: Annotated[Text, option(MODEL, "X[,X...]", "The strength, or a list to tune over. Tuned by default.")] = None,
     budget: Annotated[Text, option(MODEL, "X[,X...]", "In place of --lam, the coefficients' greatest size.")] = None,
@@ -117,7 +124,7 @@ def fit(
 
 
 def _fit(name: str, parsed: Mapping[str, Any], losses: Mapping[str, Any], given: Mapping[str, Any]) -> str:
-    from shrinkage.cli import results
+    from shrinkage.cli import results, several
     from shrinkage.tables import read_table
     from shrinkage.tabular.contrasts import LEVEL
     from shrinkage.tabular.effect import table_effects
@@ -128,9 +135,14 @@ def _fit(name: str, parsed: Mapping[str, Any], losses: Mapping[str, Any], given:
     test = None if given["test"] is None else read_table(given["test"], reading)
     check_outputs({"--out": given["out"], "--report": given["report"]}, table.paths + (test.paths if test else ()))
 
-    free = column_list(given["unpenalized"], table.header)
+    free, parsed = column_list(given["unpenalized"], table.header), {**parsed, **term_settings(given, table)}
+    targets = column_list(given["target"], table.header) or given["target"]
+    if many := len(targets) > 1:
+        several.refuse_flags(given)
+        table.header.locate(targets)
+    follows = name in choices.FOLLOWING and not many  # Several targets are numbers, whatever they hold.
     model = TableModel(
-        **losses if name in choices.L1_RATIOS else choices.table_settings(name, parsed, table.columns, free, losses),
+        **losses if follows else choices.table_settings(name, parsed, table.columns, free, losses),
         roles=given["role"],
         expand=given["expand"],
         drop=column_list(given["drop"], table.header),
@@ -140,17 +152,21 @@ def _fit(name: str, parsed: Mapping[str, Any], losses: Mapping[str, Any], given:
         random_state=given["seed"],
         read_options=reading,
     )
-    rows = model.read(table, given["target"], given["weights"], given["groups"], given["time"], given["exposure"])
+    rows = model.read(
+        table, targets if many else targets[0], given["weights"], given["groups"], given["time"], given["exposure"]
+    )
     if given["stability"] and rows.special.classes is not None and not rows.special.classes.averaged:
         raise ValueError("--stability needs a target of numbers, or of yes and no.")
-    if rows.special.classes is not None and name in choices.L1_RATIOS:
+    if rows.special.classes is not None and name in choices.FOLLOWING:
         losses = {"loss": "logistic"}
     model.set_params(**choices.table_settings(name, parsed, table.columns, free, losses))  # now that the kind is known
     encoding = model.learn(rows)
     say(results.roles(rows, encoding) + "\n", sys.stderr if given["as_json"] else sys.stdout)
     used = tuple(column.name for column in encoding.used)
     if test is not None:
-        test.header.locate([rows.special.target, *filter(None, [rows.special.exposure]), *used])
+        test.header.locate(
+            [rows.special.target, *rows.special.other_targets, *filter(None, [rows.special.exposure]), *used]
+        )
     model.set_params(**choices.table_settings(name, parsed, used, free, losses))  # and now the used columns
     asked = model.reference, LEVEL, bool(given["frequency_weights"]), given["seed"]
     effects = [] if given["effect"] is None else table_effects(rows, encoding, given["effect"], *asked)
@@ -160,8 +176,8 @@ def _fit(name: str, parsed: Mapping[str, Any], losses: Mapping[str, Any], given:
         tell(f"{flag} changes nothing, since this fit has no standard errors; --model least-squares has them.")
 
     stability = results.stability(model, rows) if given["stability"] else None
-    tested = None if test is None else results.score(model, test)
-    outcome = results.Outcome(name, model, table, tested, stability, effects)
+    tested = None if test is None or many else results.score(model, test)
+    outcome = several.Outcome(model, test) if many else results.Outcome(name, model, table, tested, stability, effects)
     text = json.dumps(outcome.as_json(), indent=2, allow_nan=False) if given["as_json"] else outcome.as_text()
     if given["report"] is not None:  # The slow one goes first, so that Ctrl-C leaves neither file.
         from shrinkage.report import write_report

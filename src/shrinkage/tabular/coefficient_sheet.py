@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkage.display.sheet import Sheet, number
+from shrinkage.display.sheet import ratio as factor
 from shrinkage.losses.base import LARGEST_EXPONENT
 from shrinkage.tabular.contrasts import LEVEL, CoefficientTable
 
@@ -18,7 +19,7 @@ def with_coefficients(sheet: Sheet, table: CoefficientTable, ratio: str | None, 
         term, known = table.terms[k], table.terms[k].standard_error is not None
         plain = term.column is not None and term.against is None
         cells = [term.name, number(term.estimate), number(term.estimate * term.deviation) * plain]
-        cells += [number(np.exp(min(term.estimate, LARGEST_EXPONENT))) * (term.column is not None)] * bool(ratio)
+        cells += [factor(np.exp(min(term.estimate, LARGEST_EXPONENT))) * (term.column is not None)] * bool(ratio)
         error, interval = number(term.standard_error or 0) * known, " to ".join(map(number, intervals[k])) * known
         rows.append([*cells, error, interval, number(p_values[k])])
     header = ["column", "coefficient", "per std. dev.", *filter(None, [ratio])]
