@@ -36,7 +36,7 @@ def test_an_additive_default_takes_every_flag(shell):
     assert (lower < values).all()
     assert (values < upper).all()
     assert found["comparison"][-1]["cv_rmse"] == found["cv_rmse"] > found["test_rmse"]
-    assert "paid" in found["stability"]["stable"]
+    assert "age" in found["stability"]["stable"]
 
     rows = pd.read_csv(io.StringIO(printed(shell, "predict m.json curved.csv --explain --interval 0.9")))
     np.testing.assert_allclose(rows.baseline + rows.filter(like="effect of").sum(axis=1), rows.prediction, atol=1e-6)

@@ -24,8 +24,11 @@ def test_terms_lead_and_a_wild_row_is_named_but_not_scored(tmp_path):
     page = report(model, frame, tmp_path / "r.html")
     assert "row 8 is left out" in section(page, "answer")
     assert "900" not in section(page, "worst")
-    fall = re.search(r"then −([\d.]+) to ([\d.]+)", section(page, "influence")).groups()
-    assert tuple(map(float, fall)) == (pytest.approx(8, abs=0.4), pytest.approx(1.5 * np.pi, abs=0.3))
+    size, *ends = re.search(
+        r"up and down, by as much as .(\S+) from (\S+) to ([\d.]+)", section(page, "influence")
+    ).groups()
+    assert float(size) == pytest.approx(8, abs=0.4)
+    assert sorted(np.sin(np.array(ends, float))) == pytest.approx([-1, 1], abs=0.05)
     assert re.search(r"paid\|.*?\+[\d.]+ for yes", section(page, "influence"))
     assert {"$5 to $9", r"_$\x$", "$a^$", "no", "yes"} <= texts(page)
     assert f"{model.cv_rmse_:#.4g}" in section(page, "answer")
@@ -59,6 +62,13 @@ def test_a_long_tail_does_not_set_the_step(model, tmp_path):
     text = section(report(sh.TableModel(model, cv=2).fit(frame, "y"), frame, tmp_path / "r.html"), "influence")
     assert "for 10 more" not in text
     assert re.search(r"\+9\.\d+ from 0\.\d+ to 4\.\d+", text)
+
+
+def test_a_hump_is_told_in_two_parts(tmp_path):
+    frame = curved()[["dose", "y"]].query("dose < 4.5")
+    text = section(report(sh.TableModel(cv=2).fit(frame, "y"), frame, tmp_path / "r.html"), "influence")
+    peak, fall = re.search(r"\+\S+ from \S+ to (\S+), then −(\S+) to 4", text).groups()
+    assert (float(peak), float(fall)) == (pytest.approx(np.pi / 2, abs=0.3), pytest.approx(8, abs=1))
 
 
 def test_a_ratio_near_one_keeps_its_digits():

@@ -40,7 +40,11 @@ def line(n, seed=0, noise=1.0):
 def test_every_kind_of_fit(model, given, pictures, tmp_path):
     frame = houses(80)
     page = report(model.fit(frame, "price", **given), frame, tmp_path / "r.html", test=houses(20, seed=1))
-    assert re.findall(r'<(?:section|header) id="(\w+)"', page) == SECTIONS
+    assert re.findall(r'<(?:section|header) id="(\w+)"', page) == [
+        *SECTIONS[:2],
+        *["coefficients"] * (model.coef_table_ is not None),
+        *SECTIONS[2:],
+    ]
     assert len(plots(page)) == pictures
     assert all(f"<dt>{name}</dt>" in page for name in frame.columns)
     assert not re.search(r"\b(nan|None|inf)\b", " ".join(section(page, name) for name in SECTIONS))
@@ -129,7 +133,7 @@ def pages(tmp_path_factory):
 
 
 def test_plot_labels_stay_text(pages):
-    path = plots(pages[0].read_text(encoding="utf-8"))[0]
+    path = plots(pages[0].read_text(encoding="utf-8"))[2]
     assert set(MARKUP[:3]) <= {element.text for element in path.iter()}
     assert not [element for element in path.iter() if element.tag.endswith("script")]
 

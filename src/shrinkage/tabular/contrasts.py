@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
+from sklearn.base import is_classifier
 
 from shrinkage.arrays import Floats
 from shrinkage.display.sheet import number
@@ -125,8 +126,10 @@ def levels_of(encoding: Encoding, reference: Any) -> dict[str, list[Level]]:
 
 
 def coefficient_table(model: Any, encoding: Encoding, reference: Any) -> CoefficientTable | None:
-    """None for a model without standard errors. The intercept is the prediction at the reference levels."""
-    if not isinstance(covariance := getattr(model, "covariance_", None), Covariance):
+    """None without standard errors, or with several targets. The intercept is the prediction at the reference levels."""
+    if not isinstance(covariance := getattr(model, "covariance_", None), Covariance) or np.ndim(
+        model.coef_
+    ) > 1 + is_classifier(model):
         return None
     beta, levels = np.append(model.coef_, model.intercept_), levels_of(encoding, reference)
 
