@@ -43,6 +43,8 @@ def test_a_yearly_cycle_is_told_in_months(tmp_path):
     assert "the yearly cycle of day" in section(page, "answer")
     assert re.search(r"around \d+ Ju(ne|ly) over \d+ (December|January)", section(page, "influence"))
     assert {"Jan", "Jul"} <= texts(page)
+    held = sh.TableModel(sh.AdditiveRegression(linear="day"), cv=2).fit(frame.assign(y=y + days), "y")
+    assert "from 2020-01 to 2023-01" in held.summary()
 
 
 def test_three_classes_have_a_curve_each(tmp_path):

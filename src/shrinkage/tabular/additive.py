@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
 from sklearn.base import clone
 
 from shrinkage.designs.source import Shape, Source
 from shrinkage.display.sheet import counted
+from shrinkage.features.terms import Term
 from shrinkage.models.additive import AdditiveModel
 from shrinkage.tables.encoding.columns import Category, Numeric
 from shrinkage.tables.encoding.encoding import Encoding
@@ -35,12 +37,22 @@ def fitted_from(model: AdditiveModel, run: AdditiveRun, encoding: Encoding, sour
         column.labels if isinstance(column, Category) else ("no", "yes") * (column.role == "boolean")
         for column in encoding.used
     )
+    model.terms_ = replace(model.terms_, terms=tuple(_dated(term, encoding) for term in model.terms_.terms))
     if not run.fold_fits:
         return Fitted(model, encoding, wild=run.procedure.wild)
     fits = [FoldFit(test, encoding, fit.unit_means) for test, fit in run.fold_fits]
     scores = pooled(fold_scores(run.measure, fits, source)) if source.shape.classes else None
     errors, method = (model.held_out_error_, model.baseline_error_), counted(len(fits), "fold")
     return Fitted(model, encoding, *errors, method, fits, scores=scores, wild=run.procedure.wild)
+
+
+def _dated(term: Term, encoding: Encoding) -> Term:
+    """A date that is held to a line is still shown as a date."""
+    roles = (encoding.used[basis.column].role for basis in term.bases)
+    kinds = (
+        "date" if (kind, role) == ("linear", "date") else kind for kind, role in zip(term.kinds, roles, strict=True)
+    )
+    return replace(term, kinds=tuple(kinds))
 
 
 def fit_additive_model(model: AdditiveModel, folds: Folds, encoding: Encoding, time: str | None) -> Fitted:

@@ -126,7 +126,7 @@ def levels_of(encoding: Encoding, reference: Any) -> dict[str, list[Level]]:
 
 
 def coefficient_table(model: Any, encoding: Encoding, reference: Any) -> CoefficientTable | None:
-    """None without standard errors, or with several targets. The intercept is the prediction at the reference levels."""
+    """None without standard errors or for several targets. The intercept is the prediction at the reference levels."""
     if not isinstance(covariance := getattr(model, "covariance_", None), Covariance) or np.ndim(
         model.coef_
     ) > 1 + is_classifier(model):
