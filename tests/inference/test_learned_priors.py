@@ -82,6 +82,14 @@ def test_one_group_is_the_plain_model():
     assert one.log_evidence_ == pytest.approx(plain.log_evidence_)
 
 
+def test_groups_of_degenerate_data():
+    X, y = problem()
+    for columns, target in (0 * X, y), (X, 0 * y), (X[:, np.arange(15) % 2], X[:, 0]):
+        model = sh.BayesianRegression(column_groups=LABELS).fit(columns, target)
+        assert np.isfinite(model.predict_interval(columns)).all()
+        assert model.training_error_ == pytest.approx(target.var() * (not columns.any()), abs=1e-9)
+
+
 def test_groups_by_name():
     X, y = problem()
     frame = pd.DataFrame(X[:, :3], columns=["u", "v", "w"])

@@ -57,7 +57,8 @@ def line(n, seed=0, noise=1.0):
 def test_every_kind_of_fit(model, given, pictures, tmp_path):
     frame = houses(80)
     page = report(model.fit(frame, "price", **given), frame, tmp_path / "r.html", test=houses(20, seed=1))
-    assert re.findall(r'<(?:section|header) id="(\w+)"', page) == SECTIONS
+    sections = [*SECTIONS[:3], *["coefficients"] * isinstance(model.model, sh.LeastSquares), *SECTIONS[3:]]
+    assert re.findall(r'<(?:section|header) id="(\w+)"', page) == sections
     assert len(plots(page)) == pictures
     assert all(f"<dt>{name}</dt>" in page for name in frame.columns)
     assert not re.search(r"\b(nan|None|inf)\b", " ".join(section(page, name) for name in SECTIONS))

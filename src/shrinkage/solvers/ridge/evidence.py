@@ -18,6 +18,8 @@ from shrinkage.solvers.spectrum import Spectrum
 # The search covers strengths from where only rounding is left as noise to where nothing is fitted.
 BELOW, ABOVE = 1e-32, 1e12
 POINTS_PER_DECADE = 4
+# A constant target is given this noise variance, whose reciprocal's products stay finite.
+LEAST_NOISE = 1e-200
 # Log evidences this close are tied, and the stronger prior wins.
 TIED = 1e-9
 # The quadrature has this many nodes, over the strengths whose log density is within this much of the highest.
@@ -42,7 +44,7 @@ class Evidence:
     ) -> None:
         self.spectrum, self.count, self.weight, self.prior, self.noise = spectrum, count, weight, prior, noise
         self._squares, self._rss = spectrum.loadings[:, 0] ** 2, max(float(spectrum.rss[0]), 0.0)
-        self._least_noise = max(EPSILON**2 * (self._rss + self._squares.sum()) / weight, 1e-200)
+        self._least_noise = max(EPSILON**2 * (self._rss + self._squares.sum()) / weight, LEAST_NOISE)
 
     def evaluate(self, logs: Floats) -> tuple[Floats, Floats, Floats]:
         """The noise variance, the log evidence and its derivative, at each log lam."""

@@ -12,9 +12,9 @@ import scipy.sparse as sp
 from shrinkage.arrays import Floats
 from shrinkage.designs.rowset import RowSet
 from shrinkage.runtime.memory import require_memory
-from shrinkage.solvers.ridge.evidence import Evidence, mean_over_mode
+from shrinkage.solvers.ridge.evidence import LEAST_NOISE, Evidence, mean_over_mode
 from shrinkage.solvers.ridge.posterior import Prior
-from shrinkage.solvers.ridge.variance_components import LEAST, Components, GaussianFit, Products, maximize
+from shrinkage.solvers.ridge.variance_components import LEAST, MOST, Components, GaussianFit, Products, maximize
 from shrinkage.solvers.spectrum import Spectrum
 
 TOLERANCE, MOST_STEPS = 1e-11, 2000
@@ -47,19 +47,27 @@ class GroupVariances:
         components = Components(members, np.zeros(d, bool))
         reach, live = components.reach(products), members @ products.squares > 0
         start = live * max(count, 1) / reach  # Each group explains as much as the noise does.
-        self._taus, self._fit = maximize(products, components, start, self._noise, tol=TOLERANCE, steps=MOST_STEPS)
-        self.variances: Floats = self._taus * (self._taus * reach > DROPPED) * self._fit.noise
+        self._taus = start
+        self._fit: GaussianFit | None = None
+        noise = self._noise or products.yy / count
+        if live.any():
+            self._taus, self._fit = maximize(products, components, start, self._noise, tol=TOLERANCE, steps=MOST_STEPS)
+            noise = self._fit.noise
+        self._best_noise, self._reach = self._noise or max(noise, LEAST_NOISE), reach
+        self.variances: Floats = self._taus * (self._taus * reach > DROPPED) * self._best_noise
 
     def of_columns(self, variances: Floats) -> Floats:
         """In the columns' own units."""
         return np.asarray(variances[self._groups] * self._shrink**2)
 
     def best(self) -> Prior:
-        return self._known(self.variances, self._fit.noise)
+        return self._known(self.variances, self._best_noise)
 
     def averaged(self) -> Prior:
         """With each variance at its posterior mean, given the others."""
         fit, products, taus = self._fit, self._products, self._taus.copy()
+        if fit is None:
+            return self.best()
         covariance, misfit = fit.covariance()[0], products.yy - fit.coefs @ products.xy
         for group in np.flatnonzero(taus):
             columns, tau = np.flatnonzero((self._groups == group) & (fit.variances > 0)), taus[group]
@@ -71,7 +79,8 @@ class GroupVariances:
                 rss = np.array([misfit - left @ loadings**2])
                 spectrum = Spectrum(columns, 1 / information, loadings[:, None], rss, vectors)
                 taus[group] = 1 / Evidence(spectrum, products.count, 1.0, None, self._noise).average().lam
-        noise = self._noise or GaussianFit(products, taus[self._groups], None).noise * mean_over_mode(products.count)
+        taus = np.minimum(taus, MOST / self._reach)
+        noise = self._noise or self._best_noise * mean_over_mode(products.count)
         return self._known(taus * noise, noise)
 
     def _known(self, variances: Floats, noise: float) -> Prior:
