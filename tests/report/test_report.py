@@ -42,7 +42,7 @@ def test_every_kind_of_fit(model, given, pictures, tmp_path):
     page = report(model.fit(frame, "price", **given), frame, tmp_path / "r.html", test=houses(20, seed=1))
     assert re.findall(r'<(?:section|header) id="(\w+)"', page) == [
         *SECTIONS[:2],
-        *["coefficients"] * (model.coef_table_ is not None),
+        *["coefficients"] * isinstance(model.model, sh.LeastSquares),
         *SECTIONS[2:],
     ]
     assert len(plots(page)) == pictures
