@@ -93,7 +93,7 @@ def test_one_wild_cell_costs_little_and_is_named(column, linear):
 def test_a_real_tail_is_seldom_cut(draw):
     rng = np.random.default_rng(0)
     draws = {"lognormal": lambda: rng.lognormal(0, 1.5, 400), "pareto": lambda: rng.pareto(1.5, 400)}
-    samples = (draws.get(draw, lambda: rng.exponential(size=400))() for _ in range(500))
+    samples = (draws.get(draw, lambda: rng.exponential(size=400))() for _ in range(3000))
     assert np.mean([len(wild_rows([], sample)) > 0 for sample in samples]) < 0.02
 
 
