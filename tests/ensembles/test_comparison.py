@@ -75,7 +75,7 @@ def test_storage_weights_units_and_offsets_change_nothing():
 
     expected = sh.compare(X.repeat(weights, axis=0), y.repeat(weights), cv=pairs(labels.repeat(weights)))
     for stored in X, sp.csr_array(X), da.from_array(X, (25, 5)), 1024 * (X + 1e6):
-        found = sh.compare(stored, y, weights, cv=pairs(labels))
+        found = sh.compare(stored, y, weights, cv=pairs(labels), frequency_weights=True)
         np.testing.assert_allclose(errors(found), errors(expected), rtol=1e-7)
         assert found.recommended == expected.recommended
 

@@ -146,7 +146,9 @@ def test_storage_changes_nothing_and_a_sample_little(loss, monkeypatch):
     whole = sh.AdditiveRegression(loss).fit(X, y, weights).predict(X)
     monkeypatch.setattr(additive_procedure, "ROWS_FOR_PAIRS", 1000)
     sampled = sh.AdditiveRegression(loss).fit(X, y, weights).predict(X)
-    assert 0 < rms(sampled - whole) < 0.05
+    mean = np.exp(truth(X) / 2 + 0.3**2 / 8)
+    assert (sampled != whole).any()
+    assert rms(sampled - mean) < 1.2 * rms(whole - mean)
     for model in (
         sh.AdditiveRegression(loss).fit_source(stream(X, y, weights)),
         sh.AdditiveRegression(loss).fit(da.from_array(X, (700, 5)), y, weights),

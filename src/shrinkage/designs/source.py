@@ -91,7 +91,7 @@ class Shape:
     target_names: tuple[str, ...] | None = None
     classes: tuple[Any, ...] | None = None  # their labels, where the target is the number of a class
     timed: bool = False  # whether the keys are times, not groups
-    copies: int = 1  # how many rows stand for each observation, where it has altered copies
+    copies: float = 1  # how many rows stand for each observation, where it has altered copies
 
     @property
     def bulk(self) -> int:

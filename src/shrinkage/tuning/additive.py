@@ -163,7 +163,7 @@ class StructureSearch:
 
     def _design_effect(self, residuals: Floats) -> float:
         """How many times the variance of a sum of residuals exceeds that of independent rows."""
-        if self.variables[-1].kind != "group":
+        if all(variable.kind != "group" for variable in self.variables):
             return 1.0
         groups = np.unique(self.block.keys, return_inverse=True)[1]
         squares = sum((np.bincount(groups, each) ** 2).sum() for each in residuals)

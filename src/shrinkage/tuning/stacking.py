@@ -82,6 +82,10 @@ def stand_in_folds(products: Sequence[Floats], folds: Folds) -> Folds:
         weights.append(np.full(2 * len(steps), weight / (2 * len(steps))))
     rows, count = np.vstack(blocks), len(blocks)
     block = make_block(rows[:, :-1].copy(), rows[:, -1:].copy(), np.concatenate(weights), np.arange(len(rows)))
-    source, cells = Memory(block, Shape(*block.X.shape)), ByPosition(np.repeat(np.arange(count), len(blocks[0])))
+    copies = len(rows) / sum(test.observations(False) for test in folds.tests)
+    source, cells = (
+        Memory(block, Shape(*block.X.shape, copies=copies)),
+        ByPosition(np.repeat(np.arange(count), len(blocks[0]))),
+    )
     tests = np.eye(count)[: count * (count > 1)]
     return of_cells(source, cells, 1 - tests, tests)
