@@ -37,6 +37,8 @@ MOST_CLASS_COLUMNS = 700
 MANY_INDICATORS = 250
 # Past this many rows the procedure is repeated on five folds, and only on as many as hold out so many rows.
 FEW_ROWS, ENOUGH_HELD_OUT = 1500, 3000
+# Curves must beat lines on the folds by this many standard errors, where there are so many folds to give one.
+LINES_MARGIN, FOLDS_FOR_MARGIN = 0.5, 5
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class DefaultFit:
             recipe = table_recipe(model, coded, source.shape, self.rows.special.time)
             asked = recipe.pairs not in (None, 0)
             run = AdditiveRun(replace(recipe, prefers_lines=not asked, needs_lines=many), self._few_folds(source))
-            if many or not (run.whole.chosen.straight or _lines_hold_out_better(run)):
+            if many or not (run.whole.chosen.straight or _lines_hold_out_as_well(run)):
                 fitted = fitted_from(model, run, coded, source)
                 comparison = _comparison(run, fitted, time.perf_counter() - start) if run.fold_fits else None
                 return replace(fitted, comparison=comparison, method=self._method(len(run.fold_fits), source))
@@ -120,9 +122,13 @@ class DefaultFit:
         return f"{used} of " * (used < made) + f"{counted(made, 'fold')}, nested"
 
 
-def _lines_hold_out_better(run: AdditiveRun) -> bool:
-    """Pairs that were picked from many can flatter the leave-one-out error, which chose them over lines."""
-    return run.whole.lines is not None and bool(run.fold_fits) and run.errors.error[1] <= run.errors.error[2]
+def _lines_hold_out_as_well(run: AdditiveRun) -> bool:
+    """Leave-one-out chose curves over lines, but it flatters pairs that were picked from many, and rows at an edge."""
+    if run.whole.lines is None or not run.fold_fits:
+        return False
+    gains = run.fold_errors[:, 1] - run.fold_errors[:, 2]
+    margin = LINES_MARGIN * gains.std(ddof=1) / len(gains) ** 0.5 if len(gains) >= FOLDS_FOR_MARGIN else 0
+    return bool(run.errors.error[1] - run.errors.error[2] <= margin)
 
 
 def without_rows(positions: Indices, block: Block) -> Block:

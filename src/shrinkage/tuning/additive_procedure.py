@@ -145,7 +145,7 @@ class AdditiveProcedure:
         return search.with_named_pairs(best, [(own[a], own[b]) for a, b in pairs if a in own and b in own])
 
     def _described(self, fit: AdditiveFit, candidate: Candidate, *, straight: bool) -> Additive:
-        terms = described(fit, candidate.block, candidate.rows)
+        terms = described(fit, candidate.block, candidate.rows, straight=straight)
         if fit.loss.link == "log":
             terms = msgspec.structs.replace(terms, ceiling=ceiling_of(candidate.block))
         elif self.recipe.loss is None and self._never_negative:

@@ -19,8 +19,11 @@ VANISHED = 1e-3
 ATTENUATION = 0.346
 
 
-def described(fit: AdditiveFit, block: Block, rows: BasisRows) -> AdditiveTerms:
-    """The terms are centred on these rows. The groups' own effects are averaged out, as a new group needs."""
+def described(fit: AdditiveFit, block: Block, rows: BasisRows, *, straight: bool) -> AdditiveTerms:
+    """The terms are centred on these rows. The groups' own effects are averaged out, as a new group needs.
+
+    In a `straight` fit every line continues beyond the data, as a linear model's does.
+    """
     design, functions, weights, terms = fit.design, fit.functions(), block.weights, []
     intercepts, flattening = functions[:, 0].copy(), np.ones((len(functions), 1))
     covariances = [posterior.covariance() for posterior in fit.posteriors]
@@ -45,7 +48,7 @@ def described(fit: AdditiveFit, block: Block, rows: BasisRows) -> AdditiveTerms:
             )
             variances = np.array([_variances(smooth, modes, shares, *each) for each in covariances])
             deviations = flattening * np.sqrt(np.maximum(variances, 0) * [[each.noise] for each in fit.posteriors])
-            if smooth.variables[0].kind in ("linear", *TRENDS) and isinstance(basis, Spline):
+            if smooth.variables[0].kind in ("linear", *TRENDS, *["number"] * straight) and isinstance(basis, Spline):
                 slopes = flattening[:, 0] * fit.coefs[:, modes.start] / (basis.high - basis.low)
         influence = np.average((values - means[:, None]) ** 2, axis=1, weights=weights).sum() ** 0.5
         bulk = tuple(_bulk(each, column_of(block, each.column)) for each in smooth.bases)
