@@ -6,6 +6,7 @@ from shrinkage import scalars
 from shrinkage.arrays import Floats
 from shrinkage.designs.source import Shape
 from shrinkage.models import options
+from shrinkage.models.grouping import grouped
 from shrinkage.models.penalized import PenalizedModel
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.solvers.base import PathSolver
@@ -83,6 +84,8 @@ class Lasso(PenalizedModel):
         loss: str = "squared",
         power: float = 1.5,
         threshold: float | None = None,
+        column_groups: Any = None,
+        multi_task: bool = False,
         fit_intercept: bool = True,
         standardize: bool | str = "auto",
         penalty_weights: Any = None,
@@ -97,13 +100,14 @@ class Lasso(PenalizedModel):
         self.lam, self.budget, self.relax = lam, budget, relax
         self.loss, self.power, self.threshold = loss, power, threshold
         self.fit_intercept, self.standardize = fit_intercept, standardize
+        self.column_groups, self.multi_task = column_groups, multi_task
         self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
         self.cv, self.rule, self.per_target, self.tol, self.random_state = cv, rule, per_target, tol, random_state
 
     def _penalties(self, shape: Shape) -> list[Penalty]:
         if self._relaxes() and self.budget is not None:
             raise ValueError("relax=True moves coefficients beyond any budget; give only one of them.")
-        return [self._penalty(shape, 1.0)]
+        return grouped(self, shape, [self._penalty(shape, 1.0)])
 
     def _relaxes(self) -> bool:
         return scalars.flag("relax", self.relax)
@@ -142,6 +146,8 @@ class ElasticNet(PenalizedModel):
         loss: str = "squared",
         power: float = 1.5,
         threshold: float | None = None,
+        column_groups: Any = None,
+        multi_task: bool = False,
         fit_intercept: bool = True,
         standardize: bool | str = "auto",
         penalty_weights: Any = None,
@@ -156,13 +162,14 @@ class ElasticNet(PenalizedModel):
         self.lam, self.l1_ratio = lam, l1_ratio
         self.loss, self.power, self.threshold = loss, power, threshold
         self.fit_intercept, self.standardize = fit_intercept, standardize
+        self.column_groups, self.multi_task = column_groups, multi_task
         self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
         self.cv, self.rule, self.per_target, self.tol, self.random_state = cv, rule, per_target, tol, random_state
 
     def _penalties(self, shape: Shape) -> list[Penalty]:
         ratios = options.l1_ratios(self.l1_ratio)
         unit_free = self._loss(shape).link == "identity"  # Under a log link, y's units scale no coefficient.
-        return [self._penalty(shape, ratio, unit_free=unit_free) for ratio in ratios]
+        return grouped(self, shape, [self._penalty(shape, ratio, unit_free=unit_free) for ratio in ratios])
 
     def _tunes(self) -> bool:
         return super()._tunes() or options.candidates("l1_ratio", self.l1_ratio, 1).ndim > 0

@@ -7,6 +7,7 @@ from shrinkage.arrays import Floats
 from shrinkage.designs.source import Shape
 from shrinkage.models import options
 from shrinkage.models.classifier import Classifier
+from shrinkage.models.grouping import grouped
 from shrinkage.models.penalized import PenalizedModel
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.solvers.base import PathSolver
@@ -53,6 +54,8 @@ class LogisticRegression(Classifier, PenalizedModel):
         budget: Any = None,
         relax: bool = False,
         penalty_matrix: Any = None,
+        column_groups: Any = None,
+        multi_task: bool = False,
         fit_intercept: bool = True,
         standardize: bool | str = "auto",
         penalty_weights: Any = None,
@@ -65,6 +68,7 @@ class LogisticRegression(Classifier, PenalizedModel):
     ) -> None:
         self.lam, self.l1_ratio, self.budget, self.relax = lam, l1_ratio, budget, relax
         self.penalty_matrix, self.fit_intercept, self.standardize = penalty_matrix, fit_intercept, standardize
+        self.column_groups, self.multi_task = column_groups, multi_task
         self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
         self.cv, self.rule, self.tol, self.random_state = cv, rule, tol, random_state
 
@@ -77,7 +81,7 @@ class LogisticRegression(Classifier, PenalizedModel):
         if self._relaxes() and 0 in ratios:
             raise ValueError("relax=True refits the columns that an L1 penalty keeps; give l1_ratio=1 too.")
         matrix = options.penalty_matrix(self.penalty_matrix, shape)
-        return [self._penalty(shape, ratio, matrix=matrix) for ratio in ratios]
+        return grouped(self, shape, [self._penalty(shape, ratio, matrix=matrix) for ratio in ratios])
 
     def _relaxes(self) -> bool:
         return scalars.flag("relax", self.relax)

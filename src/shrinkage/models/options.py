@@ -1,13 +1,13 @@
 """The public edge for parameters that are arrays: each is checked once, with a sentence that names it."""
 
-from collections.abc import Mapping
-from numbers import Integral
-from typing import Any
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from shrinkage.arrays import Floats
+from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.source import Shape
 
 
@@ -37,14 +37,20 @@ def l1_ratios(value: Any) -> list[float]:
     return sorted(set(candidates("l1_ratio", value, 1).ravel().tolist()), reverse=True)
 
 
-def per_column(name: str, value: Any, shape: Shape, default: float, *, finite: bool = False) -> Floats:
-    """One number for each column, from one for all, a sequence, or a mapping from column names."""
+def _in_column_order(name: str, value: Any, shape: Shape) -> Any:
+    """A mapping from column names as a list, with None for those that it leaves out. Anything else is unchanged."""
     if hasattr(value, "to_dict") and shape.names and any(isinstance(key, str) for key in value.to_dict()):
         value = value.to_dict()  # A labelled series goes by its labels, not by its order.
     if isinstance(value, Mapping):
         if unknown := [key for key in value if key not in (shape.names or ())]:
             raise ValueError(f"{name} names the column {unknown[0]!r}, which X does not have.")
         value = [value.get(column) for column in shape.names or ()] or None
+    return value
+
+
+def per_column(name: str, value: Any, shape: Shape, default: float, *, finite: bool = False) -> Floats:
+    """One number for each column, from one for all, a sequence, or a mapping from column names."""
+    value = _in_column_order(name, value, shape)
     if isinstance(value, list | tuple):
         value = [default if entry is None else entry for entry in value]
     array = numbers(name, default if value is None else value)
@@ -53,6 +59,37 @@ def per_column(name: str, value: Any, shape: Shape, default: float, *, finite: b
     if np.isnan(array).any() or (finite and np.isinf(array).any()):
         raise ValueError(f"{name} contains {'NaN' if np.isnan(array).any() else 'infinity'}.")
     return np.full(shape.columns, array)
+
+
+class ColumnGroups(NamedTuple):
+    numbers: Indices  # each column's group, counted in the order in which they first appear
+    labels: tuple[str | int, ...]  # each group's
+
+
+def column_groups(value: Any, shape: Shape) -> ColumnGroups | None:
+    """From one label for each column, or a mapping from column names to labels.
+
+    A column with no label is a group by itself, called by its name.
+    """
+    if value is None:
+        return None
+    value = _in_column_order("column_groups", value, shape)
+    given = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else None
+    if given is None or len(given) != shape.columns:
+        raise ValueError(
+            f"column_groups must have one label for each of the {shape.columns} columns, or map their names to labels."
+        )
+    labels: list[str | int] = []
+    for column, label in enumerate(given):
+        if label is None:
+            label = f"x{column}" if shape.names is None else shape.names[column]
+        if not isinstance(label, str) and not (isinstance(label, Real | np.bool_) and float(label).is_integer()):
+            raise ValueError(
+                f"column_groups must hold text or whole numbers, not {label!r} for column {column_name(shape, column)}."
+            )
+        labels.append(str(label) if isinstance(label, str) else int(label))  # type: ignore[arg-type]
+    places = {label: place for place, label in enumerate(dict.fromkeys(labels))}
+    return ColumnGroups(np.array([places[label] for label in labels], np.intp), tuple(places))
 
 
 def column_index(name: str, column: Any, shape: Shape) -> int:

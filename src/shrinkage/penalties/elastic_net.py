@@ -5,59 +5,19 @@ X·rest has been taken from the targets. With A and z the centred, root-weighted
 
     ½‖z − A v‖² + lam · Σⱼ (l1ⱼ |vⱼ| + l2ⱼ vⱼ² / 2),    lowerⱼ ≤ vⱼ ≤ upperⱼ,    lowerⱼ ≤ 0 ≤ upperⱼ,
 
-which is the library's objective times the total weight. A fixed column has lower = upper = 0.
+which is the library's objective times the total weight. A fixed column has lower = upper = 0. With groups, their
+norms replace the first term (`groups.py`).
 """
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from shrinkage.arrays import Floats, Indices, Mask
+from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.rowset import RowSet
-
-# A quadratic term below this share of its column's sum of squares is lost, or nearly, in the rounding of
-# cross-products. It then only chooses among equally good fits.
-NEGLIGIBLE = 1e-9
-
-
-class Terms(NamedTuple):
-    """A penalty frozen for one row set, for each unit of lam. Solvers never derive it from their own weights."""
-
-    l1: Floats
-    l2: Floats
-    lower: Floats
-    upper: Floats
-
-    def at(self, columns: Indices | int) -> "Terms":
-        return Terms(self.l1[columns], self.l2[columns], self.lower[columns], self.upper[columns])
-
-    @property
-    def movable(self) -> Mask:
-        return self.lower < self.upper
-
-    @property
-    def free(self) -> Mask:
-        """The columns that move and are not penalized."""
-        return np.asarray(self.movable & (self.l1 + self.l2 == 0))
-
-    def dual_norms(self, gradients: Floats) -> Floats:
-        """`coordinates.dual_norm` along the last axis."""
-        return np.maximum(gradients * (self.upper > 0), -gradients * (self.lower < 0))
-
-    def negligible_below(self, norms: Floats) -> Floats:
-        """For each column of these lengths, the lam below which its quadratic term is negligible; 0 if it has none."""
-        return np.divide(NEGLIGIBLE * norms**2, self.l2, out=np.zeros(len(norms)), where=self.l2 > 0)
-
-    def value(self, v: Floats) -> Floats:
-        """Along the last axis."""
-        sizes = np.abs(v)
-        return np.asarray(np.vecdot(sizes, self.l1 + self.l2 / 2 * sizes))
-
-    def only(self, kept: Mask) -> "Terms":
-        """The same with every other column fixed."""
-        return self._replace(lower=np.where(kept, self.lower, 0.0), upper=np.where(kept, self.upper, 0.0))
+from shrinkage.penalties.groups import Groups
+from shrinkage.penalties.terms import Terms
 
 
 @dataclass(frozen=True)
@@ -72,6 +32,23 @@ class Penalty:
     matrix: Floats | None = None  # Γ, which replaces the scales and weights
     unit_free: bool = False  # the elastic net divides its quadratic term by y's standard deviation
     inflation: Floats | None = None  # multiplies the standard deviations, where they would favour rare columns
+    groups: Indices | None = None  # each column's group, counted from zero
+    labels: tuple[str | int, ...] | None = None  # each group's
+    multi_task: bool = False  # whether a group, or else a column, has one norm over all targets or classes
+
+    def norm(self, columns: int) -> Groups | None:
+        """The groups whose norms replace the L1 term, if that changes anything."""
+        if not self.is_grouped:
+            return None
+        return Groups(np.arange(columns) if self.groups is None else self.groups, across=self.multi_task)
+
+    @property
+    def is_grouped(self) -> bool:
+        return self.l1_ratio > 0 and (self.multi_task or bool(np.any(self._root_sizes > 1)))
+
+    @cached_property
+    def _root_sizes(self) -> Floats | float:
+        return 1.0 if self.groups is None else np.sqrt(np.bincount(self.groups))[self.groups]
 
     @property
     def is_ridge(self) -> bool:
@@ -119,8 +96,9 @@ class Penalty:
             movable, weighted = movable & finite, weighted * np.where(finite, self.weights, 0.0)
         quadratic: float | Floats = 1 - self.l1_ratio
         if self.unit_free and self.standardize:
-            quadratic = quadratic * np.sqrt(total / rowset.null_squares[target])
-        l1, l2 = self.l1_ratio * weighted, quadratic * weighted * scales
+            squares = rowset.null_squares
+            quadratic = quadratic * np.sqrt(total / (squares.sum() if self.multi_task else squares[target]))
+        l1, l2 = self.l1_ratio * self._root_sizes * weighted, quadratic * weighted * scales
         if self.bounds is None or self.overhang is None:
             upper = np.where(movable, np.inf, 0.0)
             return Terms(l1, l2, -upper, upper)
@@ -136,4 +114,6 @@ class Penalty:
             return np.asarray(((distance @ self.matrix.T) ** 2).sum(axis=-1))
         u = np.abs(distance) * scales
         weights = 1.0 if self.weights is None else np.where(np.isfinite(self.weights), self.weights, 0.0)
+        if (norm := self.norm(len(scales))) is not None:  # Targets share a norm in proportion to their squares.
+            u = u * self._root_sizes * norm.direction(u)
         return np.asarray((weights * (u if self.l1_ratio else u * u)).sum(axis=-1))

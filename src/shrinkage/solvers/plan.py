@@ -25,6 +25,8 @@ class Job:
 class Method(Enum):
     GRAM = "active set on the Gram matrix of all columns"
     WORKING_SETS = "working sets, with a KKT check of the other columns"
+    GROUPS = "block descent and Newton steps on the Gram matrix of all columns"
+    GROUP_WORKING_SETS = "the same on working sets, with a KKT check of the other groups"
     EIGEN = "one eigendecomposition for all strengths"
     CHOLESKY = "one Cholesky factorization for one strength"
     KRYLOV = "conjugate gradients"

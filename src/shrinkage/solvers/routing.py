@@ -3,6 +3,8 @@
     penalty            when                                              method
     L1 or bounds       the Gram matrix costs less than passes would      GRAM
                        otherwise                                         WORKING_SETS
+    groups             the Gram matrix costs less than passes would      GROUPS
+                       otherwise                                         GROUP_WORKING_SETS
     ridge, none        too large to factor, or iterating is quicker      KRYLOV
                        one strength                                      CHOLESKY
                        many strengths, or leave-one-out                  EIGEN
@@ -11,10 +13,10 @@ Any other loss takes proximal Newton, whose steps the same solvers find.
 
     penalty            when                                              method
     any                few coefficients, or a penalty matrix             NEWTON
-    L1 or bounds       otherwise                                         NEWTON_WORKING_SETS
+    L1, bounds, groups otherwise                                         NEWTON_WORKING_SETS
     ridge, none        otherwise                                         NEWTON_KRYLOV
 
-Whatever the method, a solver falls back on the rows (QR or the SVD) when it finds that cross-products have lost digits.
+Except for groups, a solver falls back on the rows (QR or the SVD) when it finds that cross-products have lost digits.
 """
 
 from collections.abc import Sequence
@@ -69,6 +71,10 @@ def plan(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> Plan:
     factorable = penalty.matrix is not None or can_factor(source, leave_one_out=job.leave_one_out)
     tall = source.shape.columns < source.shape.rows or source.block is None or penalty.matrix is not None
 
+    if penalty.is_grouped:
+        summaries = _gram_pays(rowsets, 1.0, job)
+        return Plan(job, Method.GROUPS if summaries else Method.GROUP_WORKING_SETS, summaries, factorable)
+
     if not penalty.is_ridge or penalty.bounds is not None:
         spectrum_follows = penalty.is_ridge and len(rowsets) == 1 and factorable and tall
         if spectrum_follows or penalty.matrix is not None or _gram_pays(rowsets, penalty.l1_ratio, job):
@@ -97,7 +103,13 @@ def _newton_plan(source: Source, coefficients: int, penalty: Penalty, job: Job) 
         return Plan(job, Method.NEWTON, False, shared_up_to=shared)
     if smooth:
         return Plan(job, Method.NEWTON_KRYLOV, False, descent_beyond=FEW_COEFFICIENTS)
-    beyond = np.inf if source.block is None else NEWTON_SPARSE_BEYOND if shape.sparse else NEWTON_DENSE_BEYOND
+    beyond = (
+        np.inf
+        if source.block is None or penalty.is_grouped
+        else NEWTON_SPARSE_BEYOND
+        if shape.sparse
+        else NEWTON_DENSE_BEYOND
+    )
     if source.block is not None and penalty.l1_ratio < 1:  # Past the number of rows, the dual is smaller.
         beyond = min(beyond, max(NEWTON_SPARSE_BEYOND, DUAL_BEYOND * shape.rows * (coefficients // shape.columns)))
     return Plan(job, Method.NEWTON_WORKING_SETS, False, descent_beyond=beyond, shared_up_to=shared)
@@ -106,6 +118,10 @@ def _newton_plan(source: Source, coefficients: int, penalty: Penalty, job: Job) 
 def make_solver(rowsets: Sequence[RowSet], penalty: Penalty, chosen: Plan) -> PathSolver:
     if chosen.job.loss is not None:
         return NewtonSolver(rowsets, penalty, chosen)
+    if penalty.is_grouped:
+        from shrinkage.solvers.group.path import GroupSolver  # Plain fits never need it.
+
+        return GroupSolver(rowsets, penalty, chosen)
     if chosen.spectral:
         return SpectralSolver(rowsets, penalty, chosen)
     if chosen.method is Method.KRYLOV:

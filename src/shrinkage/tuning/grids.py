@@ -64,7 +64,7 @@ def ridge_grid(rowset: RowSet, penalty: Penalty) -> Grid:
 def l1_grid(solver: PathSolver, *, per_target: bool) -> Grid:
     rowset, penalty = solver.rowsets[0], solver.penalty
     ratio = max(penalty.l1_ratio, LEAST_L1_RATIO)
-    terms = Penalty(1.0, penalty.standardize, penalty.weights, inflation=penalty.inflation).terms(rowset)
+    terms = replace(penalty, l1_ratio=1.0, toward=None, bounds=None, matrix=None).terms(rowset)
     penalized = terms.movable & (terms.l1 > 0)
     l1 = ratio * terms.l1[penalized]
     tops = (solver.gradient_at_lam_max()[:, penalized] / l1).max(axis=1, initial=0)

@@ -18,7 +18,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.penalties.coordinates import breakpoint_ahead, kkt_violation, soft_threshold
-from shrinkage.penalties.elastic_net import NEGLIGIBLE
+from shrinkage.penalties.terms import NEGLIGIBLE
 from shrinkage.runtime.arithmetic import EPSILON, dot
 from shrinkage.runtime.compiler import ZERO, helper, inlined, kernel, small
 from shrinkage.solvers.l1.active_factor import (

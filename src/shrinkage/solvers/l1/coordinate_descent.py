@@ -16,7 +16,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask, Matrix
 from shrinkage.penalties.coordinates import kkt_violation, soft_threshold
-from shrinkage.penalties.elastic_net import Terms
+from shrinkage.penalties.terms import Terms
 from shrinkage.runtime.arithmetic import dot
 from shrinkage.runtime.compiler import NO, YES, ZERO, helper, kernel, vectorized
 from shrinkage.runtime.threads import checkpoint, stop_flag

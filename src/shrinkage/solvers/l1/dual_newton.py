@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats
 from shrinkage.penalties.coordinates import soft_threshold
-from shrinkage.penalties.elastic_net import Terms
+from shrinkage.penalties.terms import Terms
 from shrinkage.runtime.blas import LOWER, PLAIN, blas
 from shrinkage.runtime.compiler import kernel
 from shrinkage.runtime.threads import checkpoint

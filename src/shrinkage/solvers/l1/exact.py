@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shrinkage.arrays import Floats
-from shrinkage.penalties.elastic_net import Terms
+from shrinkage.penalties.terms import Terms
 from shrinkage.runtime.threads import checkpoint, stop_flag
 from shrinkage.solvers.l1.active_set import active_set_path
 from shrinkage.solvers.l1.certificate import gaps_from_duals, gaps_from_gram

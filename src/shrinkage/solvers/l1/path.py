@@ -107,13 +107,7 @@ class L1Solver(PathSolver):
         # Up to where only a few columns violate the KKT conditions, one step will do.
         top, few = float(entries.max()), min(self.rowsets[0].moments.rows // 4, LEAST_ADMITTED, len(entries) - 1)
         first = min(LONGEST_STEP * float(np.partition(entries, -1 - few)[-1 - few]), self._problems[0][0].lam)
-        stops = np.clip([first, *lams], NEARLY_ZERO * top, top)
-        filled = [
-            np.geomspace(high, low, 2 + int(np.log(low / high) / np.log(LONGEST_STEP)))[1:]
-            for high, low in pairwise(stops)
-            if low < LONGEST_STEP * high
-        ]
-        return np.unique(np.concatenate([lams, *filled]))[::-1].copy() if filled else lams
+        return filled_in(lams, first, top)
 
     def _solve(self, problems: list[list[Problem]], lams: Floats, lead: int = 0) -> Sequence[PathFits]:
         d, targets = len(self.whole.norms), len(problems[0])
@@ -148,3 +142,14 @@ class L1Solver(PathSolver):
             solved = solve_by_qr(longer, problem.terms, np.zeros(1), problem.start, problem.goal)
             parts.append(problem.accept(np.arange(d), solved, lam))
         return joined(parts, axis=0)
+
+
+def filled_in(lams: Floats, first: float, top: float) -> Floats:
+    """With stops in the long jumps from `first` on. Above `top` no column has entered."""
+    stops = np.clip([first, *lams], NEARLY_ZERO * top, top)
+    filled = [
+        np.geomspace(high, low, 2 + int(np.log(low / high) / np.log(LONGEST_STEP)))[1:]
+        for high, low in pairwise(stops)
+        if low < LONGEST_STEP * high
+    ]
+    return np.unique(np.concatenate([lams, *filled]))[::-1].copy() if filled else lams

@@ -9,7 +9,7 @@ import numpy as np
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import Block
 from shrinkage.designs.rowset import RowSet
-from shrinkage.penalties.elastic_net import Terms
+from shrinkage.penalties.terms import Terms
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.l1.coordinate_descent import solve_by_coordinate_descent
 from shrinkage.solvers.l1.dual_newton import solve_by_dual_newton

@@ -1,9 +1,17 @@
 """The Gram matrix of a working set, kept up to date as columns come and go."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask
+from shrinkage.designs.block import Block
+from shrinkage.designs.rowset import RowSet, Selection
+from shrinkage.designs.source import add_each
 from shrinkage.runtime.compiler import kernel
+from shrinkage.runtime.memory import require_memory
+from shrinkage.runtime.threads import parallel_map
 
 
 class WorkingGram:
@@ -32,6 +40,23 @@ class WorkingGram:
         _assemble(old, self._reused, np.empty((0, 0)) if products is None else products, self.matrix)
         if products is not None:
             self.xy = np.concatenate([self.xy, products[:, size + target]])
+
+
+def complete_grams(grams: Sequence[tuple[WorkingGram, RowSet, int]]) -> None:
+    """Find the new columns' products for several row sets and targets, in one pass."""
+    growing = {gram: rowset for gram, rowset, _ in grams if gram.known < len(gram.columns)}
+    for gram in growing:
+        require_memory(4 * len(gram.columns) ** 2, f"A fit with {len(gram.columns):,} active columns")
+    queries = [(rowset.selection, rowset.moments.centre, gram.columns, gram.known) for gram, rowset in growing.items()]
+    found = grams[0][1].source.reduce(partial(_cross, queries), add_each) if growing else []
+    products = dict(zip(growing, found, strict=True))
+    for gram, _, target in grams:
+        gram.complete(products.get(gram), target)
+
+
+def _cross(queries: list[tuple[Selection, Floats, Indices, int]], block: Block) -> list[Floats]:
+    work = block.n_rows * sum(len(columns) * (len(columns) - known + 20) for _, _, columns, known in queries)
+    return parallel_map(lambda query: block.cross(query[0].weights(block), *query[1:]), queries, work)
 
 
 @kernel

@@ -9,24 +9,20 @@ Outside the working set a column is zero or, where many are at their bounds, is 
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.block import Block
-from shrinkage.designs.rowset import Selection
-from shrinkage.designs.source import add_each
 from shrinkage.display.progress import task
-from shrinkage.runtime.memory import fits_in_memory, require_memory
+from shrinkage.runtime.memory import fits_in_memory
 from shrinkage.runtime.threads import checkpoint, parallel_map
 from shrinkage.solvers.fits import Fits, joined
 from shrinkage.solvers.l1.dual_newton import has_smooth_dual
 from shrinkage.solvers.l1.exact import Solutions
 from shrinkage.solvers.l1.problem import Problem
 from shrinkage.solvers.l1.screening import Screen, gradients
-from shrinkage.solvers.l1.working_gram import WorkingGram
+from shrinkage.solvers.l1.working_gram import WorkingGram, complete_grams
 from shrinkage.solvers.plan import Plan
 
 # A stride multiplies the strength by this ratio. It lengthens after each batch that passes whole, up to a limit.
@@ -43,8 +39,6 @@ PROMISING_FOR_DESCENT = 0.7
 BEYOND_PREDICTED = 3
 # The Gram matrices of all problems may always hold this many numbers between rounds.
 KEPT_PRODUCTS = 3e7
-
-_CrossQuery: TypeAlias = tuple[Selection, Floats, Indices, int]
 
 
 def solve_on_working_sets(problems: Sequence[Problem], lams: Floats, lead: int, plan: Plan) -> list[Fits]:
@@ -81,16 +75,7 @@ def _round(paths: list["_Path"], work: float) -> None:
 
 
 def _complete_grams(paths: list["_Path"]) -> None:
-    growing = [path for path in paths if path.gram.known < len(path.columns)]
-    query = partial(_cross, [path.cross_query() for path in growing])
-    products = paths[0].problem.rowset.source.reduce(query, add_each) if growing else []
-    for path in paths:
-        path.gram.complete(products[growing.index(path)] if path in growing else None, path.problem.target)
-
-
-def _cross(queries: list[_CrossQuery], block: Block) -> list[Floats]:
-    work = block.n_rows * sum(len(columns) * (len(columns) - known + 20) for _, _, columns, known in queries)
-    return parallel_map(lambda query: block.cross(query[0].weights(block), *query[1:]), queries, work)
+    complete_grams([(path.gram, path.problem.rowset, path.problem.target) for path in paths])
 
 
 class _Path:
@@ -161,10 +146,6 @@ class _Path:
         self.gram.select(self.keep)
         self.pins = self._outside_at_bounds()
         return needed
-
-    def cross_query(self) -> _CrossQuery:
-        require_memory(4 * len(self.columns) ** 2, f"A fit with {len(self.columns):,} active columns")
-        return self.problem.rowset.selection, self.problem.rowset.moments.centre, self.columns, self.gram.known
 
     def solve(self, room: float) -> None:
         self.solved = solved = self._solve_batch()

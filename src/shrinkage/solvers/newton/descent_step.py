@@ -7,7 +7,7 @@ dense elastic net, in the dual. Classes take their steps in turn, and each sees 
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices
-from shrinkage.penalties.elastic_net import Terms
+from shrinkage.penalties.terms import Terms
 from shrinkage.runtime.arithmetic import EPSILON
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.l1.coordinate_descent import solve_by_coordinate_descent

@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask
-from shrinkage.penalties.elastic_net import Terms
+from shrinkage.penalties.terms import Terms
 from shrinkage.solvers.newton.certificate import certify
 from shrinkage.solvers.newton.likelihood import Restricted, Sums
 

@@ -15,7 +15,8 @@ from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.designs.rowset import RowSet, prepare
 from shrinkage.display.progress import task
 from shrinkage.losses.base import Loss
-from shrinkage.penalties.elastic_net import Penalty, Terms
+from shrinkage.penalties.elastic_net import Penalty
+from shrinkage.penalties.terms import Terms
 from shrinkage.solvers.base import PathSolver, Solution
 from shrinkage.solvers.fits import Fits, joined
 from shrinkage.solvers.newton.descent_step import descent_step

@@ -3,7 +3,7 @@
 import numpy as np
 
 from shrinkage.arrays import Floats, Mask
-from shrinkage.penalties.elastic_net import Terms
+from shrinkage.penalties.terms import Terms
 
 # A working set admits columns whose gradient is this near their penalty: this many, or as many as it has.
 PROMISING, LEAST_ADMITTED = 0.9, 100

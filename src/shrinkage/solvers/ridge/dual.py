@@ -4,7 +4,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats
 from shrinkage.designs.rowset import RowSet
-from shrinkage.penalties.elastic_net import Terms
+from shrinkage.penalties.terms import Terms
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.spectrum import Spectrum
 

@@ -21,7 +21,7 @@ from shrinkage.designs.block import Block
 from shrinkage.designs.rowset import RowSet, Selection, prepare
 from shrinkage.designs.source import add
 from shrinkage.display.progress import task
-from shrinkage.penalties.elastic_net import Terms
+from shrinkage.penalties.terms import Terms
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.base import PathSolver, Solution
 from shrinkage.solvers.fits import Fits, PathFits, joined

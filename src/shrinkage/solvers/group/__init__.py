@@ -1,0 +1,1 @@
+"""The group lasso and the multi-task lasso."""

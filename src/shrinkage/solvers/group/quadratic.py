@@ -1,0 +1,129 @@
+"""A quadratic under the group penalty, from its Gram matrix.
+
+Unpenalized columns are eliminated first. Block descent then runs until it has cost as much as a Newton step would, and
+from there on the two take turns. Cross-products square the condition number: what their rounding could hide is added
+to the gap.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shrinkage.arrays import Floats, Indices
+from shrinkage.penalties.groups import Groups
+from shrinkage.penalties.terms import Terms
+from shrinkage.runtime.arithmetic import EPSILON
+from shrinkage.runtime.threads import checkpoint, stop_flag
+from shrinkage.solvers.group.block_descent import Eigen, descend
+from shrinkage.solvers.group.newton_step import newton_step
+
+# In a sweep's multiply-adds: its other work for each coefficient, a Newton step's fixed cost, and what polishing may
+# take for each strength. A factorization does this many multiply-adds in the time of one.
+COEFFICIENT_COST, STEP_COST, POLISHING_COST, FACTOR_SPEED = 200, 1e6, 3e5, 3
+# Sweeps between Newton steps, which admit new groups.
+FEW_SWEEPS = 3.0
+# Newton steps for one strength: in all, and in a row that neither lower the gap nor drop a group.
+MOST_STEPS, PATIENCE = 500, 20
+# Cross-products cannot tell a smaller share of a column's sum of squares from zero.
+DEPENDENT = 1e-13
+
+
+class Accuracy(NamedTuple):
+    """In the objective's own units, and for columns of unit length."""
+
+    gap: float
+    violation: float
+
+
+class GroupQuadratic:
+    """`gram` may have columns past its square. Targets are rows of `xy`, and every group spans them all."""
+
+    def __init__(self, gram: Floats, terms: Terms, groups: Groups) -> None:
+        d, self._given = len(terms.l1), gram
+        self._norms = np.sqrt(gram.diagonal()[:d])
+        movable = terms.movable & (self._norms > 0)
+        self._free, self._penalized = (
+            np.flatnonzero(movable & (terms.l1 == 0)),
+            np.flatnonzero(movable & (terms.l1 > 0)),
+        )
+        self._gram, self._terms = gram, terms
+        if len(self._free):
+            self._whitening = inverse_root(gram[np.ix_(self._free, self._free)])
+            self._projections = self._whitening @ gram[self._free, :d]
+            self._gram = gram[:d, :d] - self._projections.T @ self._projections
+        self._groups = Groups(groups.numbers[self._penalized], across=True)
+        members = self._penalized[self._groups.members]
+        leaders, starts = members[self._groups.starts], np.append(self._groups.starts, len(members))
+        ridges = terms.l2[leaders] / terms.l1[leaders] ** 2
+        self._layout = members, starts, np.ascontiguousarray(terms.l1), self._norms, ridges
+        self._eigen = self._decompose(members, starts)
+
+    def _decompose(self, members: Indices, starts: Indices) -> Eigen:
+        """Each block's eigenvalues are raised by their rounding, so that no update overshoots."""
+        sizes, l1 = self._groups.sizes, self._terms.l1
+        corners = np.cumsum(sizes**2) - sizes**2
+        eigenvalues, eigenvectors = np.empty(len(members)), np.empty((sizes**2).sum())
+        for size in np.unique(sizes):
+            places = starts[:-1][sizes == size, None] + np.arange(size)
+            own = members[places]
+            blocks = self._gram[own[:, :, None], own[:, None]] / l1[own][:, :, None] / l1[own][:, None]
+            values, vectors = np.linalg.eigh(blocks)
+            rounding = 4 * EPSILON * ((self._norms[own] / l1[own]) ** 2).sum(axis=1, keepdims=True)
+            eigenvalues[places] = np.maximum(values, 0) + rounding
+            eigenvectors[corners[sizes == size, None] + np.arange(size**2)] = vectors.mT.reshape(len(own), -1)
+        return eigenvalues, eigenvectors, corners
+
+    def solve(self, xy: Floats, yy: float, lams: Floats, known: Floats, accuracy: Accuracy) -> tuple[Floats, Floats]:
+        """Solutions (strengths, targets, columns) and gaps at positive `lams`, whose first few have `known` ones."""
+        values, left = np.zeros((len(lams), *xy.shape)), np.ascontiguousarray(xy)
+        values[: len(known), :, self._penalized] = known[..., self._penalized]
+        if len(self._free):
+            fitted = xy[:, self._free] @ self._whitening.T
+            left = xy - fitted @ self._projections
+        gaps = self._follow(left, yy, np.ascontiguousarray(lams), values, len(known), accuracy)[len(known) :]
+        values = values[len(known) :]
+        if len(self._free):
+            values[..., self._free] = (fitted - values @ self._projections.T) @ self._whitening
+        spreads = np.linalg.norm(np.abs(values) @ self._norms, axis=1)
+        return values, gaps + EPSILON * spreads * (spreads + yy**0.5)
+
+    def _follow(self, xy: Floats, yy: float, lams: Floats, values: Floats, at: int, accuracy: Accuracy) -> Floats:
+        errors, lengths = np.zeros((len(lams), 3)), np.tile(np.where(self._norms > 0, self._norms, 1), len(xy))
+        units = np.array([np.concatenate([lengths, 1 / lengths]), np.concatenate([1 / lengths, lengths])])
+        problem, size = (self._gram, xy, yy, self._layout, self._eigen), len(self._penalized)
+        sweep = 1 + len(xy) * size * (size + COEFFICIENT_COST)
+        step = STEP_COST + (size**3 / FACTOR_SPEED / 6 + 20 * size**2) * (1 if len(xy) == 1 else 6)
+        limits = *accuracy, FEW_SWEEPS + step / sweep, float(POLISHING_COST // sweep)
+        while (at := descend(*problem, lams, values, at, limits, units, errors, stop_flag())) < len(lams):
+            pair, found, best, idle = values[[at, at]], errors[[at, at]], np.inf, 0
+            for _ in range(MOST_STEPS):
+                checkpoint()
+                if self._step(xy, lams[at], pair[0]):
+                    continue
+                few = *accuracy, FEW_SWEEPS, 0.0
+                done = descend(*problem, lams[[at, at]], pair, 1, few, units, found, stop_flag()) == 2
+                values[at], errors[at], pair[0] = pair[1], found[1], pair[1]
+                best, idle = (found[1, 0], 0) if found[1, 0] < best else (best, idle + 1)
+                if done or idle == PATIENCE:
+                    break
+            at += 1
+        return errors[:, 0]
+
+    def _step(self, xy: Floats, lam: float, v: Floats) -> bool:
+        """Move v by a Newton step, and return whether a group left."""
+        places = np.flatnonzero(self._groups.whole(v[:, self._penalized] != 0)[0])
+        if not len(active := self._penalized[places]):
+            return False
+        l1, groups = self._terms.l1[active], self._groups.at(places)
+        gram, u = self._gram[active].take(active, axis=1) / l1 / l1[:, None], v[:, active] * l1
+        new = newton_step(gram, xy[:, active] / l1 - u @ gram, u, groups, lam, lam * self._terms.l2[active] / l1**2)
+        v[:, active] = new / l1
+        return not groups.norms(new).all()
+
+
+def inverse_root(gram: Floats) -> Floats:
+    """R with RᵀR a generalized inverse: it gives the least-squares fit of least norm for columns of unit length."""
+    norms = np.sqrt(gram.diagonal())
+    values, vectors = np.linalg.eigh(gram / norms / norms[:, None])
+    kept = values > DEPENDENT * values.max(initial=0)
+    return np.asarray((vectors[:, kept] / np.sqrt(values[kept])).T / norms)
