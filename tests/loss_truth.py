@@ -100,12 +100,11 @@ class LossObjective:
         size = np.abs(self.y).max() ** 2 if self.loss == "huber" else self.curvature
         return max(worst, level) / (np.sqrt(2 * max(self.null, 1e-12 * size)) or 1)
 
-    def optimum(self, lam):
-        """The objective at the point that a general convex solver finds."""
+    def convex_loss(self, w, b):
+        """The mean loss but for a constant, of cvxpy's variables."""
         import cvxpy as cp
 
         base, y = self.base, self.y
-        w, b = cp.Variable(self.rest.shape), cp.Variable((1, self.outputs))
         eta = base.X @ w.T + np.ones((len(y), 1)) @ b * float(base.fit_intercept) + self.offset
         first, p = eta[:, 0], POWERS.get(self.loss)
         if self.loss == "multinomial":
@@ -117,7 +116,14 @@ class LossObjective:
         else:
             losses = first if p == 2 else cp.exp((2 - p) * first) / (2 - p)
             losses = losses + cp.multiply(y, -first if p == 1 else cp.exp((1 - p) * first) / (p - 1))
-        total, constraints = base.shares @ losses, []
+        return base.shares @ losses
+
+    def optimum(self, lam):
+        """The objective at the point that a general convex solver finds."""
+        import cvxpy as cp
+
+        base, w, b = self.base, cp.Variable(self.rest.shape), cp.Variable((1, self.outputs))
+        total, constraints = self.convex_loss(w, b), []
         for k in range(self.outputs):
             u = cp.multiply(base.s, w[k] - base.c)
             total += lam * self.p @ (base.l1_ratio * cp.abs(u) + base.quadratic * cp.square(u) / 2)

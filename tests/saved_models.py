@@ -51,6 +51,9 @@ MODELS = {
     "AdditiveRegression": sh.AdditiveRegression("auto", [("a", "b")], linear=["c"], cv=3),
     "AdditiveClassifier": sh.AdditiveClassifier(),
     "TableModel-additive": sh.TableModel(pairs=[("area", "age")], cv=3),
+    "Lasso-groups": sh.Lasso(lam=LAMS, column_groups={"a": "pair", "c": "pair", "d": 7}, cv=3),
+    "ElasticNet-targets": sh.ElasticNet(lam=LAMS, multi_task=True, cv=3),
+    "ForwardStepwise-groups": sh.ForwardStepwise(column_groups=[0, 1, 0, 2], cv=3),
     "Ridge-huber": sh.Ridge(lam=LAMS, loss="huber", cv=3),
 }
 

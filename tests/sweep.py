@@ -9,6 +9,7 @@ from math import comb
 from types import SimpleNamespace
 
 import numpy as np
+from group_truth import GroupObjective
 from loss_problems import LOSSES, model_for, random_loss_problem
 from loss_truth import LossObjective
 from problems import NARROW, STORAGES, random_problem
@@ -101,6 +102,36 @@ def check_loss(seed, widths=NARROW, ratios=(0, 0.5, 1), storages=STORAGES, dropp
     assert (violation := truth.violation(lam, model.coef_, model.intercept_)) < 3e-6, f"{label}: {violation:.1e}"
 
 
+def check_groups(seed, widths=NARROW):
+    """Groups of any sizes, in any order, under each loss in turn. Every other problem has squared error."""
+    rng, loss = np.random.default_rng([seed, 4]), LOSSES[seed // 2 % len(LOSSES)] if seed % 2 else "squared"
+    if loss == "squared":
+        (kind, X, y, weights, shared), given = random_problem(rng, widths), {}
+    else:
+        kind, X, y, weights, threshold, shared = random_loss_problem(rng, loss, widths)
+        given = {"threshold": threshold} if threshold else {}
+    labels = rng.integers(max(1, X.shape[1] // rng.choice([1, 2, 5, 40])), size=X.shape[1])
+    shared = {name: value for name, value in shared.items() if name != "bounds"}
+    if "penalty_weights" in shared:
+        shared["penalty_weights"] = shared["penalty_weights"][labels]
+    ratio, storage, joint = float(rng.choice([1, 1, 0.5])), rng.choice(list(STORAGES)), bool(rng.integers(2))
+    if loss == "squared" and "blocks" not in storage and rng.random() < 0.4:
+        y = np.column_stack([y, y * rng.normal(size=len(y)), rng.permutation(y)])
+    truth = GroupObjective(loss, X, y, ratio, weights, column_groups=labels, multi_task=joint, **shared, **given)
+    lam = truth.greatest_strength() * 10 ** (share := rng.uniform(-5 if loss == "squared" else -3, 0.3))
+    label = f"{loss} groups at l1_ratio {ratio}, {kind} {X.shape} {y.shape}, {storage}, multi_task {joint}, "
+    label += f"lam {10**share:.1e} of the top, {shared.keys()}"
+    model = model_for(loss, ratio, lam=lam, column_groups=labels, multi_task=joint, **shared, **given)
+    try:
+        fitted(label, storage, model, X, y, weights)
+    except AssertionError as failure:
+        if "no finite best" in str(failure) and not np.all(shared.get("penalty_weights", 1)):
+            return
+        raise
+    violation = truth.violation(lam, model.coef_, model.intercept_)
+    assert violation < (1e-9 if loss == "squared" else 3e-6), f"{label}: {violation:.1e}"
+
+
 def check_bayesian(rng, widths):
     """The posterior mean is ridge, with the noise variance over the prior's as each column's penalty."""
     kind, X, y, weights, shared = random_problem(rng, widths)
@@ -161,6 +192,7 @@ if __name__ == "__main__":
         try:
             check(seed)
             check_loss(seed, [320, 450] if seed % 25 == 0 else NARROW)
+            check_groups(seed, [320, 700] if seed % 25 == 0 else NARROW)
             outcomes["passed"] += 1
         except AssertionError as failure:
             outcomes["failed"] += 1

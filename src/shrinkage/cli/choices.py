@@ -25,6 +25,7 @@ MODELS = {
     "ridge": Choice("Ridge", (*PENALTY, "lam", "budget", "df", "rule"), ("l2",)),
     "lasso": Choice("Lasso", (*PENALTY, "lam", "budget", "relax", "rule"), ("l1",)),
     "relaxed-lasso": Choice("Lasso", (*PENALTY, "lam", "relax", "rule"), ("relaxed", "relaxo")),
+    "group-lasso": Choice("Lasso", (*PENALTY[:-1], "lam", "budget", "relax", "rule"), ("group", "grouped")),
     "elastic-net": Choice("ElasticNet", (*PENALTY, "lam", "l1_ratio", "rule"), ("enet", "elastic")),
     "logistic": Choice(
         "LogisticRegression", (*PENALTY, "lam", "budget", "l1_ratio", "relax", "rule"), ("logit", "multinomial")
@@ -41,9 +42,10 @@ MODELS = {
     "stack": Choice("Stack", (), ("stacking",)),
 }
 FLAGS = tuple(dict.fromkeys(flag for choice in MODELS.values() for flag in choice.flags))
-SELECTING = ("auto", "lasso", "relaxed-lasso", "elastic-net", "stepwise", "omp", "best-subset")
+SELECTING = ("auto", "lasso", "relaxed-lasso", "group-lasso", "elastic-net", "stepwise", "omp", "best-subset")
 # These follow the target's kind. For classes they are logistic regression with this l1_ratio.
-L1_RATIOS = {"ridge": 0, "lasso": 1, "relaxed-lasso": 1, "elastic-net": 0.5, "logistic": 0}
+L1_RATIOS = {"ridge": 0, "lasso": 1, "relaxed-lasso": 1, "group-lasso": 1, "elastic-net": 0.5, "logistic": 0}
+IMPLIED: dict[str, dict[str, Any]] = {"relaxed-lasso": {"relax": True}, "group-lasso": {"column_groups": "table"}}
 LOSSES = ("squared", "logistic", "poisson", "tweedie", "gamma", "huber")
 SWITCHES_OFF = {"intercept": "--no-intercept", "standardize": "--no-standardize"}
 
@@ -62,6 +64,8 @@ def model_name(text: str) -> str:
 
 def name_of(model: Any) -> str:
     """What `--model` calls an estimator."""
+    if getattr(model, "column_groups", None) is not None and hasattr(model, "relax"):
+        return "group-lasso"
     if getattr(model, "relax", False):
         return "relaxed-lasso"
     kind = type(model).__name__
@@ -91,7 +95,7 @@ def parameters(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
     parsed = {key: PARSERS[key](flag_of(key), value) if key in PARSERS else value for key, value in chosen.items()}
     if "" not in parsed.get("prior_variance", [""]):
         raise ValueError("--prior-variance needs a value for the columns not named, as in --prior-variance 1.")
-    return parsed | ({"relax": True} if name == "relaxed-lasso" else {})
+    return parsed | IMPLIED.get(name, {})
 
 
 def loss_settings(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -143,7 +147,7 @@ def table_settings(
         return {"compare_options": made or None, **losses}
     if losses["loss"] == "logistic":
         made.setdefault("l1_ratio", L1_RATIOS[name])
-        model = shrinkage.LogisticRegression(**made)
+        model = shrinkage.LogisticRegression(**made, multi_task=name == "group-lasso")
     else:
         model = getattr(shrinkage, MODELS[name].estimator)(
             **made, **losses if losses["loss"] and name in L1_RATIOS else {}

@@ -72,7 +72,10 @@ def stability(model: TableModel, rows: Rows) -> Stability:
         given = (model.model_ if model.comparison_ is None else model.comparison_["lasso"].model).get_params()
         selector = Lasso() if given["l1_ratio"] == 1 else ElasticNet(l1_ratio=given["l1_ratio"])
         selector.set_params(
-            **{name: given[name] for name in ("fit_intercept", "standardize", "penalty_weights", "rule")}
+            **{
+                name: given[name]
+                for name in ("fit_intercept", "standardize", "penalty_weights", "column_groups", "rule")
+            }
         )
         source = source.map(lambda block: block, replace(source.shape, classes=None))
     return stability_of_source(selector, source, random_state=model.random_state)

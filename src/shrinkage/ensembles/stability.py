@@ -16,7 +16,9 @@ from shrinkage.ensembles.members import betas_of, is_native
 from shrinkage.models.base import LISTED
 from shrinkage.models.inputs import read_source
 from shrinkage.models.lasso import ElasticNet, Lasso
+from shrinkage.models.options import column_groups
 from shrinkage.models.subsets import SubsetModel
+from shrinkage.penalties.groups import Groups
 from shrinkage.penalties.scales import nonzero_inflation
 from shrinkage.runtime.threads import interruptible
 from shrinkage.solvers.plan import Job
@@ -121,6 +123,7 @@ def selection_stability(
     For the lasso and the elastic net, a half chooses a column if it uses it at that strength or a greater one.
     With q chosen on average out of d, the expected number of stable noise columns is at most
     q² / ((2·threshold − 1)·d), if noise columns are exchangeable (Meinshausen and Bühlmann, 2010).
+    With `column_groups`, that bound counts groups.
 
     Parameters
     ----------
@@ -185,10 +188,12 @@ def stability_of_source(
             selected, chosen = _select_subsets(model, halves)
         else:
             selected, chosen = (_select_along_paths if is_native(model) else _select_foreign)(model, halves)
-        frequencies, d = chosen.mean(axis=0), source.shape.columns
+        frequencies, units = chosen.mean(axis=0), chosen
+        if is_native(model) and (groups := column_groups(getattr(model, "column_groups", None), source.shape)):
+            units = Groups(groups.numbers).sums(chosen) > 0
         ranked = np.argsort(-frequencies, kind="stable")
         stable, size = ranked[frequencies[ranked] >= threshold], float(frequencies.sum())
-        bound = size**2 / ((2 * threshold - 1) * d)
+        bound = float(units.mean(axis=0).sum() ** 2 / ((2 * threshold - 1) * units.shape[1]))
         stand_ins = _stand_ins(halves.whole, np.union1d(selected, stable), correlation)
         names = source.shape.names
         return Stability(frequencies, selected, stable, threshold, size, bound, stand_ins, len(chosen), names)

@@ -11,6 +11,9 @@ from shrinkage.designs.source import Shape
 from shrinkage.models import options
 from shrinkage.penalties.elastic_net import Penalty
 
+# Groups that a summary names.
+LISTED_GROUPS = 8
+
 
 def grouped(model: Any, shape: Shape, penalties: list[Penalty]) -> list[Penalty]:
     """The model's penalties, with its groups. One target, or two classes, is one task."""
@@ -43,3 +46,19 @@ def _require_one_weight(groups: options.ColumnGroups, weights: Floats) -> None:
             f"A group has one penalty weight, but penalty_weights gives the columns of {groups.labels[group]!r} both "
             f"{least[group]:g} and {weights[column]:g}."
         )
+
+
+def group_name(label: str | int) -> str:
+    return label if isinstance(label, str) else f"group {label}"
+
+
+def group_facts(model: Any, target: int) -> list[tuple[str, str]]:
+    """For a fitted model's summary: the groups that it uses, the most influential first."""
+    effects, names = np.atleast_2d(model.coef_)[target] * model.x_std_, getattr(model, "feature_names_in_", None)
+    shape = Shape(model.n_rows_, len(effects), names=None if names is None else tuple(names))
+    if (groups := options.column_groups(getattr(model, "column_groups", None), shape)) is None:
+        return []
+    squares = np.bincount(groups.numbers, effects**2)
+    used = [group_name(groups.labels[k]) for k in np.argsort(-squares, kind="stable") if squares[k]]
+    listed = ", ".join(used[:LISTED_GROUPS]) + f" and {len(used) - LISTED_GROUPS:,} more" * (len(used) > LISTED_GROUPS)
+    return [("groups", f"{len(used):,} of {len(squares):,} used" + f": {listed}" * bool(used))]

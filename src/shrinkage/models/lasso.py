@@ -29,6 +29,11 @@ class Lasso(PenalizedModel):
         Tweedie's, from 1 (Poisson) to 2 (gamma).
     threshold : float, optional
         Huber's, in y's units. By default it is 1.345 robust standard deviations of a pilot fit's residuals.
+    column_groups : sequence or mapping, optional
+        One label for each column, or a mapping from names to labels. A group's columns enter together: its L1 term
+        is p·√(its size)·‖u‖₂. Inside `TableModel`, "table" makes a group of each of the table's columns.
+    multi_task : bool, default=False
+        With a 2-D y, take each column's (or group's) norm over all targets, so that they use the same columns.
     fit_intercept : bool, default=True
         The intercept is never penalized.
     standardize : bool, "auto" or "nonzero", default="auto"

@@ -31,7 +31,9 @@ class LogisticRegression(Classifier, PenalizedModel):
         Blend the lasso with the unpenalized fit on its columns.
     penalty_matrix : array of shape (m, d), optional
         As for `Ridge`.
-    fit_intercept, standardize, penalty_weights, shrink_toward, bounds, cv, rule, tol, random_state
+    multi_task : bool, default=False
+        Take each column's (or group's) norm over all classes, so that they use the same columns.
+    column_groups, fit_intercept, standardize, penalty_weights, shrink_toward, bounds, cv, rule, tol, random_state
         As for `Lasso`.
 
     Attributes

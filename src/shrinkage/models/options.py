@@ -73,6 +73,8 @@ def column_groups(value: Any, shape: Shape) -> ColumnGroups | None:
     """
     if value is None:
         return None
+    if isinstance(value, str) and value == "table":
+        raise ValueError('column_groups="table" is for a model inside TableModel; here, give a label for each column.')
     value = _in_column_order("column_groups", value, shape)
     given = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else None
     if given is None or len(given) != shape.columns:

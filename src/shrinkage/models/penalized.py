@@ -21,6 +21,7 @@ from shrinkage.losses.names import named_loss
 from shrinkage.losses.squared import SQUARED
 from shrinkage.models import options
 from shrinkage.models.base import FoldModels, LinearModel, of_target
+from shrinkage.models.grouping import group_facts
 from shrinkage.models.results import CrossValidation, Path
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.penalties.scales import nonzero_inflation, rival_scaling
@@ -313,6 +314,7 @@ class PenalizedModel(LinearModel):
         tuned = hasattr(self, "cv_") and len(self.cv_.candidates) > 1
         facts = [("lam", number(of_target(self.lam_, target)) + f" (tuned, rule {self.rule})" * tuned)]
         facts += [("loss", describe_loss(self.loss_))] * (self.loss_ != SQUARED)
+        facts += group_facts(self, target)
         labels = {
             "l1_ratio_": "l1_ratio",
             "blend_": "lasso's share",

@@ -9,7 +9,9 @@ import numpy as np
 
 from shrinkage import scalars
 from shrinkage.arrays import Floats, Indices
+from shrinkage.models.grouping import group_name
 from shrinkage.penalties.elastic_net import Penalty
+from shrinkage.penalties.groups import Groups
 from shrinkage.solvers.base import PathSolver
 from shrinkage.solvers.fits import PathFits
 
@@ -60,13 +62,24 @@ class Path:
 
     @cached_property
     def budgets(self) -> Floats:
-        """Σ p·u² for ridge, and Σ p·|u| otherwise."""
+        """Σ p·u² for ridge, and otherwise Σ p·|u| or the sum over groups. Tasks share theirs by their squares."""
         return self._penalty.size(self._scales, self._deltas)[:, self._targets]
+
+    @cached_property
+    def group_norms(self) -> dict[str | int, Floats]:
+        """For each label of `column_groups`, the norm of its columns' u. It is zero until the group enters."""
+        if self._penalty.groups is None or self._penalty.labels is None:
+            raise AttributeError("Only a path with column_groups has group_norms.")
+        norms = np.sqrt(Groups(self._penalty.groups).sums((self._deltas * self._scales) ** 2))[:, self._targets]
+        return dict(zip(self._penalty.labels, np.moveaxis(norms, -1, 0), strict=True))
 
     def plot(
         self, ax: "Axes | None" = None, *, against: str = "lam", chosen: float | None = None, target: int = 0
     ) -> "Axes":
-        """Each coefficient, times its column's scale, against `"lam"`, `"budget"` or `"df"`. `chosen` is a lam."""
+        """Each coefficient, times its column's scale, against `"lam"`, `"budget"` or `"df"`. `chosen` is a lam.
+
+        With `column_groups`, each line is a group's norm.
+        """
         from shrinkage.display.plots import plot_path
 
         against = scalars.one_of("against", against, ("lam", "budget", "df"))
@@ -76,16 +89,22 @@ class Path:
                 "Degrees of freedom are known along the paths of the lasso and of ridge without bounds only, "
                 "and for ridge only under squared error."
             )
+        if against == "df" and self._penalty.is_grouped:
+            raise ValueError('A count of columns is not the degrees of freedom of groups; plot against "lam".')
         x = self.lams
         if against != "lam":
             counts = np.count_nonzero(deltas, axis=1) if self.dfs is None else self.dfs
-            x = self._penalty.size(self._scales, deltas) if against == "budget" else counts
+            x = self.budgets.reshape(len(x), -1)[:, target] if against == "budget" else counts
             chosen = None if chosen is None else float(np.interp(-chosen, -self.lams[falling], x[falling]))
-        names = self.names or [f"x{j}" for j in range(deltas.shape[1])]
+        names: Sequence[object] = self.names or [f"x{j}" for j in range(deltas.shape[1])]
         label = {"df": "degrees of freedom"}.get(against, against)
         coefs = (self._penalty.coefs(deltas) * self._scales)[falling]
+        ylabel = "standardized coefficient" if self._penalty.standardize else "coefficient"
+        if self._penalty.labels is not None:
+            names, ylabel = [group_name(each) for each in self.group_norms], f"norm of the group's {ylabel}s"
+            coefs = np.column_stack([each.reshape(len(x), -1)[falling, target] for each in self.group_norms.values()])
         ax = plot_path(x[falling], coefs, names, xlabel=label, log=against == "lam", chosen=chosen, ax=ax)
-        ax.set_ylabel("standardized coefficient" if self._penalty.standardize else "coefficient")
+        ax.set_ylabel(ylabel)
         return ax
 
 

@@ -13,12 +13,16 @@ from shrinkage.arrays import Indices
 from shrinkage.designs.rowset import RowSet, prepare
 from shrinkage.designs.source import Shape
 from shrinkage.display.sheet import number
+from shrinkage.models import options
 from shrinkage.models.base import FoldModels, LinearModel
+from shrinkage.models.grouping import group_facts
 from shrinkage.models.results import CrossValidation
 from shrinkage.models.subset_path import SubsetPath
+from shrinkage.penalties.groups import Groups
 from shrinkage.solvers.routing import selects_from_summaries
 from shrinkage.solvers.subsets.exact import ExactSolver
 from shrinkage.solvers.subsets.greedy import GreedySolver, Subsets
+from shrinkage.solvers.subsets.group_steps import GroupwiseSolver
 from shrinkage.tuning.folds import Folds
 from shrinkage.tuning.scorers import FoldScorer, Scores
 from shrinkage.tuning.search import choose
@@ -71,18 +75,19 @@ class SubsetModel(LinearModel):
     def _tunes(self) -> bool:
         return self.size is None and scalars.one_of("criterion", self.criterion, ("cv", "aic", "bic")) == "cv"
 
-    def _limit(self, d: int, forced: int) -> int | None:
+    def _limit(self, d: int, forced: int, *, grouped: bool) -> int | None:
         """The largest size to try, if the user set one."""
         scalars.one_of("criterion", self.criterion, ("cv", "aic", "bic"))
         size = None if self.size is None else scalars.count("size", self.size)
         most = size if self.max_size is None else scalars.count("max_size", self.max_size)
         if size is not None and size > d:
-            raise ValueError(f"size={size} is more than the {d} feature(s) that X has.")
+            raise ValueError(f"size={size} is more than the {d} {'group' if grouped else 'feature'}(s) that X has.")
         if size is not None and most is not None and size > most:
             raise ValueError(f"size={size} is more than max_size={most}.")
         for name, value in ("size", size), ("max_size", most):
             if value is not None and value < forced:
-                raise ValueError(f"{name}={value} is less than the {forced} forced columns, which it includes.")
+                units = "groups" if grouped else "columns"
+                raise ValueError(f"{name}={value} is less than the {forced} forced {units}, which it includes.")
         return None if most is None else min(most, d) - forced
 
     def _fit(self, folds: Folds) -> FoldModels:
@@ -91,14 +96,22 @@ class SubsetModel(LinearModel):
             raise ValueError(f"{type(self).__name__} fits one target, but y has {shape.targets} columns.")
         scalars.one_of("rule", self.rule, ("min", "1se"))
         forced = _forced_columns(self.forced, shape)
-        limit, free = self._limit(shape.columns, len(forced)), shape.columns - len(forced)
+        groups, count = options.column_groups(getattr(self, "column_groups", None), shape), shape.columns
+        if groups is not None:  # Groups take the place of columns from here on.
+            forced, count = np.unique(groups.numbers[forced]), len(groups.labels)
+        limit, free = self._limit(count, len(forced), grouped=groups is not None), count - len(forced)
         folds = folds.adapted(intercept=scalars.flag("fit_intercept", self.fit_intercept), shift=None)
         prepare(folds.rowsets, cross=selects_from_summaries(folds.rowsets, limit))
         folds = folds.usable()
         if self._tunes() and not folds.trains:
             raise ValueError("Tuning needs at least one fold.")
 
-        solver, scorer = self._solver(folds.rowsets, forced), FoldScorer(folds) if folds.trains else None
+        solver = (
+            GroupwiseSolver(folds.rowsets, forced, Groups(groups.numbers))
+            if groups
+            else self._solver(folds.rowsets, forced)
+        )
+        scorer = FoldScorer(folds) if folds.trains else None
         most = solver.first_sizes() if limit is None else limit
         while True:  # The search doubles for as long as the best size is in the last third of those tried.
             found = solver.solve(most)
@@ -129,23 +142,23 @@ class SubsetModel(LinearModel):
         return FoldModels(fitted)
 
     def _choose(self, rowset: RowSet, found: Subsets, scores: Scores | None, rule: str) -> int:
-        forced, tried = len(found.columns[0]), len(found.rss)
+        forced, tried = found.first_size, len(found.rss)
         if self.size is not None:
             return min(int(self.size) - forced, tried - 1)
         if scores is None or not self._tunes():
-            return least(information(self.criterion, rowset, found.rss, forced), rowset)
+            return least(information(self.criterion, rowset, found.rss, found.degrees), rowset)
         return choose(-np.arange(tried, dtype=float), scores.error[:, 0], scores.standard_error[:, 0], rule)
 
     def _keep(self, rowset: RowSet, found: Subsets, chosen: int, scores: Scores | None) -> None:
-        shape, moments, forced = rowset.source.shape, rowset.moments, len(found.columns[0])
+        shape, moments, forced = rowset.source.shape, rowset.moments, found.first_size
         fits, errors = at_sizes(found.fits, range(chosen, chosen + 1)), found.rss / moments.weight
         self._record(rowset, fits.dense()[0], fits.intercepts()[0], errors[[chosen]])
         self.path_ = SubsetPath(
             forced + np.arange(len(errors)),
             [np.sort(columns) for columns in found.columns],
             errors,
-            information("aic", rowset, found.rss, forced),
-            information("bic", rowset, found.rss, forced),
+            information("aic", rowset, found.rss, found.degrees),
+            information("bic", rowset, found.rss, found.degrees),
             None if scores is None else scores.error[:, 0],
             None if found.lower_bound is None else found.lower_bound / moments.weight,
             shape.names,
@@ -159,7 +172,7 @@ class SubsetModel(LinearModel):
         how = f" (tuned, rule {self.rule})" if self._tunes() else f" (by {self.criterion.upper()})"
         if self.size is not None:
             how = " (no further column lowers the error)" * (self.size_ < self.size)
-        return [("size", f"{self.size_:,}{how}")]
+        return [("size", f"{self.size_:,}{how}"), *group_facts(self, target)]
 
 
 class GreedyModel(SubsetModel):
@@ -188,6 +201,9 @@ class ForwardStepwise(GreedyModel):
         Try every size up to this. By default the search widens until the best size is well inside it.
     forced : sequence of int or str, default=None
         Columns, by index or name, that every subset holds.
+    column_groups : sequence or mapping, default=None
+        One label for each column, or a mapping from names to labels. A step then adds the whole group that lowers
+        the error most for each degree of freedom. Sizes count groups, and a forced column brings its group.
     fit_intercept : bool, default=True
         The intercept does not count toward the size.
     cv : int, splitter, (train, test) pairs or fold numbers, default=None
@@ -224,6 +240,23 @@ class ForwardStepwise(GreedyModel):
     """
 
     _pursuit = False
+
+    def __init__(
+        self,
+        size: int | None = None,
+        *,
+        criterion: str = "cv",
+        max_size: int | None = None,
+        forced: Any = None,
+        column_groups: Any = None,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        rule: str = "min",
+        random_state: Any = 0,
+    ) -> None:
+        self.size, self.criterion, self.max_size, self.forced = size, criterion, max_size, forced
+        self.fit_intercept, self.cv, self.rule, self.random_state = fit_intercept, cv, rule, random_state
+        self.column_groups = column_groups
 
 
 class OrthogonalMatchingPursuit(GreedyModel):

@@ -84,7 +84,14 @@ class Penalty:
             return np.ones(rowset.norms.shape)
         own, given = rowset.norms * rowset.varies / rowset.weight**0.5, rowset.source.shape.scales
         own = own if self.inflation is None else own * self.inflation
-        return own if given is None else np.where(np.isnan(given), own, given)
+        if given is None:
+            return own
+        if self.groups is not None:  # √|g| is fair to a group if its scaled columns' variances average 1.
+            groups, shared = Groups(self.groups), ~np.isnan(given)
+            counts = groups.norms(shared.astype(float))
+            spreads = groups.norms(np.where(shared, own / given, 0.0)) / np.maximum(counts, 1)
+            given = given * np.where((counts > 1) & (spreads > 0), spreads, 1)
+        return np.where(np.isnan(given), own, given)
 
     def terms(self, rowset: RowSet, target: int = 0) -> Terms:
         scales, total = self.scales(rowset), rowset.weight

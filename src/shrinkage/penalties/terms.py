@@ -44,6 +44,9 @@ class Terms(NamedTuple):
         sizes = np.abs(v)
         return np.asarray(np.vecdot(sizes, self.l1 + self.l2 / 2 * sizes))
 
+    def unpenalized(self) -> "Terms":
+        return self._replace(l1=0 * self.l1, l2=0 * self.l2)
+
     def only(self, kept: Mask) -> "Terms":
         """The same with every other column fixed."""
         return self._replace(lower=np.where(kept, self.lower, 0.0), upper=np.where(kept, self.upper, 0.0))

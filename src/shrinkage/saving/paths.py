@@ -48,6 +48,15 @@ class SavedPenalty(Part):
     toward: Annotated[Array | None, Numbers("d")] = field(name="shrink_toward")
     bounds: Annotated[tuple[Array, Array] | None, Numbers("d", finite=False)]
     matrix: Annotated[Array | None, Numbers("terms d")] = field(name="penalty_matrix")
+    groups: Annotated[Array | None, indices("d", within="d")] = field(default=None, name="column_groups")
+    labels: list[str | int] | None = field(default=None, name="group_labels")
+    multi_task: bool = False
+
+    def restore(self, place: Place) -> Penalty:
+        parts = self.attributes(place)
+        used = [] if self.groups is None else np.unique(parts["groups"]).tolist()
+        place.at("group_labels").require(used == list(range(len(self.labels or ()))), "must name each group")
+        return Penalty(**parts | {"labels": None if self.labels is None else tuple(self.labels)})
 
 
 class SavedPath(Part):

@@ -26,6 +26,8 @@ def by_encoded_names(model: Any, encoding: Encoding) -> Any:
 def encoded_options(given: Mapping[str, Any], encoding: Encoding) -> dict[str, Any]:
     def encoded(option: str, value: Any) -> Any:
         value = [value] if option == "forced" and isinstance(value, str) else value
+        if option == "column_groups":
+            return _groups(value, encoding)
         if option in PER_COLUMN:
             return _spread(option, value, encoding)
         if not isinstance(value, list | tuple):
@@ -37,6 +39,14 @@ def encoded_options(given: Mapping[str, Any], encoding: Encoding) -> dict[str, A
         return [by_encoded_names(member, encoding) for member in value] if option == "models" else value
 
     return {option: encoded(option, value) for option, value in given.items()}
+
+
+def _groups(value: Any, encoding: Encoding) -> Any:
+    """Each of the table's columns is a group, unless a mapping puts it in another."""
+    named = {} if isinstance(value, str) and value == "table" else _spread("column_groups", value, encoding)
+    if not isinstance(named, Mapping):
+        return value
+    return dict(zip(encoding.outputs.names, encoding.outputs.sources, strict=True)) | dict(named)
 
 
 def _spread(option: str, value: Any, encoding: Encoding) -> Any:

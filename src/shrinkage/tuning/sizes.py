@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shrinkage.arrays import Floats
+from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.rowset import RowSet
 from shrinkage.solvers.fits import Fits
 from shrinkage.tuning.search import PERFECT, TIED
@@ -13,20 +13,21 @@ def at_sizes(fits: Fits, sizes: range) -> Fits:
     return fits.at(np.minimum(sizes, len(fits.gaps) - 1)).compact()
 
 
-def information(criterion: str, rowset: RowSet, rss: Floats, forced: int) -> Floats:
-    """n·log(RSS/n) plus 2 (AIC) or log n (BIC) for each coefficient, at sizes from `forced` up. n is the total weight.
+def information(criterion: str, rowset: RowSet, rss: Floats, degrees: Indices) -> Floats:
+    """n·log(RSS/n) plus 2 (AIC) or log n (BIC) for each of a fit's rising `degrees`. n is the total weight.
 
     With enough columns to fit any y exactly, both would fall without end. Then each step also pays what the best
     of the remaining columns would gain if all were noise, and sizes beyond n/2 are ruled out.
     """
-    n, added = rowset.weight, np.arange(len(rss))
+    n, forced, added = rowset.weight, int(degrees[0]), degrees - degrees[0]
     free = max(0, int(rowset.varies.sum()) - forced)
     floor = max(PERFECT * float(rowset.moments.squares[-1]), float(np.finfo(float).tiny))
     values = n * np.log(np.maximum(rss, floor) / n)
     values += (2 if criterion == "aic" else np.log(max(n, 1))) * (forced + added + rowset.intercept)
     if free + forced + rowset.intercept >= n:
-        steps = added[:-1]
-        values[1:] += np.cumsum(2 * np.log(np.maximum(free - steps, 1)) * n / np.maximum(n - forced - steps - 2, 1))
+        steps = np.arange(added[-1])
+        gains = 2 * np.log(np.maximum(free - steps, 1)) * n / np.maximum(n - forced - steps - 2, 1)
+        values += np.append(0, np.cumsum(gains))[added]
         values[added > max(0, n - forced) / 2 * (1 + TIED)] = np.inf
     return np.asarray(values)
 

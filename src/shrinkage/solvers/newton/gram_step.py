@@ -1,4 +1,4 @@
-"""Newton's step by the active-set method, on a Hessian that is kept for as long as it converges quickly.
+"""Newton's step on a Hessian that is kept for as long as it converges quickly.
 
 Fits share Hessians as widely as they can. In each window, folds first borrow that of all rows. Where convergence is
 too slow, a row set gets its own, and after that a single fit does.
@@ -8,7 +8,6 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.runtime.threads import parallel_map
-from shrinkage.solvers.l1.exact import solve_each
 from shrinkage.solvers.newton.iteration import Iterates, Status
 from shrinkage.solvers.newton.likelihood import LOSS_COST
 
@@ -59,7 +58,8 @@ class GramStep:
             gram = gram if fits.quadratic is None else gram + _penalty_hessian(fits, first, flat)
             terms, norm = fits.terms.at(first).at(flat), float(2 * fits.scales[first]) ** 0.5
             at, v = np.ix_(run, flat), aims[run].take(flat, axis=1)
-            aims[at] = solve_each(gram, gradients[at] + v @ gram, norm, terms, fits.lams[some[run]], v[0])
+            xys, lams = gradients[at] + v @ gram, fits.lams[some[run]]
+            aims[at] = fits.norm.at(flat).solve(gram, xys, norm, terms, lams, v, status.errors[run])
 
         size = len(self._moving[int(owners[0])])
         parallel_map(solve, runs, len(runs) * size**2 * (size + 500))

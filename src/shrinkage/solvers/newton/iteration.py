@@ -11,8 +11,8 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.penalties.terms import Terms
-from shrinkage.solvers.newton.certificate import certify
 from shrinkage.solvers.newton.likelihood import Restricted, Sums
+from shrinkage.solvers.newton.norms import L1Norm
 
 MOST_ROUNDS = 200
 # Armijo's rule: a step must gain this share of what its model promised, or else it is shortened by this factor.
@@ -34,6 +34,7 @@ class Iterates:
     rows: Restricted
     owners: Indices
     lams: Floats
+    norm: L1Norm
     terms: Terms
     lengths: Floats  # the root of each coefficient's curvature in the null model
     nulls: Floats  # the null model's loss
@@ -81,7 +82,7 @@ def minimize(fits: Iterates, step: Stepper, tol: float, certified: Mask) -> tupl
         v, lams, terms = fits.v[going], fits.lams[going], fits.terms.at(going)
         value, gradient = fits.smooth(going, v, fits.sums.value[going], fits.sums.gradient[going])
         sums, units = (value, gradient, fits.sums.conjugate[going]), (fits.nulls[going], fits.scales[going])
-        gaps[going], violations = certify(v, sums, lams, (*terms,), fits.lengths[going], *units)
+        gaps[going], violations = fits.norm.certify(v, sums, lams, terms, (fits.lengths[going], *units))
         solutions[going], errors = v, np.maximum(gaps[going], violations)
         if round_ == MOST_ROUNDS or not (unsolved := (errors > tol) & (progress.idle[going] < PATIENCE)).any():
             break
@@ -93,8 +94,11 @@ def minimize(fits: Iterates, step: Stepper, tol: float, certified: Mask) -> tupl
             )
             terms = terms.at(np.flatnonzero(unsolved))
 
-        aims, penalty = step(fits, going, gradient, Status(gaps[going], errors, rounds_left)), lams * terms.value(v)
-        promise = np.maximum(np.vecdot(gradient, aims - v) + penalty - lams * terms.value(aims), 0)
+        aims, penalty = (
+            step(fits, going, gradient, Status(gaps[going], errors, rounds_left)),
+            lams * fits.norm.value(terms, v),
+        )
+        promise = np.maximum(np.vecdot(gradient, aims - v) + penalty - lams * fits.norm.value(terms, aims), 0)
         objective, scales = value + penalty, fits.scales[going]
         settled = progress.settled(going, promise / scales, SETTLED * tol * np.minimum(objective / scales, 1))
         settled &= ~certified[going] & (violations**2 <= tol)
@@ -106,7 +110,8 @@ def minimize(fits: Iterates, step: Stepper, tol: float, certified: Mask) -> tupl
         trial = np.where(length[:, None] < 1, v[trying] + length[:, None] * (aims - v)[trying], aims[trying])
         found = fits.evaluate(going, trial)
         with np.errstate(invalid="ignore", over="ignore"):
-            reached = fits.smooth(going, trial, *found[:2])[0] + lams[trying] * terms.at(trying).value(trial)
+            reached = lams[trying] * fits.norm.value(terms.at(trying), trial)
+            reached += fits.smooth(going, trial, *found[:2])[0]
         accepted = reached <= objective[trying] + ROUNDING * fits.nulls[going] - SUFFICIENT * length * promise[trying]
         for ours, new in zip((fits.v, *fits.sums), (trial, *found), strict=True):
             ours[going[accepted]] = new[accepted]

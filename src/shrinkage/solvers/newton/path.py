@@ -24,6 +24,7 @@ from shrinkage.solvers.newton.gram_step import GramStep
 from shrinkage.solvers.newton.iteration import Iterates, Stepper, minimize
 from shrinkage.solvers.newton.krylov_step import krylov_step
 from shrinkage.solvers.newton.likelihood import Likelihood, Panel, Restricted, Sums
+from shrinkage.solvers.newton.norms import norm_of
 from shrinkage.solvers.newton.null_model import FLAT, column_lengths, null_start
 from shrinkage.solvers.newton.screening import kkt_check
 from shrinkage.solvers.newton.separation import require_finite_optimum
@@ -52,6 +53,7 @@ class NewtonSolver(PathSolver):
         reach = np.inf if whole.intercept else 0.0
         terms = np.array([penalty.terms(rowset) for rowset in rowsets]).swapaxes(0, 1)
         self._terms = Terms(*map(_with_intercept, terms, (0.0, 0.0, -reach, reach)))  # (row sets, d + 1)
+        self._norm = norm_of(penalty.norm(d))
         self._shape = len(rowsets), self.loss.outputs, d + 1
 
         self._v, self._curvature = null_start(self._likelihood, rowsets)
@@ -74,7 +76,7 @@ class NewtonSolver(PathSolver):
         if free[..., :-1].any() and self.penalty.matrix is None:
             self._window(np.zeros(1), free, check=False)
             self._evaluate_latest()
-        self._lam, self._first_gradient = np.inf, self._sums.gradient[0, :, :-1].copy()
+        self._lam, self._first_gradient = np.inf, self._sums.gradient[0].copy()
 
     @property
     def _scales(self) -> Floats:
@@ -86,7 +88,8 @@ class NewtonSolver(PathSolver):
 
     def gradient_at_lam_max(self) -> Floats:
         terms, noise = self.penalty.terms(self.whole), 1e-12 * self._lengths[0, :-1] * self._scales[0] ** 0.5
-        return np.asarray(terms.dual_norms(self._first_gradient) * ~terms.free * (np.abs(self._first_gradient) > noise))
+        gradient = self._norm.for_screening(self._terms.at(0), self._first_gradient)[:, :-1]
+        return np.asarray(terms.dual_norms(gradient) * ~terms.free * (np.abs(gradient) > noise))
 
     def solve(self, lams: Floats) -> list[Fits]:
         parts: list[list[Fits]] = []
@@ -130,7 +133,7 @@ class NewtonSolver(PathSolver):
         if allowed is None:
             allowed = np.broadcast_to(self._terms.movable[:, None], self._shape)
         if screened:
-            allowed = allowed & ((self._v != 0) | (self._terms.l1 == 0)[:, None])
+            allowed = allowed & (self._norm.whole(self._v != 0) | (self._terms.l1 == 0)[:, None])
             allowed |= self._promising(self._sums.gradient[:, None], lams[-1:], allowed)[0]
         owners = np.repeat(self._everything, count)
         columns, v, sums, picked = np.arange(self._shape[2] - 1), self._v, self._sums, owners
@@ -157,7 +160,7 @@ class NewtonSolver(PathSolver):
     def _promising(self, gradients: Floats, lams: Floats, allowed: Mask) -> tuple[Mask, bool]:
         """The KKT check: the columns to admit, and whether any outside the working sets violates its penalty."""
         checks = [
-            kkt_check(gradients[k], lams, self._terms.at(k), self._lengths[k] * scale**0.5, allowed[k])
+            kkt_check(self._norm, gradients[k], lams, self._terms.at(k), self._lengths[k] * scale**0.5, allowed[k])
             for k, scale in enumerate(self._scales[: len(allowed)])
         ]
         return np.array([admitted for admitted, _ in checks]), any(violated for _, violated in checks)
@@ -179,6 +182,7 @@ class NewtonSolver(PathSolver):
             quadratic = np.column_stack([matrix[:, columns], matrix @ overhang]), lams * self._weights[owners]
         known_sums = Sums(sums.value[picked], gradient, sums.conjugate[picked])
         fixed = (
+            self._norm.flat(places, outputs),
             terms,
             np.tile(self._lengths[:, places], outputs)[owners],
             self._nulls[owners],
@@ -201,7 +205,7 @@ class NewtonSolver(PathSolver):
     def _refits(self, columns: Indices, values: Floats) -> Floats:
         """For the relaxed lasso: the unpenalized fit on the coefficients that each solution uses."""
         refits, rows, places = values.copy(), self._rows(columns), np.append(columns, -1)
-        used = (values != 0) | (self._terms.l1[:, None, None, places] == 0)
+        used = self._norm.whole(values != 0) | (self._terms.l1[:, None, None, places] == 0)
         terms = Terms(*(np.tile(part[:, places], self._shape[1]) for part in self._terms))
         step, zeros = GramStep(), np.zeros(len(values))
         for k in range(values.shape[1]):
@@ -210,7 +214,7 @@ class NewtonSolver(PathSolver):
             value, gradient, conjugate = rows.evaluate(self._everything, v)
             flat = terms.only(used[:, k].reshape(len(v), -1)), np.tile(self._lengths[:, places], self._shape[1])
             sums = Sums(value, gradient.reshape(len(v), -1), conjugate)
-            fixed = *flat, self._nulls, self._scales, None
+            fixed = self._norm.flat(places, self._shape[1]), *flat, self._nulls, self._scales, None
             iterates = Iterates(rows, self._everything, zeros, *fixed, v.reshape(len(v), -1), sums)
             refits[:, k] = iterates.shaped(minimize(iterates, step, self.plan.job.tol, self._everything == 0)[0])
         return refits

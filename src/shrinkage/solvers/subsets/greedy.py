@@ -56,6 +56,17 @@ class Subsets:
     fits: Fits  # one strength for each subset
     rss: Floats
     lower_bound: Floats | None = None  # of an exact search: no subset of that size has a lower `rss`
+    forced_groups: int | None = None  # where sizes count groups
+    ranks: Indices | None = None  # of each subset, in that case
+
+    @property
+    def first_size(self) -> int:
+        return len(self.columns[0]) if self.forced_groups is None else self.forced_groups
+
+    @property
+    def degrees(self) -> Indices:
+        """The coefficients that each subset fits."""
+        return self.first_size + np.arange(len(self.rss)) if self.ranks is None else self.ranks
 
 
 class GramSteps:
