@@ -72,8 +72,10 @@ def plan(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> Plan:
     tall = source.shape.columns < source.shape.rows or source.block is None or penalty.matrix is not None
 
     if penalty.is_grouped:
-        summaries = _gram_pays(rowsets, 1.0, job)
-        return Plan(job, Method.GROUPS if summaries else Method.GROUP_WORKING_SETS, summaries, factorable)
+        if _gram_pays(rowsets, 1.0, job):
+            return Plan(job, Method.GROUPS, True, factorable)
+        beyond = np.inf if job.refit or source.block is None else source.shape.rows
+        return Plan(job, Method.GROUP_WORKING_SETS, False, factorable, descent_beyond=beyond)
 
     if not penalty.is_ridge or penalty.bounds is not None:
         spectrum_follows = penalty.is_ridge and len(rowsets) == 1 and factorable and tall

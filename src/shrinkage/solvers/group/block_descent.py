@@ -4,7 +4,10 @@
 
 In the eigenvectors of a group's own block of G, its exact update is one scalar equation in ‖u_g‖. Sweeps are
 accelerated by Anderson extrapolation, and each strength starts on the parabola through the last three solutions.
-A `state` is (2, targets, columns): v, and the loss's gradient negated.
+
+A `state` has a row for each target: v, the loss's gradient negated, and a residual. A move of vⱼ takes a multiple of
+the `matrix`'s row j from what is tracked. That is the gradient where the matrix is G, and the residual is then empty.
+With more columns than rows it is cheaper to track the residual: the matrix is Aᵀ, and gradients are found when needed.
 """
 
 from typing import Any, TypeAlias
@@ -14,7 +17,7 @@ import numpy as np
 from shrinkage.arrays import Floats, Indices
 from shrinkage.penalties.coordinates import fenchel_young_gap
 from shrinkage.runtime.arithmetic import EPSILON
-from shrinkage.runtime.compiler import helper, kernel, vectorized
+from shrinkage.runtime.compiler import NO, helper, kernel, vectorized
 from shrinkage.solvers.l1.anderson import MEMORY, extrapolate
 from shrinkage.solvers.l1.certificate import ROUNDING_SLACK
 
@@ -30,19 +33,28 @@ POLISHED = 1e-12
 
 
 @vectorized
-def _subtract_rows(gram: Floats, rows: Indices, weights: Floats, gradient: Floats) -> None:
-    """Four at a time, since storing the gradient costs as much as loading a row."""
+def _subtract_rows(matrix: Floats, rows: Indices, weights: Floats, tracked: Floats) -> None:
+    """Four at a time, since storing a sum costs as much as loading a row."""
     first = 0
     while first + 4 <= len(rows):
-        a, b, c, d = gram[rows[first]], gram[rows[first + 1]], gram[rows[first + 2]], gram[rows[first + 3]]
+        a, b, c, d = matrix[rows[first]], matrix[rows[first + 1]], matrix[rows[first + 2]], matrix[rows[first + 3]]
         p, q, r, s = weights[first], weights[first + 1], weights[first + 2], weights[first + 3]
-        for j in range(len(gradient)):
-            gradient[j] -= p * a[j] + q * b[j] + r * c[j] + s * d[j]
+        for j in range(len(tracked)):
+            tracked[j] -= p * a[j] + q * b[j] + r * c[j] + s * d[j]
         first += 4
     for i in range(first, len(rows)):
-        a, p = gram[rows[i]], weights[i]
-        for j in range(len(gradient)):
-            gradient[j] -= p * a[j]
+        a, p = matrix[rows[i]], weights[i]
+        for j in range(len(tracked)):
+            tracked[j] -= p * a[j]
+
+
+@vectorized
+def _correlate(matrix: Floats, rows: Indices, residual: Floats, gradient: Floats) -> None:
+    for j in rows:
+        total, row = 0.0, matrix[j]
+        for i in range(len(residual)):
+            total += row[i] * residual[i]
+        gradient[j] = total
 
 
 @vectorized
@@ -63,24 +75,27 @@ def _new_norm(squares: Floats, curvatures: Floats, ridge: float, lam: float, nor
 
 
 @helper
-def _sweep(gram: Floats, layout: Layout, eigen: Eigen, lam: float, state: Floats, work: Floats) -> None:
+def _sweep(matrix: Floats, layout: Layout, eigen: Eigen, lam: float, state: Floats, work: Floats) -> None:
     (members, starts, l1, _, ridges), (eigenvalues, eigenvectors, corners) = layout, eigen
-    targets, squares, moves, scaled = state.shape[1], work[0, 0], work[1, 0], work[2, 0]
+    d, by_rows = len(l1), state.shape[1] > 2 * len(l1)
+    targets, squares, moves, scaled = len(state), work[0, 0], work[1, 0], work[2, 0]
     for g in range(len(ridges)):
         own, curvatures = members[starts[g] : starts[g + 1]], eigenvalues[starts[g] : starts[g + 1]]
         size, ridge, old, entering = len(own), lam * ridges[g], 0.0, 0.0
         for k in range(targets):
             for j in own:
-                old += (state[0, k, j] * l1[j]) ** 2
-                entering += (state[1, k, j] / l1[j]) ** 2
+                old += (state[k, j] * l1[j]) ** 2
+                entering += (state[k, d + j] / l1[j]) ** 2
         if old == 0 and entering <= lam * lam:
             continue
         vectors, total = eigenvectors[corners[g] :], 0.0
         for i in range(size):
             squares[i] = 0.0
         for k in range(targets):
+            if by_rows:
+                _correlate(matrix, own, state[k, 2 * d :], state[k, d:])
             for i in range(size):
-                moves[i], scaled[i] = state[0, k, own[i]] * l1[own[i]], state[1, k, own[i]] / l1[own[i]]
+                moves[i], scaled[i] = state[k, own[i]] * l1[own[i]], state[k, d + own[i]] / l1[own[i]]
             for e in range(size):
                 u, gradient = 0.0, 0.0
                 for i in range(size):
@@ -99,37 +114,40 @@ def _sweep(gram: Floats, layout: Layout, eigen: Eigen, lam: float, state: Floats
                 for i in range(size):
                     moves[i] += move * vectors[e * size + i]
             for i in range(size):
-                moves[i] = moves[i] / l1[own[i]] if least > 0 else -state[0, k, own[i]]
-                state[0, k, own[i]] += moves[i]
-            _subtract_rows(gram, own, moves, state[1, k])
+                moves[i] = moves[i] / l1[own[i]] if least > 0 else -state[k, own[i]]
+                state[k, own[i]] += moves[i]
+            _subtract_rows(matrix, own, moves, state[k, (1 + by_rows) * d :])
 
 
 @helper
-def _assess(xy: Floats, yy: float, layout: Layout, lam: float, state: Floats, work: Floats) -> tuple[float, ...]:
+def _assess(zs: Floats, yy: float, layout: Layout, lam: float, state: Floats, work: Floats) -> tuple[float, ...]:
     """The objective less yy / 2, the duality gap, and the largest KKT violation for a column of unit length.
 
     As in `l1/certificate.py`, the gradient is first moved toward optimality by what rounding could have added.
     """
     members, starts, l1, norms, ridges = layout
-    targets, explained, scale = len(xy), 0.0, np.sqrt(yy)
+    targets, d, explained, scale = len(zs), len(l1), 0.0, np.sqrt(yy)
     for k in range(targets):
+        residual = state[k, 2 * d :]
+        for i in range(len(residual)):
+            explained += (zs[k, i] - residual[i]) * (zs[k, i] + residual[i])
         for j in members:
-            explained += state[0, k, j] * (xy[k, j] + state[1, k, j])
-            scale += abs(state[0, k, j]) * norms[j]
+            explained += 0.0 if len(residual) else state[k, j] * (zs[k, j] + state[k, d + j])
+            scale += abs(state[k, j]) * norms[j]
     sizes, duals, inners, shrink, worst = work[0, 0], work[1, 0], work[2, 0], 1.0, 0.0
     for g in range(len(ridges)):
         own, size, dual, inner = members[starts[g] : starts[g + 1]], 0.0, 0.0, 0.0
         for k in range(targets):
             for j in own:
-                size += (state[0, k, j] * l1[j]) ** 2
-                dual += (state[1, k, j] / l1[j]) ** 2
+                size += (state[k, j] * l1[j]) ** 2
+                dual += (state[k, d + j] / l1[j]) ** 2
         size = np.sqrt(size)
         if size > 0 or dual > lam * lam:
             along_v, along_gradient = (lam / size + lam * ridges[g], 0.0) if size > 0 else (0.0, lam / np.sqrt(dual))
             dual = 0.0
             for k in range(targets):
                 for j in own:
-                    v, gradient = state[0, k, j], state[1, k, j]
+                    v, gradient = state[k, j], state[k, d + j]
                     excess = gradient * (1 - along_gradient) - along_v * v * l1[j] * l1[j]
                     slack = ROUNDING_SLACK * EPSILON * scale * norms[j]
                     gradient -= min(max(excess, -slack), slack)
@@ -148,82 +166,99 @@ def _assess(xy: Floats, yy: float, layout: Layout, lam: float, state: Floats, wo
 
 
 @helper
-def _refresh(gram: Floats, xy: Floats, state: Floats, rows: Indices, weights: Floats) -> None:
-    """The gradient from v."""
-    for k in range(len(xy)):
-        used = 0
-        for j in range(xy.shape[1]):
-            state[1, k, j], rows[used], weights[used] = xy[k, j], j, state[0, k, j]
-            used += state[0, k, j] != 0
-        _subtract_rows(gram, rows[:used], weights, state[1, k])
+def _start(lams: Floats, values: Floats, at: int, state: Floats) -> None:
+    """The last solution, moved along the parabola where the path is smooth and the strengths are evenly spaced."""
+    lam, a, b, c = lams[at], lams[at - 1], lams[max(at - 2, 0)], lams[max(at - 3, 0)]
+    curved = np.inf > c > b > a > lam and a - lam < 2 * (b - a)
+    second = (lam - a) * (lam - c) / ((b - a) * (b - c)) if curved else 0.0
+    third = (lam - a) * (lam - b) / ((c - a) * (c - b)) if curved else 0.0
+    for k in range(len(state)):
+        last, earlier, earliest = values[at - 1, k], values[max(at - 2, 0), k], values[max(at - 3, 0), k]
+        for j in range(len(last)):
+            bend = second * (earlier[j] - last[j]) + third * (earliest[j] - last[j])
+            state[k, j] = last[j] + bend if last[j] * earlier[j] != 0 else last[j]
 
 
 @helper
-def _convert(source: Floats, factors: Floats, into: Floats) -> None:
-    for i in range(len(into)):
-        into[i] = source[i] * factors[i]
+def _track(matrix: Floats, zs: Floats, state: Floats, rows: Indices, weights: Floats) -> None:
+    """What is tracked, anew from v."""
+    for k in range(len(zs)):
+        used, tracked = 0, state[k, state.shape[1] - zs.shape[1] :]
+        for j in range(len(rows)):
+            rows[used], weights[used] = j, state[k, j]
+            used += state[k, j] != 0
+        for i in range(len(tracked)):
+            tracked[i] = zs[k, i]
+        _subtract_rows(matrix, rows[:used], weights, tracked)
+
+
+@helper
+def _remember(state: Floats, units: Floats, row: Floats) -> None:
+    for k in range(len(state)):
+        for i in range(len(units)):
+            row[k * len(units) + i] = state[k, i] * units[i]
 
 
 @kernel
 def descend(
-    gram: Floats,
-    xy: Floats,
+    matrix: Floats,
+    zs: Floats,
     yy: float,
     layout: Layout,
     eigen: Eigen,
+    units: Floats,
     lams: Floats,
     values: Floats,
     first: int,
     limits: tuple[float, float, float, float],
-    units: Floats,
-    errors: Floats,
+    gaps: Floats,
     stop: Any,
 ) -> int:
     """Solve lams[first:], each from the `values` before it, and return the first that ran out of sweeps.
 
+    `zs` is what is tracked at v = 0, and `units` are the factors that free a state's row of the columns' units.
     `limits` are the gap and the violation to reach, the most sweeps, and the sweeps that may go to polishing.
-    `units` are the factors that free a state of the columns' units, and their inverses. `errors` takes each strength's
-    gap and violation.
     """
     gap_limit, violation_limit, most_sweeps, polishing = limits
-    targets, d = xy.shape
-    width, rows = 2 * xy.size, np.empty(d, np.intp)
-    states, work = np.empty((2, 2, targets, d)), np.empty((5, targets, d))
-    history, system = np.empty((MEMORY + 1, width)), np.empty((MEMORY, MEMORY + 1))
-    state, trial, (flat, flat_trial) = states[0], states[1], (states[0].reshape(width), states[1].reshape(width))
-    points = values.reshape(len(values), xy.size)
+    (_, targets, d), width = values.shape, len(units)
+    state, trial, work = np.empty((targets, width)), np.empty((targets, width)), np.empty((5, targets, d))
+    history, system = np.empty((MEMORY + 2, targets * width)), np.empty((MEMORY, MEMORY + 1))
+    rows, extrapolated, by_rows = np.empty(d, np.intp), history[MEMORY + 1], width > 2 * d
     for at in range(first, len(lams)):
-        lam, a, b, c = lams[at], lams[at - 1], lams[max(at - 2, 0)], lams[max(at - 3, 0)]
-        curved = at >= 3 and c > b > a > lam and a - lam < 2 * (b - a)
-        second = (lam - a) * (lam - c) / ((b - a) * (b - c)) if curved else 0.0
-        third = (lam - a) * (lam - b) / ((c - a) * (c - b)) if curved else 0.0
-        last, earlier, earliest = points[at - 1], points[max(at - 2, 0)], points[max(at - 3, 0)]
-        for i in range(xy.size):
-            bend = second * (earlier[i] - last[i]) + third * (earliest[i] - last[i])
-            flat[i] = last[i] + bend if last[i] * earlier[i] != 0 else last[i]
-        _refresh(gram, xy, state, rows, work[0, 0])
-        sweeps, stored = 0, 0
+        for k in range(targets):
+            for i in range(width):
+                state[k, i] = 0.0
+        _start(lams, values, at, state)
+        _track(matrix, zs, state, rows, work[0, 0])
+        lam, sweeps, done, objective = lams[at], 0, NO, 0.0
         while True:
-            objective, gap, violation = _assess(xy, yy, layout, lam, state, work)
-            done = gap <= gap_limit and violation <= violation_limit
-            polished = sweeps >= polishing or violation <= POLISHED * np.sqrt(yy)
-            if (done and polished) or sweeps >= most_sweeps or stop[0]:
-                break
-            _convert(flat, units[0], history[stored])
-            stored += 1
-            if stored > MEMORY:
-                if extrapolate(history, system, flat_trial):
-                    _convert(flat_trial, units[1], flat_trial)
-                    if _assess(xy, yy, layout, lam, trial, work)[0] <= objective + 8 * EPSILON * abs(objective):
+            exact_zeros = True  # Extrapolation revives groups that have just left, until the next sweep.
+            if sweeps and not sweeps % MEMORY:
+                _remember(state, units, history[MEMORY])
+                if extrapolate(history, system, extrapolated):
+                    for k in range(targets):
                         for i in range(width):
-                            flat[i] = flat_trial[i]
-                _convert(flat, units[0], history[0])
-                stored = 1
-            _sweep(gram, layout, eigen, lam, state, work)
+                            trial[k, i] = extrapolated[k * width + i] / units[i]
+                    objective = _assess(zs, yy, layout, lam, state, work)[0]
+                    if _assess(zs, yy, layout, lam, trial, work)[0] <= objective + 8 * EPSILON * abs(objective):
+                        revived = 0
+                        for j in range(d):
+                            revived += (state[0, j] == 0) & (trial[0, j] != 0)
+                        state, trial, exact_zeros = trial, state, not revived
+            if not (by_rows and sweeps % MEMORY) or sweeps >= most_sweeps:
+                for k in range(targets * by_rows):
+                    _correlate(matrix, layout[0], state[k, 2 * d :], state[k, d:])
+                objective, gaps[at], violation = _assess(zs, yy, layout, lam, state, work)
+                done = gaps[at] <= gap_limit and violation <= violation_limit
+                polished = sweeps >= polishing or violation <= POLISHED * np.sqrt(yy)
+                if (done and polished and exact_zeros) or sweeps >= most_sweeps or stop[0]:
+                    break
+            _remember(state, units, history[sweeps % MEMORY])
+            _sweep(matrix, layout, eigen, lam, state, work)
             sweeps += 1
-        for i in range(xy.size):
-            points[at, i] = flat[i]
-        errors[at, 0], errors[at, 1], errors[at, 2] = gap, violation, sweeps
+        for k in range(targets):
+            for j in range(d):
+                values[at, k, j] = state[k, j]
         if not done:
             return at
     return len(lams)

@@ -71,7 +71,7 @@ class GroupSolver(PathSolver):
     def _unpenalized(self) -> L1Solver:
         """At lam = 0 there are no groups."""
         method = Method.GRAM if self.plan.summaries else Method.WORKING_SETS
-        return L1Solver(self.rowsets, self.penalty, replace(self.plan, method=method))
+        return L1Solver(self.rowsets, self.penalty, replace(self.plan, method=method, descent_beyond=np.inf))
 
     def finish(self, lams: Floats, fits: Fits) -> Solution:
         """Polish the fit to all rows."""
@@ -102,7 +102,7 @@ class GroupSolver(PathSolver):
         flat, fits = [problem for some in problems for problem in some], []
         together = len(flat) if self.whole.source.block is None else MOST_TOGETHER
         for first in range(0, len(flat), together):
-            fits += solve_on_working_sets(flat[first : first + together], lams)
+            fits += solve_on_working_sets(flat[first : first + together], lams, self.plan.descent_beyond)
         return [joined(fits[first : first + each], axis=1) for first in range(0, len(fits), each)]
 
 

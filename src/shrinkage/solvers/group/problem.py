@@ -29,15 +29,17 @@ class GroupProblem:
         self.lams, self.recent = np.full(1, np.inf), np.zeros((1, targets.stop - targets.start, d))
         self.xy = self.gradient = np.empty(0)  # (targets, d), where working sets need them: at zero, and of the latest
 
-    def solve(self, gram: Floats, xy: Floats, columns: Indices, lams: Floats) -> tuple[Floats, Floats]:
-        """Solutions and their relative gaps, from the cross-products of some whole groups."""
-        quadratic = GroupQuadratic(gram, self.terms.at(columns), self.groups.at(columns))
+    def solve(
+        self, matrix: Floats, zs: Floats, columns: Indices, lams: Floats, *, by_rows: bool = False
+    ) -> tuple[Floats, Floats]:
+        """Solutions and their relative gaps on some whole groups, which are given as `GroupQuadratic` takes them."""
+        quadratic = GroupQuadratic(matrix, self.terms.at(columns), self.groups.at(columns), by_rows=by_rows)
         known = self.recent[..., columns]
-        values, gaps = quadratic.solve(xy, self.yy, np.concatenate([self.lams, lams]), known, self.accuracy)
+        values, gaps = quadratic.solve(zs, self.yy, np.concatenate([self.lams, lams]), known, self.accuracy)
         return values, gaps * (2 / self._null)
 
     def accept(self, gram: Floats, xy: Floats, columns: Indices, lams: Floats, values: Floats, gaps: Floats) -> Fits:
-        """Record solutions as final."""
+        """Record solutions as final. Only refits read the cross-products."""
         latest = np.zeros((min(len(lams), REMEMBERED), *self.recent.shape[1:]))
         latest[..., columns] = values[-REMEMBERED:]
         kept = slice(-REMEMBERED if self.lams[0] < np.inf else -len(latest), None)

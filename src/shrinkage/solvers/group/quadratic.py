@@ -1,4 +1,4 @@
-"""A quadratic under the group penalty, from its Gram matrix.
+"""A quadratic under the group penalty, from its Gram matrix or from its columns.
 
 Unpenalized columns are eliminated first. Block descent then runs until it has cost as much as a Newton step would, and
 from there on the two take turns. Cross-products square the condition number: what their rounding could hide is added
@@ -20,6 +20,8 @@ from shrinkage.solvers.group.newton_step import newton_step
 # In a sweep's multiply-adds: its other work for each coefficient, a Newton step's fixed cost, and what polishing may
 # take for each strength. A factorization does this many multiply-adds in the time of one.
 COEFFICIENT_COST, STEP_COST, POLISHING_COST, FACTOR_SPEED = 200, 1e6, 3e5, 3
+# With several targets a step takes this many times as long.
+WOODBURY_COST = 6
 # Sweeps between Newton steps, which admit new groups.
 FEW_SWEEPS = 3.0
 # Newton steps for one strength: in all, and in a row that neither lower the gap nor drop a group.
@@ -36,27 +38,38 @@ class Accuracy(NamedTuple):
 
 
 class GroupQuadratic:
-    """`gram` may have columns past its square. Targets are rows of `xy`, and every group spans them all."""
+    """Every group spans all targets.
 
-    def __init__(self, gram: Floats, terms: Terms, groups: Groups) -> None:
-        d, self._given = len(terms.l1), gram
-        self._norms = np.sqrt(gram.diagonal()[:d])
+    `matrix` is the Gram matrix, which may have columns past its square, and targets are given by their products with
+    the columns. With `by_rows` it is Aᵀ, and targets are given themselves.
+    """
+
+    def __init__(self, matrix: Floats, terms: Terms, groups: Groups, *, by_rows: bool = False) -> None:
+        self._matrix, self._terms, self._by_rows, d = matrix, terms, by_rows, len(terms.l1)
+        self._norms = np.sqrt(np.vecdot(matrix, matrix) if by_rows else matrix.diagonal()[:d])
         movable = terms.movable & (self._norms > 0)
-        self._free, self._penalized = (
-            np.flatnonzero(movable & (terms.l1 == 0)),
-            np.flatnonzero(movable & (terms.l1 > 0)),
-        )
-        self._gram, self._terms = gram, terms
+        self._free = np.flatnonzero(movable & (terms.l1 == 0))
+        self._penalized = np.flatnonzero(movable & (terms.l1 > 0))
         if len(self._free):
-            self._whitening = inverse_root(gram[np.ix_(self._free, self._free)])
-            self._projections = self._whitening @ gram[self._free, :d]
-            self._gram = gram[:d, :d] - self._projections.T @ self._projections
+            self._whitening = inverse_root(self._products(self._free))
+            self._basis = self._whitening @ matrix[self._free, : None if by_rows else d]
+            self._projections = self._basis @ matrix.T if by_rows else self._basis
+            self._matrix = matrix[:, : self._basis.shape[1]] - self._projections.T @ self._basis
         self._groups = Groups(groups.numbers[self._penalized], across=True)
         members = self._penalized[self._groups.members]
         leaders, starts = members[self._groups.starts], np.append(self._groups.starts, len(members))
         ridges = terms.l2[leaders] / terms.l1[leaders] ** 2
         self._layout = members, starts, np.ascontiguousarray(terms.l1), self._norms, ridges
         self._eigen = self._decompose(members, starts)
+
+    def _products(self, columns: Indices) -> Floats:
+        """The Gram matrix of the columns along the last axis."""
+        if self._by_rows:
+            return np.asarray((some := self._matrix[columns]) @ some.mT)
+        return self._matrix[columns[..., None], columns[..., None, :]]
+
+    def _with_columns(self, zs: Floats, columns: Indices) -> Floats:
+        return zs @ self._matrix[columns].T if self._by_rows else zs[:, columns]
 
     def _decompose(self, members: Indices, starts: Indices) -> Eigen:
         """Each block's eigenvalues are raised by their rounding, so that no update overshoots."""
@@ -66,57 +79,58 @@ class GroupQuadratic:
         for size in np.unique(sizes):
             places = starts[:-1][sizes == size, None] + np.arange(size)
             own = members[places]
-            blocks = self._gram[own[:, :, None], own[:, None]] / l1[own][:, :, None] / l1[own][:, None]
+            blocks = self._products(own) / l1[own][:, :, None] / l1[own][:, None]
             values, vectors = np.linalg.eigh(blocks)
             rounding = 4 * EPSILON * ((self._norms[own] / l1[own]) ** 2).sum(axis=1, keepdims=True)
             eigenvalues[places] = np.maximum(values, 0) + rounding
             eigenvectors[corners[sizes == size, None] + np.arange(size**2)] = vectors.mT.reshape(len(own), -1)
         return eigenvalues, eigenvectors, corners
 
-    def solve(self, xy: Floats, yy: float, lams: Floats, known: Floats, accuracy: Accuracy) -> tuple[Floats, Floats]:
+    def solve(self, zs: Floats, yy: float, lams: Floats, known: Floats, accuracy: Accuracy) -> tuple[Floats, Floats]:
         """Solutions (strengths, targets, columns) and gaps at positive `lams`, whose first few have `known` ones."""
-        values, left = np.zeros((len(lams), *xy.shape)), np.ascontiguousarray(xy)
+        values, zs = np.zeros((len(lams), *known.shape[1:])), np.ascontiguousarray(zs)
         values[: len(known), :, self._penalized] = known[..., self._penalized]
         if len(self._free):
-            fitted = xy[:, self._free] @ self._whitening.T
-            left = xy - fitted @ self._projections
-        gaps = self._follow(left, yy, np.ascontiguousarray(lams), values, len(known), accuracy)[len(known) :]
+            fitted = zs @ self._basis.T if self._by_rows else zs[:, self._free] @ self._whitening.T
+            zs = zs - fitted @ self._basis
+        gaps = self._follow(zs, yy, np.ascontiguousarray(lams), values, len(known), accuracy)[len(known) :]
         values = values[len(known) :]
         if len(self._free):
             values[..., self._free] = (fitted - values @ self._projections.T) @ self._whitening
         spreads = np.linalg.norm(np.abs(values) @ self._norms, axis=1)
         return values, gaps + EPSILON * spreads * (spreads + yy**0.5)
 
-    def _follow(self, xy: Floats, yy: float, lams: Floats, values: Floats, at: int, accuracy: Accuracy) -> Floats:
-        errors, lengths = np.zeros((len(lams), 3)), np.tile(np.where(self._norms > 0, self._norms, 1), len(xy))
-        units = np.array([np.concatenate([lengths, 1 / lengths]), np.concatenate([1 / lengths, lengths])])
-        problem, size = (self._gram, xy, yy, self._layout, self._eigen), len(self._penalized)
-        sweep = 1 + len(xy) * size * (size + COEFFICIENT_COST)
-        step = STEP_COST + (size**3 / FACTOR_SPEED / 6 + 20 * size**2) * (1 if len(xy) == 1 else 6)
+    def _follow(self, zs: Floats, yy: float, lams: Floats, values: Floats, at: int, accuracy: Accuracy) -> Floats:
+        gaps, lengths, size = np.zeros(len(lams)), np.where(self._norms > 0, self._norms, 1), len(self._penalized)
+        units = np.concatenate([lengths, 1 / lengths, np.ones(zs.shape[1] * self._by_rows)])
+        problem = self._matrix, zs, yy, self._layout, self._eigen, units
+        sweep = 1 + len(zs) * size * (zs.shape[1] + COEFFICIENT_COST)
+        step = STEP_COST + (size**3 / FACTOR_SPEED / 6 + 20 * size**2) * (1 if len(zs) == 1 else WOODBURY_COST)
         limits = *accuracy, FEW_SWEEPS + step / sweep, float(POLISHING_COST // sweep)
-        while (at := descend(*problem, lams, values, at, limits, units, errors, stop_flag())) < len(lams):
-            pair, found, best, idle = values[[at, at]], errors[[at, at]], np.inf, 0
+        while (at := descend(*problem, lams, values, at, limits, gaps, stop_flag())) < len(lams):
+            pair, found, best, idle = values[[at, at]], gaps[[at, at]], np.inf, 0
             for _ in range(MOST_STEPS):
                 checkpoint()
-                if self._step(xy, lams[at], pair[0]):
+                if self._step(zs, lams[at], pair[0]):
                     continue
                 few = *accuracy, FEW_SWEEPS, 0.0
-                done = descend(*problem, lams[[at, at]], pair, 1, few, units, found, stop_flag()) == 2
-                values[at], errors[at], pair[0] = pair[1], found[1], pair[1]
-                best, idle = (found[1, 0], 0) if found[1, 0] < best else (best, idle + 1)
+                done = descend(*problem, lams[[at, at]], pair, 1, few, found, stop_flag()) == 2
+                values[at], gaps[at], pair[0] = pair[1], found[1], pair[1]
+                best, idle = (found[1], 0) if found[1] < best else (best, idle + 1)
                 if done or idle == PATIENCE:
                     break
             at += 1
-        return errors[:, 0]
+        return gaps
 
-    def _step(self, xy: Floats, lam: float, v: Floats) -> bool:
+    def _step(self, zs: Floats, lam: float, v: Floats) -> bool:
         """Move v by a Newton step, and return whether a group left."""
         places = np.flatnonzero(self._groups.whole(v[:, self._penalized] != 0)[0])
         if not len(active := self._penalized[places]):
             return False
         l1, groups = self._terms.l1[active], self._groups.at(places)
-        gram, u = self._gram[active].take(active, axis=1) / l1 / l1[:, None], v[:, active] * l1
-        new = newton_step(gram, xy[:, active] / l1 - u @ gram, u, groups, lam, lam * self._terms.l2[active] / l1**2)
+        gram, u = self._products(active) / l1 / l1[:, None], v[:, active] * l1
+        gradient, ridges = self._with_columns(zs, active) / l1 - u @ gram, lam * self._terms.l2[active] / l1**2
+        new = newton_step(gram, gradient, u, groups, lam, ridges)
         v[:, active] = new / l1
         return not groups.norms(new).all()
 

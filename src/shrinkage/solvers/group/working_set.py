@@ -16,6 +16,7 @@ from shrinkage.runtime.threads import checkpoint, parallel_map
 from shrinkage.solvers.fits import Fits, joined
 from shrinkage.solvers.gradients import loss_gradients
 from shrinkage.solvers.group.problem import GroupProblem
+from shrinkage.solvers.group.working_columns import WorkingColumns
 from shrinkage.solvers.l1.certificate import ROUNDING_SLACK
 from shrinkage.solvers.l1.working_gram import WorkingGram, complete_grams
 
@@ -37,20 +38,20 @@ def gradients(problems: Sequence[GroupProblem], fits: Sequence[tuple[Indices, Fl
     return [part.reshape(k, count, -1).swapaxes(0, 1) for part, (count, k) in zip(parts, shapes, strict=True)]
 
 
-def solve_on_working_sets(problems: Sequence[GroupProblem], lams: Floats) -> list[Fits]:
-    """Each problem's fits. Wide data needs a fine grid."""
+def solve_on_working_sets(problems: Sequence[GroupProblem], lams: Floats, rows_beyond: float) -> list[Fits]:
+    """Each problem's fits. Wide data needs a fine grid. A set of over `rows_beyond` columns has no Gram matrix."""
     if cold := [problem for problem in problems if not len(problem.xy)]:
         nothing = [(np.empty(0, np.intp), problem.recent[-1:, :, :0]) for problem in cold]
         for problem, gradient in zip(cold, gradients(cold, nothing), strict=True):
             problem.xy = problem.gradient = gradient[0]
-    paths, source = [_Path(problem, lams) for problem in problems], problems[0].rowset.source
+    paths, source = [_Path(problem, lams, rows_beyond) for problem in problems], problems[0].rowset.source
     with task("Following the path", len(paths) * len(lams)) as advance:
         while going := [path for path in paths if len(path.lams)]:
             checkpoint()
             before, work = sum(len(path.lams) for path in going), source.shape.bulk * len(going)
             for path in going:
                 path.choose()
-            complete_grams([(path.gram, path.problem.rowset, 0) for path in going])
+            complete_grams([(path.gram, path.problem.rowset, 0) for path in going if path.by_rows is None])
             solved = parallel_map(_Path.solve, going, 100 * work)
             checked = gradients([path.problem for path in going], solved)
             parallel_map(lambda pair: pair[0].check(pair[1]), list(zip(going, checked, strict=True)), work)
@@ -61,7 +62,9 @@ def solve_on_working_sets(problems: Sequence[GroupProblem], lams: Floats) -> lis
 class _Path:
     """One problem's progress: `lams` remain, and the first `count` of them are being solved."""
 
-    def __init__(self, problem: GroupProblem, lams: Floats) -> None:
+    def __init__(self, problem: GroupProblem, lams: Floats, rows_beyond: float) -> None:
+        self._rows_beyond = rows_beyond
+        self.by_rows: WorkingColumns | None = None
         self.problem, self.lams, self.gram = problem, lams, WorkingGram()
         self.parts: list[Fits] = []
         self._stride = STREAMED_STRIDE if problem.rowset.source.block is None else STRIDE
@@ -90,13 +93,20 @@ class _Path:
         candidates = candidates[np.argsort(-scores[candidates], kind="stable")]
         before = np.cumsum(sizes[candidates]) - sizes[candidates]
         self._keep[candidates[before < max(LEAST_ADMITTED, sizes @ self._keep)]] = True
-        self.gram.select(self._keep[problem.groups.numbers] & problem.terms.movable)
+        self._wanted = self._keep[problem.groups.numbers] & problem.terms.movable
+        if self.by_rows is None and np.count_nonzero(self._wanted) > self._rows_beyond:
+            self.by_rows, self.gram = WorkingColumns(problem.rowset), WorkingGram()
+        if self.by_rows is None:
+            self.gram.select(self._wanted)
 
     def solve(self) -> tuple[Indices, Floats]:
-        columns = self.gram.columns
-        self._known = self.gram.matrix, self.problem.xy[:, columns], columns
-        self._values, self._gaps = self.problem.solve(*self._known, self.lams[: self.count])
-        return columns, self._values
+        problem, held = self.problem, self.by_rows
+        if held is None:
+            self._known = self.gram.matrix, problem.xy[:, self.gram.columns], self.gram.columns
+        else:
+            self._known = held.select(self._wanted), held.targets[problem.targets], held.columns
+        self._values, self._gaps = problem.solve(*self._known, self.lams[: self.count], by_rows=held is not None)
+        return self._known[2], self._values
 
     def check(self, gradients: Floats) -> None:
         problem, lams, norms = self.problem, self.lams[: self.count], self._dual_norms(gradients)
@@ -105,7 +115,7 @@ class _Path:
         if passed:  # Without progress no group is dropped, so the working set grows and the rounds must end.
             self.parts.append(problem.accept(*self._known, lams[:passed], self._values[:passed], self._gaps[:passed]))
             problem.gradient, self.lams = gradients[passed - 1].copy(), self.lams[passed:]
-            self._keep = self._used(self.gram.columns, self._values[passed - 1 :])
+            self._keep = self._used(self._known[2], self._values[passed - 1 :])
         seen = min(passed, len(lams) - 1)
         if (span := self._lam - lams[seen]) > 0:
             self._slopes = (self._norms - norms[seen]) / span
