@@ -62,7 +62,9 @@ class GroupObjective:
             part, size = gradient[task, own], np.linalg.norm(u[task, own])
             allowed = min(1, lam * weight / (np.linalg.norm(part) or 1))
             excess = part - lam * weight * u[task, own] / size if size else part * (1 - allowed)
-            worst = max(worst, np.abs(excess / lengths[task, own]).max())
+            # Adding `shrink_toward` rounds u, and so turns it.
+            turn = min(2, 1e-15 * np.linalg.norm((base.s * base.c)[own]) / size) if size else 0
+            worst = max(worst, ((np.abs(excess) - lam * weight * turn) / lengths[task, own]).max())
         if self.loss == "squared":
             return worst / (np.sqrt(2 * self.null) + ((np.abs(coef) + np.abs(base.c)) @ base.spread).sum() or 1)
         size = np.abs(self.other.y).max() ** 2 if self.loss == "huber" else self.curvature

@@ -117,6 +117,8 @@ def check_groups(seed, widths=NARROW):
     ratio, storage, joint = float(rng.choice([1, 1, 0.5])), rng.choice(list(STORAGES)), bool(rng.integers(2))
     if loss == "squared" and "blocks" not in storage and rng.random() < 0.4:
         y = np.column_stack([y, y * rng.normal(size=len(y)), rng.permutation(y)])
+    if not np.ptp(y[slice(None) if weights is None else weights > 0], axis=0).all():
+        ratio = 1.0  # The elastic net's quadratic term is defined by y's spread.
     truth = GroupObjective(loss, X, y, ratio, weights, column_groups=labels, multi_task=joint, **shared, **given)
     lam = truth.greatest_strength() * 10 ** (share := rng.uniform(-5 if loss == "squared" else -3, 0.3))
     label = f"{loss} groups at l1_ratio {ratio}, {kind} {X.shape} {y.shape}, {storage}, multi_task {joint}, "

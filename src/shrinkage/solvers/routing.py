@@ -16,7 +16,7 @@ Any other loss takes proximal Newton, whose steps the same solvers find.
     L1, bounds, groups otherwise                                         NEWTON_WORKING_SETS
     ridge, none        otherwise                                         NEWTON_KRYLOV
 
-Except for groups, a solver falls back on the rows (QR or the SVD) when it finds that cross-products have lost digits.
+Whatever the method, a solver falls back on the rows (QR or the SVD) when it finds that cross-products have lost digits.
 """
 
 from collections.abc import Sequence

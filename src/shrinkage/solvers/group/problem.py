@@ -32,11 +32,18 @@ class GroupProblem:
     def solve(
         self, matrix: Floats, zs: Floats, columns: Indices, lams: Floats, *, by_rows: bool = False
     ) -> tuple[Floats, Floats]:
-        """Solutions and their relative gaps on some whole groups, which are given as `GroupQuadratic` takes them."""
-        quadratic = GroupQuadratic(matrix, self.terms.at(columns), self.groups.at(columns), by_rows=by_rows)
-        known = self.recent[..., columns]
-        values, gaps = quadratic.solve(zs, self.yy, np.concatenate([self.lams, lams]), known, self.accuracy)
-        return values, gaps * (2 / self._null)
+        """Solutions and their relative gaps on some whole groups, from their Gram matrix or else from Aᵀ."""
+        noise = self.rowset.noise[columns] if by_rows else None
+        quadratic = GroupQuadratic(matrix, self.terms.at(columns), self.groups.at(columns), noise)
+        if quadratic.trusted:
+            known = self.recent[..., columns]
+            values, gaps = quadratic.solve(zs, self.yy, np.concatenate([self.lams, lams]), known, self.accuracy)
+            if by_rows or gaps.max() <= self.accuracy.gap / MARGIN:
+                return values, gaps * (2 / self._null)
+        # Cross-products have lost digits, which a factor of the rows keeps.
+        everything = np.array_equal(columns, np.arange(len(self.terms.l1)))
+        factor = np.ascontiguousarray(self.rowset.factor(None if everything else columns).T)
+        return self.solve(factor[: len(columns)], factor[len(columns) :][self.targets], columns, lams, by_rows=True)
 
     def accept(self, gram: Floats, xy: Floats, columns: Indices, lams: Floats, values: Floats, gaps: Floats) -> Fits:
         """Record solutions as final. Only refits read the cross-products."""

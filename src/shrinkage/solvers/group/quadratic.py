@@ -1,8 +1,8 @@
 """A quadratic under the group penalty, from its Gram matrix or from its columns.
 
 Unpenalized columns are eliminated first. Block descent then runs until it has cost as much as a Newton step would, and
-from there on the two take turns. Cross-products square the condition number: what their rounding could hide is added
-to the gap.
+from there on the two take turns. Cross-products square the condition number, so what their rounding could hide is
+added to the gap.
 """
 
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from shrinkage.runtime.arithmetic import EPSILON
 from shrinkage.runtime.threads import checkpoint, stop_flag
 from shrinkage.solvers.group.block_descent import Eigen, descend
 from shrinkage.solvers.group.newton_step import newton_step
+from shrinkage.solvers.spectrum import TRUSTED_CONDITION
 
 # In a sweep's multiply-adds: its other work for each coefficient, a Newton step's fixed cost, and what polishing may
 # take for each strength. A factorization does this many multiply-adds in the time of one.
@@ -41,19 +42,28 @@ class GroupQuadratic:
     """Every group spans all targets.
 
     `matrix` is the Gram matrix, which may have columns past its square, and targets are given by their products with
-    the columns. With `by_rows` it is Aᵀ, and targets are given themselves.
+    the columns. Given `noise`, the length below which what is left of each column is rounding, it is Aᵀ and targets
+    are given themselves.
     """
 
-    def __init__(self, matrix: Floats, terms: Terms, groups: Groups, *, by_rows: bool = False) -> None:
+    def __init__(self, matrix: Floats, terms: Terms, groups: Groups, noise: Floats | None = None) -> None:
+        by_rows, self.trusted = noise is not None, True
         self._matrix, self._terms, self._by_rows, d = matrix, terms, by_rows, len(terms.l1)
         self._norms = np.sqrt(np.vecdot(matrix, matrix) if by_rows else matrix.diagonal()[:d])
         movable = terms.movable & (self._norms > 0)
         self._free = np.flatnonzero(movable & (terms.l1 == 0))
         self._penalized = np.flatnonzero(movable & (terms.l1 > 0))
-        if len(self._free):
-            self._whitening = inverse_root(self._products(self._free))
-            self._basis = self._whitening @ matrix[self._free, : None if by_rows else d]
-            self._projections = self._basis @ matrix.T if by_rows else self._basis
+        if len(free := self._free):
+            if noise is None:
+                self._whitening = inverse_root(self._products(free))
+                self._basis = self._projections = self._whitening @ matrix[free, :d]
+                inflation = ((self._whitening * self._norms[free]) ** 2).sum()
+                self.trusted = len(self._whitening) == len(free) and inflation < TRUSTED_CONDITION
+            else:
+                vectors, lengths, basis = np.linalg.svd(matrix[free] / self._norms[free, None], full_matrices=False)
+                kept = lengths > np.linalg.norm(vectors.T * (noise[free] / self._norms[free]), axis=1)
+                self._whitening, self._basis = (vectors[:, kept] / lengths[kept]).T / self._norms[free], basis[kept]
+                self._projections = self._basis @ matrix.T
             self._matrix = matrix[:, : self._basis.shape[1]] - self._projections.T @ self._basis
         self._groups = Groups(groups.numbers[self._penalized], across=True)
         members = self._penalized[self._groups.members]
@@ -98,7 +108,7 @@ class GroupQuadratic:
         if len(self._free):
             values[..., self._free] = (fitted - values @ self._projections.T) @ self._whitening
         spreads = np.linalg.norm(np.abs(values) @ self._norms, axis=1)
-        return values, gaps + EPSILON * spreads * (spreads + yy**0.5)
+        return values, gaps + EPSILON * spreads * (spreads + yy**0.5) * (not self._by_rows)
 
     def _follow(self, zs: Floats, yy: float, lams: Floats, values: Floats, at: int, accuracy: Accuracy) -> Floats:
         gaps, lengths, size = np.zeros(len(lams)), np.where(self._norms > 0, self._norms, 1), len(self._penalized)
