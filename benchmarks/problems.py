@@ -33,6 +33,8 @@ class Problem:
     bounds: tuple[float, float] | None = None
     size: int | None = None
     family: int = 0  # the place of the loss in LOSSES: R reads only numbers
+    group_size: int = 1  # adjacent columns that enter together
+    tasks: int = 1  # targets that share their columns
 
     @property
     def loss(self):
@@ -161,6 +163,8 @@ def pose(
     size=None,
     loss="squared",
     outliers=0.0,
+    group_size=1,
+    multi_task=False,
 ):
     """Add a grid and folds to data.
 
@@ -168,7 +172,9 @@ def pose(
     ridge, times 100); a count of 1 keeps only the smallest. `layout` is "F", "C", "csc" or "csr", and
     `split` is "shuffled", "grouped" or "ordered". For another `loss`, classes or counts are drawn from a y that is
     not whole numbers already. `outliers` is the share of targets that get ten times their spread as noise.
+    Columns that fill no whole group are dropped.
     """
+    X, tasks = X[:, : X.shape[1] // group_size * group_size], y.shape[1] if multi_task else 1
     rng = np.random.default_rng(1)
     n = len(y)
     if sparse.issparse(X):
@@ -185,10 +191,13 @@ def pose(
     if l1_ratio > 0:
         share = np.full(n, 1 / n) if weights is None else weights / weights.sum()
         targets = observed(loss, y)
-        largest = np.abs(X.T @ (share[:, None] * (targets - share @ targets))).max() / l1_ratio
+        gradients = X.T @ (share[:, None] * (targets - share @ targets))
+        largest = np.linalg.norm(gradients.reshape(-1, group_size * tasks), axis=1).max() / l1_ratio / group_size**0.5
     lams = np.geomspace(largest * smallest, largest, count)[::-1].copy()
     fold = _fold_of_each_row(n, k, split, rng)
-    return Problem(X, y, lams, fold, index_pairs(fold), weights, l1_ratio, bounds, size, LOSSES.index(loss))
+    return Problem(
+        X, y, lams, fold, index_pairs(fold), weights, l1_ratio, bounds, size, LOSSES.index(loss), group_size, tasks
+    )
 
 
 def index_pairs(fold):

@@ -2,6 +2,8 @@
 
     Σ ω · half deviance(y, b + x·w) / Σ ω  +  lam · [ r ‖w‖₁ + (1 − r) ‖w‖² / 2 ]
 
+With groups or tasks, ‖w‖₁ is the sum of the groups' norms over all tasks, times the root of their size.
+
 An answer's error is its largest excess over the lowest value that anyone reached for the same fit,
 relative to the objective of the mean alone.
 """
@@ -28,7 +30,7 @@ class Scorer:
         self.y = problem.y.astype(float).reshape(n, -1)
         mean = self.share @ observed(problem.loss, self.y[:, 0]) if problem.family else self.share @ self.y
         level = {"squared": np.asarray, "logistic": logit}.get(problem.loss, np.log)(mean)
-        self.outputs = len(mean) if problem.loss == "multinomial" else 1
+        self.outputs = len(mean) if problem.loss == "multinomial" else problem.tasks
         self.null = self._mean_loss(np.tile(level, (n, 1)))
 
     def score(self, task, answer):
@@ -61,6 +63,8 @@ class Scorer:
 
     def _mean_loss(self, predictions):
         eta = predictions.reshape(len(predictions), -1, self.outputs)
+        if self.problem.tasks > 1:
+            return self.share @ ((self.y[:, None] - eta) ** 2).sum(axis=2) / 2
         return self.share @ half_deviances(self.problem.loss, self.y[:, 0] if self.outputs > 1 else self.y, eta)
 
     def _objectives(self, task, answer):
@@ -76,7 +80,9 @@ class Scorer:
             lams = np.broadcast_to(answer.lams, len(coefs))
             position = np.abs(np.log(lams[:, None] / problem.lams)).argmin(axis=1)
             r = problem.l1_ratio
-            penalty = r * np.abs(coefs).sum(axis=1) + (1 - r) * (coefs**2).sum(axis=1) / 2
+            grouped = coefs.reshape(len(coefs), problem.tasks, -1, problem.group_size)
+            norms = np.sqrt(problem.group_size * (grouped**2).sum(axis=(1, 3)))
+            penalty = r * norms.sum(axis=1) + (1 - r) * (coefs**2).sum(axis=1) / 2
             values += problem.lams[position] * penalty / self.null
             keys = [(at, i if task == "many_targets" else 0) for i, at in enumerate(position.tolist())]
         if problem.bounds is not None:

@@ -54,6 +54,8 @@ MODELS = {
     "Lasso-groups": sh.Lasso(lam=LAMS, column_groups={"a": "pair", "c": "pair", "d": 7}, cv=3),
     "ElasticNet-targets": sh.ElasticNet(lam=LAMS, multi_task=True, cv=3),
     "ForwardStepwise-groups": sh.ForwardStepwise(column_groups=[0, 1, 0, 2], cv=3),
+    "BayesianRegression-groups": sh.BayesianRegression(column_groups={"a": 1, "b": 1}),
+    "TableModel-contrasts": sh.TableModel(sh.LeastSquares(errors="robust"), reference={"town": "Bude"}),
     "Ridge-huber": sh.Ridge(lam=LAMS, loss="huber", cv=3),
 }
 

@@ -2,6 +2,8 @@
 
 from functools import lru_cache
 
+import numpy as np
+
 import shrinkage as sh
 from benchmarks.exchange import Answer
 
@@ -9,6 +11,9 @@ from benchmarks.exchange import Answer
 def _penalized(problem, **options):
     if problem.bounds is not None:
         options["bounds"] = problem.bounds
+    if problem.group_size > 1:
+        options["column_groups"] = np.arange(problem.X.shape[1]) // problem.group_size
+    options["multi_task"] = problem.tasks > 1
     if problem.loss in ("logistic", "multinomial"):
         return sh.LogisticRegression(l1_ratio=problem.l1_ratio, standardize=False, **options)
     options["loss"] = problem.loss

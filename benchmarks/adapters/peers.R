@@ -45,6 +45,7 @@ read_problem <- function(folder) {
 solve_with <- function(solver, p, tol, X = p$X, y = p$y, ...) {
   control <- if (is.na(tol)) list() else list(thresh = tol, maxit = 1e9)
   family <- c("gaussian", "binomial", "poisson", "multinomial")[p$family + 1]
+  if (p$tasks > 1) family <- "mgaussian"
   solver(X, y, family = family, weights = p$weights, lambda = p$lams, alpha = p$l1_ratio, standardize = FALSE,
          lower.limits = p$bounds[1], upper.limits = p$bounds[2], control = control, ...)
 }

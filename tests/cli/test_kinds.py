@@ -118,3 +118,13 @@ def test_refusals(shell, flags, message):
     done = shell(f"fit t.csv --target y {flags}")
     assert done.code == 1
     assert message in done.err
+
+
+@pytest.mark.parametrize("target", ["wage", "health_ins", "education"])
+def test_the_group_lasso_takes_a_tables_columns_whole(both, shell, target):
+    frame = data("ISLR", "Wage")[["age", "maritl", "race", "education", "health_ins", "wage"]][:400]
+    found, out, _ = both(frame, f"--target {target} --model group-lasso --lam 0.3,0.03 --report r.html")
+    table = sh.load("m.json")
+    used = pd.DataFrame(np.atleast_2d(table.model_.coef_).T != 0, table.encoding_.outputs.sources).stack()
+    assert (used.groupby(level=0).nunique() == 1).all()
+    assert (found["model"], len(out), used.any()) == ("group-lasso", 400, True)

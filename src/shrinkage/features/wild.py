@@ -15,34 +15,36 @@ TAIL, FEWEST_ROWS = 20, 30
 MOST_WILD, LARGEST_SHARE = 5, 0.01
 # A gap must be this many times the tail's index, which a real tail gives once in hundreds, and at least this ratio.
 GAP, LEAST_RATIO = 6.0, 2.5
+# One wild target harms every prediction, and there is only one such column to raise a false alarm.
+TARGET_GAP = 4.2
 
 
-def wild_cells(x: Floats) -> Indices:
+def wild_cells(x: Floats, gap: float = GAP) -> Indices:
     """The rows of one column's wild values."""
     present = np.flatnonzero(~np.isnan(x))
     if len(present) < FEWEST_ROWS:
         return np.empty(0, np.intp)
     apart = x[present] - np.median(x[present])
     most = int(min(MOST_WILD, 1 + LARGEST_SHARE * len(present)))
-    return present.take(np.concatenate([_beyond_gap(apart, most), _beyond_gap(-apart, most)]))
+    return present.take(np.concatenate([_beyond_gap(apart, most, gap), _beyond_gap(-apart, most, gap)]))
 
 
-def _beyond_gap(distances: Floats, most: int) -> Indices:
+def _beyond_gap(distances: Floats, most: int, gap: float) -> Indices:
     count = min(most + TAIL + 1, len(distances) // 3)
     top = np.argpartition(-distances, count)[:count]
     top = top[np.argsort(-distances[top])]
     logs = np.log(distances[top][distances[top] > 0])
     for wild in range(min(most, len(logs) - 6), 0, -1):  # A column of a few values, or mostly of one, has no tail.
         index = (logs[wild:-1] - logs[-1]).mean()
-        if logs[wild - 1] - logs[wild] > max(GAP * index, np.log(LEAST_RATIO * (1 if index else 4))):
+        if logs[wild - 1] - logs[wild] > max(gap * index, np.log(LEAST_RATIO * (1 if index else 4))):
             return top[:wild]
     return top[:0]
 
 
-def wild_rows(columns: Sequence[Floats]) -> dict[int, int]:
-    """Each row with a wild cell, and which column has it. A row that is wild in two columns is taken to be real."""
+def wild_rows(columns: Sequence[Floats], y: Floats | None) -> dict[int, int]:
+    """Each row with a wild cell, and its column; y comes last. A row that is wild in two is taken to be real."""
     found: dict[int, list[int]] = {}
-    for column, x in enumerate(columns):
-        for row in wild_cells(x).tolist():
+    for column, rows in enumerate([*map(wild_cells, columns), *([] if y is None else [wild_cells(y, TARGET_GAP)])]):
+        for row in rows.tolist():
             found.setdefault(row, []).append(column)
     return {row: own[0] for row, own in sorted(found.items()) if len(own) == 1}

@@ -51,6 +51,8 @@ class Lasso(PenalizedModel):
         The least held-out error, or the strongest penalty within a standard error of it.
     per_target : bool, default=False
         With a 2-D y, tune a strength for each target in place of one for all.
+    errors, frequency_weights
+        For lam=0 under a Tweedie loss, as for `LeastSquares`.
     tol : float, default=1e-6
         The largest duality gap, relative to the null loss, that passes without a warning.
     random_state : int or generator, default=0
@@ -99,6 +101,8 @@ class Lasso(PenalizedModel):
         cv: Any = None,
         rule: str = "min",
         per_target: bool = False,
+        errors: str = "auto",
+        frequency_weights: bool = False,
         tol: float = 1e-6,
         random_state: Any = 0,
     ) -> None:
@@ -108,6 +112,7 @@ class Lasso(PenalizedModel):
         self.column_groups, self.multi_task = column_groups, multi_task
         self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
         self.cv, self.rule, self.per_target, self.tol, self.random_state = cv, rule, per_target, tol, random_state
+        self.errors, self.frequency_weights = errors, frequency_weights
 
     def _penalties(self, shape: Shape) -> list[Penalty]:
         if self._relaxes() and self.budget is not None:
@@ -161,6 +166,8 @@ class ElasticNet(PenalizedModel):
         cv: Any = None,
         rule: str = "min",
         per_target: bool = False,
+        errors: str = "auto",
+        frequency_weights: bool = False,
         tol: float = 1e-6,
         random_state: Any = 0,
     ) -> None:
@@ -170,6 +177,7 @@ class ElasticNet(PenalizedModel):
         self.column_groups, self.multi_task = column_groups, multi_task
         self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
         self.cv, self.rule, self.per_target, self.tol, self.random_state = cv, rule, per_target, tol, random_state
+        self.errors, self.frequency_weights = errors, frequency_weights
 
     def _penalties(self, shape: Shape) -> list[Penalty]:
         ratios = options.l1_ratios(self.l1_ratio)

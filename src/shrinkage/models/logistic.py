@@ -35,6 +35,8 @@ class LogisticRegression(Classifier, PenalizedModel):
         Take each column's (or group's) norm over all classes, so that they use the same columns.
     column_groups, fit_intercept, standardize, penalty_weights, shrink_toward, bounds, cv, rule, tol, random_state
         As for `Lasso`.
+    errors, frequency_weights
+        As for `LeastSquares`. Two classes at lam=0 have its standard errors, p-values and `coef_interval`.
 
     Attributes
     ----------
@@ -65,6 +67,8 @@ class LogisticRegression(Classifier, PenalizedModel):
         bounds: Any = None,
         cv: Any = None,
         rule: str = "min",
+        errors: str = "auto",
+        frequency_weights: bool = False,
         tol: float = 1e-6,
         random_state: Any = 0,
     ) -> None:
@@ -73,6 +77,7 @@ class LogisticRegression(Classifier, PenalizedModel):
         self.column_groups, self.multi_task = column_groups, multi_task
         self.penalty_weights, self.shrink_toward, self.bounds = penalty_weights, shrink_toward, bounds
         self.cv, self.rule, self.tol, self.random_state = cv, rule, tol, random_state
+        self.errors, self.frequency_weights = errors, frequency_weights
 
     def _penalties(self, shape: Shape) -> list[Penalty]:
         ratios = options.l1_ratios(self.l1_ratio)

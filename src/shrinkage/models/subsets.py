@@ -60,10 +60,12 @@ class SubsetModel(LinearModel):
         fit_intercept: bool = True,
         cv: Any = None,
         rule: str = "min",
+        frequency_weights: bool = False,
         random_state: Any = 0,
     ) -> None:
         self.size, self.criterion, self.max_size, self.forced = size, criterion, max_size, forced
         self.fit_intercept, self.cv, self.rule, self.random_state = fit_intercept, cv, rule, random_state
+        self.frequency_weights = frequency_weights
 
     def _solver(self, rowsets: Sequence[RowSet], forced: Indices) -> GreedySolver | ExactSolver:
         raise NotImplementedError
@@ -95,6 +97,7 @@ class SubsetModel(LinearModel):
         if shape.targets > 1:
             raise ValueError(f"{type(self).__name__} fits one target, but y has {shape.targets} columns.")
         scalars.one_of("rule", self.rule, ("min", "1se"))
+        scalars.flag("frequency_weights", self.frequency_weights)
         forced = _forced_columns(self.forced, shape)
         groups, count = options.column_groups(getattr(self, "column_groups", None), shape), shape.columns
         if groups is not None:  # Groups take the place of columns from here on.
@@ -146,19 +149,21 @@ class SubsetModel(LinearModel):
         if self.size is not None:
             return min(int(self.size) - forced, tried - 1)
         if scores is None or not self._tunes():
-            return least(information(self.criterion, rowset, found.rss, found.degrees), rowset)
+            n = rowset.observations(self.frequency_weights)
+            return least(information(self.criterion, rowset, n, found.rss, found.degrees), n)
         return choose(-np.arange(tried, dtype=float), scores.error[:, 0], scores.standard_error[:, 0], rule)
 
     def _keep(self, rowset: RowSet, found: Subsets, chosen: int, scores: Scores | None) -> None:
         shape, moments, forced = rowset.source.shape, rowset.moments, found.first_size
         fits, errors = at_sizes(found.fits, range(chosen, chosen + 1)), found.rss / moments.weight
         self._record(rowset, fits.dense()[0], fits.intercepts()[0], errors[[chosen]])
+        n = rowset.observations(self.frequency_weights)
         self.path_ = SubsetPath(
             forced + np.arange(len(errors)),
             [np.sort(columns) for columns in found.columns],
             errors,
-            information("aic", rowset, found.rss, found.degrees),
-            information("bic", rowset, found.rss, found.degrees),
+            information("aic", rowset, n, found.rss, found.degrees),
+            information("bic", rowset, n, found.rss, found.degrees),
             None if scores is None else scores.error[:, 0],
             None if found.lower_bound is None else found.lower_bound / moments.weight,
             shape.names,
@@ -210,6 +215,8 @@ class ForwardStepwise(GreedyModel):
         The folds; 10 where the size is tuned.
     rule : {"min", "1se"}, default="min"
         "min" takes the least held-out error, and "1se" the smallest size within a standard error of it.
+    frequency_weights : bool, default=False
+        For AIC and BIC, whether a weight is a count of rows. Otherwise the weights' scale decides nothing.
     random_state : int, default=0
         The seed of the default folds.
 
@@ -250,13 +257,14 @@ class ForwardStepwise(GreedyModel):
         forced: Any = None,
         column_groups: Any = None,
         fit_intercept: bool = True,
+        frequency_weights: bool = False,
         cv: Any = None,
         rule: str = "min",
         random_state: Any = 0,
     ) -> None:
         self.size, self.criterion, self.max_size, self.forced = size, criterion, max_size, forced
         self.fit_intercept, self.cv, self.rule, self.random_state = fit_intercept, cv, rule, random_state
-        self.column_groups = column_groups
+        self.column_groups, self.frequency_weights = column_groups, frequency_weights
 
 
 class OrthogonalMatchingPursuit(GreedyModel):
@@ -278,6 +286,8 @@ class OrthogonalMatchingPursuit(GreedyModel):
         The folds; 10 where the size is tuned.
     rule : {"min", "1se"}, default="min"
         "min" takes the least held-out error, and "1se" the smallest size within a standard error of it.
+    frequency_weights : bool, default=False
+        For AIC and BIC, whether a weight is a count of rows. Otherwise the weights' scale decides nothing.
     random_state : int, default=0
         The seed of the default folds.
 
@@ -331,6 +341,8 @@ class BestSubset(SubsetModel):
         The folds; 10 where the size is tuned.
     rule : {"min", "1se"}, default="min"
         "min" takes the least held-out error, and "1se" the smallest size within a standard error of it.
+    frequency_weights : bool, default=False
+        For AIC and BIC, whether a weight is a count of rows. Otherwise the weights' scale decides nothing.
     random_state : int, default=0
         The seed of the default folds.
 
@@ -376,10 +388,12 @@ class BestSubset(SubsetModel):
         fit_intercept: bool = True,
         cv: Any = None,
         rule: str = "min",
+        frequency_weights: bool = False,
         random_state: Any = 0,
     ) -> None:
         self.size, self.criterion, self.max_size, self.forced = size, criterion, max_size, forced
         self.fit_intercept, self.cv, self.rule, self.random_state = fit_intercept, cv, rule, random_state
+        self.frequency_weights = frequency_weights
         self.time_limit = time_limit
 
     def _solver(self, rowsets: Sequence[RowSet], forced: Indices) -> ExactSolver:

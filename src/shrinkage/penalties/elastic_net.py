@@ -85,7 +85,7 @@ class Penalty:
         own, given = rowset.norms * rowset.varies / rowset.weight**0.5, rowset.source.shape.scales
         own = own if self.inflation is None else own * self.inflation
         if given is None:
-            return own
+            return np.asarray(own)
         if self.groups is not None:  # √|g| is fair to a group if its scaled columns' variances average 1.
             groups, shared = Groups(self.groups), ~np.isnan(given)
             counts = groups.norms(shared.astype(float))

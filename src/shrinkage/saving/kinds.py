@@ -10,12 +10,13 @@ from msgspec import UNSET, Meta, UnsetType, field
 
 from shrinkage.ensembles.augmented import Augmented
 from shrinkage.ensembles.estimators import Average, SelectBest, Stack
+from shrinkage.ensembles.members import classifies
 from shrinkage.features.terms import AdditiveTerms
+from shrinkage.inference.covariance import ErrorKind
 from shrinkage.inference.intervals import GaussianSpread
 from shrinkage.losses.names import loss_for_classes
 from shrinkage.models.additive import AdditiveClassifier, AdditiveRegression
 from shrinkage.models.bayesian import BayesianRegression
-from shrinkage.models.classifier import Classifier
 from shrinkage.models.lasso import ElasticNet, Lasso
 from shrinkage.models.least_squares import LeastSquares
 from shrinkage.models.logistic import LogisticRegression
@@ -32,6 +33,7 @@ from shrinkage.saving.schema import PARTS, Numbers, Part, Place, indices, magnit
 from shrinkage.saving.terms import check_terms
 from shrinkage.tables import Encoding, ReadOptions
 from shrinkage.tables.encoding.classes import Classes
+from shrinkage.tabular.contrasts import CoefficientTable
 from shrinkage.tabular.model import TableModel
 
 Positive = Annotated[int, Meta(ge=1)]
@@ -99,10 +101,14 @@ class SavedLinear(SavedArrayModel, kw_only=True):
         named = self.target_names_ is UNSET or len(self.target_names_) == count
         place.at("target_names").require(named, "must have one name for each target")
         place.known.update({"t": t, "d+t": self.n_features_in_ + t}, **({"T": t} if count else {}))
-        place.known.update({"S": t} if count and not issubclass(self.holds, Classifier) else {})
-        fit = "n_rows_", "intercept_", "coef_", "x_mean_", "x_std_", "training_error_", "spread_"
-        self.require_together(place, *fit)
-        self.require_together(place, "cv_", "held_out_error_")
+        place.known.update({"S": t} if count and not self.has("classes_") else {})
+        fit = "n_rows_", "intercept_", "coef_", "x_mean_", "x_std_", "training_error_"
+        if isinstance(self, SavedAverage) and not self.has("coef_"):  # It may have a held-out error and intervals.
+            self.require_together(place, *fit, "cv_", "grouped_spread_")
+            place.at("intervals").require(not isinstance(self.spread_, SavedGaussian), "must not be gaussian")
+        else:
+            self.require_together(place, *fit, "spread_")
+            self.require_together(place, "cv_", "held_out_error_")
         attributes = super().attributes(place)
         place.at("coefficients").require("coef_" in attributes or isinstance(self, SavedAverage), "is missing")
         return attributes | {"target_shape_": (t,) if count else ()}
@@ -114,15 +120,33 @@ class SavedMean(SavedLinear):
 
 class SavedPenalized(SavedLinear, kw_only=True):
     several_targets = True
+    omitted: ClassVar[tuple[str, ...]] = ("covariance_",)
     loss_: SavedRegressionLoss = optional()
     lam_: Annotated[Array, magnitudes("| S")]
     gap_: Annotated[Array, Numbers("S", finite=False)]
     path_: SavedPath = optional()
     standardize_: bool | Literal["nonzero"] = optional()
+    standard_errors_: Annotated[Array, magnitudes("T d")] = optional()
+    intercept_standard_error_: Annotated[Array, magnitudes("T")] = optional()
+    p_values_: Annotated[Array, magnitudes("T d")] = optional()
+    error_kind_: ErrorKind = optional()
+    error_degrees_: Annotated[Array, magnitudes()] = optional("error_degrees_of_freedom")
+
+    def finish(self, model: Any, place: Place) -> None:
+        self.require_together(place, "standard_errors_", "intercept_standard_error_", "p_values_")
+        self.require_together(place, "error_kind_", "error_degrees_")
+        if hasattr(model, "error_kind_"):
+            degrees = model.error_degrees_
+            possible = degrees > 0 and (degrees < np.inf or not model.error_kind_.startswith("cluster"))
+            place.at("error_degrees_of_freedom").require(possible, "must be a positive number")
+        else:  # Version 1 kept the degrees of freedom with the prediction intervals.
+            student = isinstance(model.spread_, GaussianSpread) and model.spread_.degrees
+            fits = student or not hasattr(model, "p_values_")
+            place.at("intervals").require(fits, "must go with the standard errors")
 
 
 class SavedRidge(SavedPenalized, kw_only=True):
-    holds, omitted = Ridge, ("dual_coef_",)
+    holds, omitted = Ridge, ("dual_coef_", "covariance_")
     budget_: Annotated[Array, magnitudes("T")]
     df_: Annotated[Array | None, Numbers("| T")]
 
@@ -151,22 +175,13 @@ class SavedLogisticRegression(SavedPenalized, kw_only=True):
         return super().of(model, place, classes_=SavedClasses.of(model.classes_, place.at("classes")))
 
     def finish(self, model: Any, place: Place) -> None:
-        place.at("loss").require(model.loss_ == loss_for_classes(len(model.classes_)), "must go with the classes")
-        place.at("targets").require(model.target_shape_ == (model.loss_.outputs,), "must go with the classes")
-        place.at("intervals").require(model.spread_ is None, "must be null")
+        super().finish(model, place)
+        _require_classes(model, place)
 
 
 class SavedLeastSquares(SavedPenalized, kw_only=True):
-    holds, omitted = LeastSquares, ("dual_coef_",)
+    holds, omitted = LeastSquares, ("dual_coef_", "covariance_")
     rank_: Count | None
-    standard_errors_: Annotated[Array, magnitudes("T d")] = optional()
-    intercept_standard_error_: Annotated[Array, magnitudes("T")] = optional()
-    p_values_: Annotated[Array, magnitudes("T d")] = optional()
-
-    def finish(self, model: Any, place: Place) -> None:
-        self.require_together(place, "standard_errors_", "intercept_standard_error_", "p_values_")
-        student = isinstance(model.spread_, GaussianSpread) and model.spread_.degrees
-        place.at("intervals").require(student or not hasattr(model, "p_values_"), "must go with the standard errors")
 
 
 class SavedBayesianRegression(SavedLinear, kw_only=True):
@@ -178,16 +193,25 @@ class SavedBayesianRegression(SavedLinear, kw_only=True):
     log_evidence_: Annotated[Array, Numbers(finite=False)]
     coef_std_: Annotated[Array, magnitudes("d")] = field(name="coefficient_deviations")
     seen_: SavedCondensed
+    group_variances_: list[tuple[str | int, Annotated[float, Meta(ge=0)]]] = optional()
 
     @classmethod
     def of(cls, model: Any, place: Place, /, **given: Any) -> Self:
-        return super().of(model, place, prior_variance_=write_value(model.prior_variance_, place.at("prior_variance")))
+        groups = (
+            {"group_variances_": list(model.group_variances_.items())} if hasattr(model, "group_variances_") else {}
+        )
+        variance = write_value(model.prior_variance_, place.at("prior_variance"))
+        return super().of(model, place, prior_variance_=variance, **groups)
 
     def finish(self, model: Any, place: Place) -> None:
         gaussian = isinstance(model.spread_, GaussianSpread)  # Augmented takes its intervals from held-out rows.
         place.at("intervals").require(gaussian or place.known["outer class"] is Augmented, "must be gaussian")
         model.prior_variance_ = read_value(self.prior_variance_, place.at("prior_variance"))
         chosen = isinstance(model.prior_variance_, float) and model.prior_variance_ >= 0
+        if hasattr(model, "group_variances_"):
+            model.group_variances_, chosen = dict(model.group_variances_), True
+        if "frequency_weights" not in self.parameters:  # In version 1 a weight was a count, as `partial_fit` must know.
+            model.frequency_weights = model.seen_.weight != model.seen_.rows
         place.at("prior_variance").require(chosen or model.prior_variance is not None, "must be a variance")
 
 
@@ -218,11 +242,30 @@ class SavedBestSubset(SavedSubset, kw_only=True):
 
 class SavedAverage(SavedLinear, kw_only=True):
     holds: ClassVar[Any] = Average
+    several_targets = True  # which are classes
     weights_: Annotated[Array, Numbers("members")]
     offset_: Annotated[Array, Numbers()]
     models_: "list[AnyModel]" = field(name="members")
+    loss_: SavedRegressionLoss | SavedClassLoss = optional()
+    classes_: SavedClasses = optional()
+
+    @classmethod
+    def of(cls, model: Any, place: Place, /, **given: Any) -> Self:
+        classes = SavedClasses.of(model.classes_, place.at("classes")) if hasattr(model, "classes_") else UNSET
+        return super().of(model, place, classes_=classes, loss_=vars(model).get("loss_", UNSET))
+
+    def attributes(self, place: Place) -> dict[str, Any]:
+        place.at("targets").require(self.target_shape_ is None or self.has("classes_"), "must be null")
+        return super().attributes(place)
 
     def finish(self, model: Any, place: Place) -> None:
+        place.at("classes").require(hasattr(model, "classes_") == classifies(model), "must go with the members")
+        if classifies(model):
+            _require_classes(model, place)
+        linear = model.loss_.link == "identity" or not hasattr(model, "coef_")
+        place.at("loss").require(
+            linear and (model.loss_.link == "logit") == classifies(model), "must go with the members"
+        )
         place.at("members").require(0 < len(model.models_) == len(model.weights_), "must have one for each weight")
         for k, member in enumerate(model.models_):
             _require_columns(member, model, place.at("members").at(k))
@@ -230,7 +273,7 @@ class SavedAverage(SavedLinear, kw_only=True):
 
 class SavedStack(SavedAverage, kw_only=True):
     holds = Stack
-    combiner_: "AnyModel"
+    combiner_: "AnyModel" = optional()
 
 
 class SavedSelectBest(SavedAverage, kw_only=True):
@@ -314,6 +357,7 @@ class SavedTableModel(SavedModel, kw_only=True):
     target_classes_: Classes | None = optional("classes")
     notes_: tuple[str, ...] = optional()
     cautions_: tuple[str, ...] = optional()
+    coef_table_: CoefficientTable | None = optional("coefficient_table")
     encoding_: Encoding
     model_: "AnyModel" = field(name="fitted")
     comparison_: SavedComparison | None
@@ -332,6 +376,12 @@ class SavedTableModel(SavedModel, kw_only=True):
         if (table := model.comparison_) is not None:
             rows = (replace(row, model=model.model_) if row.name == table.recommended else row for row in table)
             model.comparison_ = replace(table, rows=tuple(rows))
+
+
+def _require_classes(model: Any, place: Place) -> None:
+    place.at("loss").require(model.loss_ == loss_for_classes(len(model.classes_)), "must go with the classes")
+    place.at("targets").require(model.target_shape_ == (model.loss_.outputs,), "must go with the classes")
+    place.at("intervals").require(getattr(model, "spread_", None) is None, "must be null")
 
 
 def _require_columns(part: Any, whole: Any, place: Place) -> None:

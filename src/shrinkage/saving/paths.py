@@ -56,7 +56,8 @@ class SavedPenalty(Part):
         parts = self.attributes(place)
         used = [] if self.groups is None else np.unique(parts["groups"]).tolist()
         place.at("group_labels").require(used == list(range(len(self.labels or ()))), "must name each group")
-        return Penalty(**parts | {"labels": None if self.labels is None else tuple(self.labels)})
+        parts["labels"] = None if self.labels is None else tuple(self.labels)
+        return Penalty(**parts)
 
 
 class SavedPath(Part):

@@ -30,10 +30,10 @@ from shrinkage.designs.source import Source
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.runtime.memory import fits_in_memory
 from shrinkage.solvers.base import PathSolver
+from shrinkage.solvers.bounded_ridge import BoundedRidgeSolver
 from shrinkage.solvers.l1.path import L1Solver
 from shrinkage.solvers.newton.path import NewtonSolver
 from shrinkage.solvers.plan import Job, Method, Plan
-from shrinkage.solvers.ridge.bounded import BoundedRidgeSolver
 from shrinkage.solvers.ridge.krylov import LEAST_SHARE, KrylovSolver, least_share
 from shrinkage.solvers.ridge.spectral import SpectralSolver
 
@@ -105,14 +105,9 @@ def _newton_plan(source: Source, coefficients: int, penalty: Penalty, job: Job) 
         return Plan(job, Method.NEWTON, False, shared_up_to=shared)
     if smooth:
         return Plan(job, Method.NEWTON_KRYLOV, False, descent_beyond=FEW_COEFFICIENTS)
-    beyond = (
-        np.inf
-        if source.block is None or penalty.is_grouped
-        else NEWTON_SPARSE_BEYOND
-        if shape.sparse
-        else NEWTON_DENSE_BEYOND
-    )
-    if source.block is not None and penalty.l1_ratio < 1:  # Past the number of rows, the dual is smaller.
+    beyond: float = NEWTON_SPARSE_BEYOND if shape.sparse else NEWTON_DENSE_BEYOND
+    beyond = np.inf if source.block is None or penalty.is_grouped else beyond
+    if beyond < np.inf and penalty.l1_ratio < 1:  # Past the number of rows, the dual is smaller.
         beyond = min(beyond, max(NEWTON_SPARSE_BEYOND, DUAL_BEYOND * shape.rows * (coefficients // shape.columns)))
     return Plan(job, Method.NEWTON_WORKING_SETS, False, descent_beyond=beyond, shared_up_to=shared)
 

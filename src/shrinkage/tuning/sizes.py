@@ -13,16 +13,16 @@ def at_sizes(fits: Fits, sizes: range) -> Fits:
     return fits.at(np.minimum(sizes, len(fits.gaps) - 1)).compact()
 
 
-def information(criterion: str, rowset: RowSet, rss: Floats, degrees: Indices) -> Floats:
-    """n·log(RSS/n) plus 2 (AIC) or log n (BIC) for each of a fit's rising `degrees`. n is the total weight.
+def information(criterion: str, rowset: RowSet, n: float, rss: Floats, degrees: Indices) -> Floats:
+    """n·log(RSS/n) plus 2 (AIC) or log n (BIC) for each of a fit's `degrees` of freedom. n counts observations.
 
     With enough columns to fit any y exactly, both would fall without end. Then each step also pays what the best
     of the remaining columns would gain if all were noise, and sizes beyond n/2 are ruled out.
     """
-    n, forced, added = rowset.weight, int(degrees[0]), degrees - degrees[0]
+    forced, added = int(degrees[0]), degrees - degrees[0]
     free = max(0, int(rowset.varies.sum()) - forced)
     floor = max(PERFECT * float(rowset.moments.squares[-1]), float(np.finfo(float).tiny))
-    values = n * np.log(np.maximum(rss, floor) / n)
+    values = n * np.log(np.maximum(rss, floor) / rowset.weight)
     values += (2 if criterion == "aic" else np.log(max(n, 1))) * (forced + added + rowset.intercept)
     if free + forced + rowset.intercept >= n:
         steps = np.arange(added[-1])
@@ -32,6 +32,6 @@ def information(criterion: str, rowset: RowSet, rss: Floats, degrees: Indices) -
     return np.asarray(values)
 
 
-def least(values: Floats, rowset: RowSet) -> int:
+def least(values: Floats, n: float) -> int:
     """The smallest size whose criterion is the least, up to rounding."""
-    return int(np.argmax(values <= values.min() + TIED * rowset.weight))
+    return int(np.argmax(values <= values.min() + TIED * n))

@@ -81,8 +81,6 @@ class GroupSolver(PathSolver):
         for problem in self._pose(self.whole):
             problem.lams, problem.recent = np.minimum(lams[problem.targets][:1], EXCLUDING), v[:, problem.targets]
             problem.accuracy = problem.accuracy._replace(violation=POLISHED * problem.yy**0.5)
-            if not self.plan.summaries:  # The groups in use are the first working set.
-                problem.xy, problem.gradient = self._problems[0][len(polished)].xy, np.zeros(problem.recent.shape[1:])
             polished.append(self._solve([[problem]], problem.lams)[0])
         return super().finish(lams, joined(polished, axis=1))
 

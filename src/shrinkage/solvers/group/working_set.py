@@ -92,7 +92,7 @@ class _Path:
         candidates = np.flatnonzero((scores > PROMISING) & ~self._keep)
         candidates = candidates[np.argsort(-scores[candidates], kind="stable")]
         before = np.cumsum(sizes[candidates]) - sizes[candidates]
-        self._keep[candidates[before < max(LEAST_ADMITTED, sizes @ self._keep)]] = True
+        self._keep[candidates[before < max(LEAST_ADMITTED, int(sizes @ self._keep))]] = True
         self._wanted = self._keep[problem.groups.numbers] & problem.terms.movable
         if self.by_rows is None and np.count_nonzero(self._wanted) > self._rows_beyond:
             self.by_rows, self.gram = WorkingColumns(problem.rowset), WorkingGram()
