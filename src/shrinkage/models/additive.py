@@ -88,7 +88,7 @@ class AdditiveModel(LinkModel):
             raise ValueError(f"The model has no term {unknown[0]!r}; effects() lists those that it has.")
         figure, axes = panels(len(names))
         for name, ax in zip(names, axes, strict=True):
-            effects[name].plot(ax, LINK_LABELS[self.loss_.link])
+            effects[name].plot(ax, LINK_LABELS[self.loss_.link], ratio=self.loss_.link != "identity")
         return figure
 
     def summary(self, most: int | None = LISTED, *, target: int | str = 0) -> Sheet:
@@ -96,7 +96,7 @@ class AdditiveModel(LinkModel):
         sheet, measure = self.effects(target=target).sheet(most), measure_of(self.measure_)
         size = f"{counted(len(self.terms_.terms), 'term')} ({counted(len(self.pairs_), 'pair')})"
         size += f", {self.df_:.1f} degrees of freedom"
-        facts = [("data", f"{self.n_rows_:,} rows, {self.n_features_in_:,} columns"), ("terms", size)]
+        facts = [("data", f"{self.n_rows_:,} rows, {counted(self.n_features_in_, 'column')}"), ("terms", size)]
         facts += [("scale", text) for link, text in LINK_FACTS.items() if link == self.loss_.link]
         errors = "held-out not measured (pass cv)"
         if hasattr(self, "held_out_error_"):
@@ -187,7 +187,7 @@ class AdditiveModel(LinkModel):
         return tags
 
 
-LINK_LABELS = {"identity": "effect", "log": "effect on the log", "logit": "effect on the log-odds"}
+LINK_LABELS = {"identity": "effect", "log": "factor on the mean", "logit": "factor on the odds"}
 LINK_FACTS = {"log": "effects multiply the mean", "logit": "effects multiply the odds"}
 
 
