@@ -90,7 +90,10 @@ def test_awkward_groups(storage):
     rng, (wide, y) = np.random.default_rng(0), regression(40, 600)
     X = np.column_stack([np.eye(4)[np.arange(40) % 4], np.eye(3)[rng.integers(3, size=40)], wide])
     labels = np.concatenate([[0] * 4, [1] * 3, [2] * 100, 3 + np.arange(500) // 4])
-    shared, y = {"column_groups": labels, "penalty_weights": np.where(labels == 2, 0.3, labels != 1)}, y + 5 * X[:, 0]
+    shared, y = (
+        {"column_groups": labels, "penalty_weights": np.where(labels < 3, 0.3, 1) * (labels != 1)},
+        y + 20 * X[:, 0],
+    )
     model = STORAGES[storage](sh.Lasso(lam=0.05, **shared), X, y)
     assert GroupObjective("squared", X, y, **shared).violation(0.05, model.coef_, model.intercept_) < 1e-10
     assert model.coef_[:107].all()

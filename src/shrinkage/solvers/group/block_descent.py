@@ -17,7 +17,7 @@ import numpy as np
 from shrinkage.arrays import Floats, Indices
 from shrinkage.penalties.coordinates import fenchel_young_gap
 from shrinkage.runtime.arithmetic import EPSILON
-from shrinkage.runtime.compiler import NO, helper, kernel, vectorized
+from shrinkage.runtime.compiler import NO, ONE, helper, kernel, vectorized
 from shrinkage.solvers.l1.anderson import MEMORY, extrapolate
 from shrinkage.solvers.l1.certificate import ROUNDING_SLACK
 
@@ -75,11 +75,13 @@ def _new_norm(squares: Floats, curvatures: Floats, ridge: float, lam: float, nor
 
 
 @helper
-def _sweep(matrix: Floats, layout: Layout, eigen: Eigen, lam: float, state: Floats, work: Floats) -> None:
+def _sweep(
+    matrix: Floats, layout: Layout, eigen: Eigen, order: Indices, lam: float, state: Floats, work: Floats
+) -> None:
     (members, starts, l1, _, ridges), (eigenvalues, eigenvectors, corners) = layout, eigen
     d, by_rows = len(l1), state.shape[1] > 2 * len(l1)
     targets, squares, moves, scaled = len(state), work[0, 0], work[1, 0], work[2, 0]
-    for g in range(len(ridges)):
+    for g in order:
         own, curvatures = members[starts[g] : starts[g + 1]], eigenvalues[starts[g] : starts[g + 1]]
         size, ridge, old, entering = len(own), lam * ridges[g], 0.0, 0.0
         for k in range(targets):
@@ -193,6 +195,16 @@ def _track(matrix: Floats, zs: Floats, state: Floats, rows: Indices, weights: Fl
 
 
 @helper
+def _shuffle(order: Indices, seed: int) -> int:
+    """Fisher and Yates's shuffle, on Park and Miller's generator. Returns its next seed."""
+    for i in range(1, len(order)):
+        seed = seed * 48271 % 2147483647
+        j = seed * (i + 1) >> 31
+        order[i], order[j] = order[j], order[i]
+    return seed
+
+
+@helper
 def _remember(state: Floats, units: Floats, row: Floats) -> None:
     for k in range(len(state)):
         for i in range(len(units)):
@@ -207,6 +219,7 @@ def descend(
     layout: Layout,
     eigen: Eigen,
     units: Floats,
+    shuffled: bool,
     lams: Floats,
     values: Floats,
     first: int,
@@ -218,12 +231,16 @@ def descend(
 
     `zs` is what is tracked at v = 0, and `units` are the factors that free a state's row of the columns' units.
     `limits` are the gap and the violation to reach, the most sweeps, and the sweeps that may go to polishing.
+    If `shuffled`, each sweep takes the groups in a new order.
     """
     gap_limit, violation_limit, most_sweeps, polishing = limits
     (_, targets, d), width = values.shape, len(units)
     state, trial, work = np.empty((targets, width)), np.empty((targets, width)), np.empty((5, targets, d))
     history, system = np.empty((MEMORY + 2, targets * width)), np.empty((MEMORY, MEMORY + 1))
     rows, extrapolated, by_rows = np.empty(d, np.intp), history[MEMORY + 1], width > 2 * d
+    order, seed = np.empty(len(layout[4]), np.intp), ONE
+    for g in range(len(order)):
+        order[g] = g
     for at in range(first, len(lams)):
         for k in range(targets):
             for i in range(width):
@@ -254,7 +271,9 @@ def descend(
                 if (done and polished and exact_zeros) or sweeps >= most_sweeps or stop[0]:
                     break
             _remember(state, units, history[sweeps % MEMORY])
-            _sweep(matrix, layout, eigen, lam, state, work)
+            if shuffled:
+                seed = _shuffle(order, seed)
+            _sweep(matrix, layout, eigen, order, lam, state, work)
             sweeps += 1
         for k in range(targets):
             for j in range(d):

@@ -27,6 +27,10 @@ WOODBURY_COST = 6
 FEW_SWEEPS = 3.0
 # Newton steps for one strength: in all, and in a row that neither lower the gap nor drop a group.
 MOST_STEPS, PATIENCE = 500, 20
+# Columns have a common factor if their correlations' top eigenvalue passes this share of their number, within these
+# limits. Sweeps in a fixed order then take five times as long as shuffled ones, and otherwise a third as long.
+FACTOR_SHARE, LEAST_FACTOR, SURE_FACTOR = 0.1, 20, 60
+POWER_STEPS = 3
 # Cross-products cannot tell a smaller share of a column's sum of squares from zero.
 DEPENDENT = 1e-13
 
@@ -71,6 +75,19 @@ class GroupQuadratic:
         ridges = terms.l2[leaders] / terms.l1[leaders] ** 2
         self._layout = members, starts, np.ascontiguousarray(terms.l1), self._norms, ridges
         self._eigen = self._decompose(members, starts)
+        self._shuffled = self._has_common_factor()
+
+    def _has_common_factor(self) -> bool:
+        """By a few steps of the power method on the penalized columns' correlations."""
+        if (size := len(self._penalized)) <= LEAST_FACTOR:
+            return False
+        inverses = np.zeros(d := len(self._norms))
+        inverses[self._penalized], vector, length = 1 / self._norms[self._penalized], np.full(d, size**-0.5), 1.0
+        for _ in range(POWER_STEPS):
+            image = (vector * inverses) @ self._matrix[:, : None if self._by_rows else d]
+            vector = (self._matrix @ image if self._by_rows else image) * inverses
+            vector /= (length := float(np.linalg.norm(vector))) or 1
+        return length > min(max(LEAST_FACTOR, FACTOR_SHARE * size), SURE_FACTOR)
 
     def _products(self, columns: Indices) -> Floats:
         """The Gram matrix of the columns along the last axis."""
@@ -113,7 +130,7 @@ class GroupQuadratic:
     def _follow(self, zs: Floats, yy: float, lams: Floats, values: Floats, at: int, accuracy: Accuracy) -> Floats:
         gaps, lengths, size = np.zeros(len(lams)), np.where(self._norms > 0, self._norms, 1), len(self._penalized)
         units = np.concatenate([lengths, 1 / lengths, np.ones(zs.shape[1] * self._by_rows)])
-        problem = self._matrix, zs, yy, self._layout, self._eigen, units
+        problem = self._matrix, zs, yy, self._layout, self._eigen, units, self._shuffled
         sweep = 1 + len(zs) * size * (zs.shape[1] + COEFFICIENT_COST)
         step = STEP_COST + (size**3 / FACTOR_SPEED / 6 + 20 * size**2) * (1 if len(zs) == 1 else WOODBURY_COST)
         limits = *accuracy, FEW_SWEEPS + step / sweep, float(POLISHING_COST // sweep)
