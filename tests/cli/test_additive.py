@@ -36,7 +36,7 @@ def test_an_additive_default_takes_every_flag(shell):
     assert (lower < values).all()
     assert (values < upper).all()
     assert found["comparison"][-1]["cv_rmse"] == found["cv_rmse"] > found["test_rmse"]
-    assert "paid" in found["stability"]["stable"]
+    assert "age" in found["stability"]["stable"]
 
     rows = pd.read_csv(io.StringIO(printed(shell, "predict m.json curved.csv --explain --interval 0.9")))
     np.testing.assert_allclose(rows.baseline + rows.filter(like="effect of").sum(axis=1), rows.prediction, atol=1e-6)
@@ -125,7 +125,7 @@ def test_a_code_in_any_target_is_refused(shell):
     assert "'x0': -999" in shell("fit t.csv --target y,x0 --model ridge").err
 
 
-@pytest.mark.parametrize("flags", ["site --model stack --loss logistic", "count --model average --exposure age"])
+@pytest.mark.parametrize("flags", ["site --model average --loss logistic", "count --model stack --exposure age"])
 def test_ensembles_of_other_losses(shell, flags):
     curved(90).assign(count=lambda frame: frame.dose.round()).to_csv("t.csv", index=False)
     line = f"fit t.csv --folds 2 --drop y,paid --target {flags} --out m.json"

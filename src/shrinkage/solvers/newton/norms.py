@@ -16,7 +16,7 @@ from shrinkage.solvers.newton.certificate import certify
 Triple: TypeAlias = tuple[Floats, Floats, Floats]
 
 # A step's own gap and KKT violation are this share of the fit's error, which is taken to be within these limits.
-INNER_SHARE, LEAST_ERROR, GREATEST_ERROR = 0.01, 1e-13, 0.01
+INNER_SHARE, LEAST_ERROR, GREATEST_ERROR = 0.1, 1e-14, 0.01
 
 
 class L1Norm:
@@ -90,9 +90,10 @@ class GroupNorm(L1Norm):
             for positive in set((lams > 0).tolist())
         }
         for k, (lam, share) in enumerate(zip(lams.tolist(), shares.tolist(), strict=True)):
-            accuracy, start = Accuracy(share * norm**2 / 2, share * norm), starts[k, None, None]
+            together = k > 0 and np.array_equal(starts[k], starts[k - 1])  # as in a window's first round
+            accuracy, start = Accuracy(share * norm**2 / 2, share * norm), aims[k - 1] if together else starts[k]
             squares = norm**2 + max(float(starts[k] @ (2 * xys[k] - gram @ starts[k])), 0.0)
-            aims[k] = kinds[lam > 0].solve(xys[k, None], squares, np.full(2, lam), start, accuracy)[0][0, 0]
+            aims[k] = kinds[lam > 0].solve(xys[k, None], squares, np.full(2, lam), start[None, None], accuracy)[0][0, 0]
         return aims
 
 
