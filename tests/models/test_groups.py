@@ -111,6 +111,23 @@ def test_relax_budget_and_no_penalty():
     assert sum(np.sqrt(np.sum(g == LABELS) * np.sum(u[g == LABELS] ** 2)) for g in set(LABELS)) == pytest.approx(2)
 
 
+def test_classes_take_a_budget_and_relax_on_working_sets():
+    X, y = sample("multinomial", 60, 120)
+    model = sh.LogisticRegression(l1_ratio=1, column_groups=np.arange(120) % 40, multi_task=True)
+    u = (model.set_params(budget=1.0).fit(X, y).coef_ * X.std(axis=0)).reshape(9, 40)
+    assert 3**0.5 * np.linalg.norm(u, axis=0).sum() == pytest.approx(1, rel=1e-4)
+    used = model.set_params(budget=None, lam=0.15, relax=True, cv=3).fit(X, y).coef_.reshape(9, 40) != 0
+    assert used.any()
+    assert (used == used[0]).all()
+
+
+@pytest.mark.parametrize("correlation", [0, 0.5])
+def test_folds_that_stop_early_give_the_same_curve(correlation):
+    X, y = regression(150, 1500, used=100, correlation=correlation)
+    model = sh.Lasso(lam=np.geomspace(5, 0.1, 15), column_groups=np.arange(1500) // 5, cv=2)
+    assert_allclose(model.fit(X, y).cv_.error, model.set_params(tol=1e-10).fit(X, y).cv_.error, rtol=1e-3)
+
+
 def test_stability_keeps_groups_whole():
     X, y = regression(120, 30, used=3, correlation=0)
     found = sh.selection_stability(sh.Lasso(lam=0.3, column_groups=np.arange(30) // 3), X, y, half_samples=20)

@@ -129,7 +129,7 @@ class PenalizedModel(WithStandardErrors):
         scales, d = penalty.scales(rowset), rowset.source.shape.columns
         outputs = self._loss(rowset.source.shape).outputs  # Classes share one budget.
         if (
-            value < (least := outputs * float(penalty.size(scales, np.zeros(d)))) * (1 - 1e-12)
+            value < (least := float(penalty.size(scales, np.zeros((outputs, d))).sum())) * (1 - 1e-12)
             and penalty.matrix is None
         ):
             raise ValueError(f"budget={value:g} cannot be met: the bounds alone use {least:g}.")

@@ -27,9 +27,11 @@ Layout: TypeAlias = tuple[Indices, Indices, Floats, Floats, Floats]
 Eigen: TypeAlias = tuple[Floats, Floats, Indices]
 
 # The scalar equation is solved until a step is this share of the root. Convergence is quadratic.
-ROOT_STEP, MOST_ROOT_STEPS = 1e-8, 50
+ROOT_STEP, MOST_ROOT_STEPS = 1e-4, 50
 # Where sweeps are cheap they go on to this KKT violation, however loose the tolerance.
 POLISHED = 1e-12
+# The gains between extrapolations are taken to shrink at least at this rate.
+SLOWEST = 0.9
 
 
 @vectorized
@@ -223,17 +225,17 @@ def descend(
     lams: Floats,
     values: Floats,
     first: int,
-    limits: tuple[float, float, float, float],
+    limits: tuple[float, float, float, float, float],
     gaps: Floats,
     stop: Any,
 ) -> int:
     """Solve lams[first:], each from the `values` before it, and return the first that ran out of sweeps.
 
     `zs` is what is tracked at v = 0, and `units` are the factors that free a state's row of the columns' units.
-    `limits` are the gap and the violation to reach, the most sweeps, and the sweeps that may go to polishing.
+    `limits` are those of `Accuracy`, the most sweeps, and the sweeps that may go to polishing.
     If `shuffled`, each sweep takes the groups in a new order.
     """
-    gap_limit, violation_limit, most_sweeps, polishing = limits
+    gap_limit, violation_limit, settled, most_sweeps, polishing = limits
     (_, targets, d), width = values.shape, len(units)
     state, trial, work = np.empty((targets, width)), np.empty((targets, width)), np.empty((5, targets, d))
     history, system = np.empty((MEMORY + 2, targets * width)), np.empty((MEMORY, MEMORY + 1))
@@ -248,6 +250,7 @@ def descend(
         _start(lams, values, at, state)
         _track(matrix, zs, state, rows, work[0, 0])
         lam, sweeps, done, objective = lams[at], 0, NO, 0.0
+        earlier, gain = np.inf, np.inf
         while True:
             exact_zeros = True  # Extrapolation revives groups that have just left, until the next sweep.
             if sweeps and not sweeps % MEMORY:
@@ -266,6 +269,11 @@ def descend(
                 for k in range(targets * by_rows):
                     _correlate(matrix, layout[0], state[k, 2 * d :], state[k, d:])
                 objective, gaps[at], violation = _assess(zs, yy, layout, lam, state, work)
+                if not sweeps % MEMORY:
+                    rate = min((earlier - objective) / gain, SLOWEST) if 0 < gain < np.inf else SLOWEST
+                    earlier, gain = objective, abs(earlier - objective)
+                    if gain < (1 - rate) * settled * (objective + yy / 2) and gaps[at] ** 2 <= gap_limit * yy:
+                        gaps[at] = min(gaps[at], gain / (1 - rate))
                 done = gaps[at] <= gap_limit and violation <= violation_limit
                 polished = sweeps >= polishing or violation <= POLISHED * np.sqrt(yy)
                 if (done and polished and exact_zeros) or sweeps >= most_sweeps or stop[0]:

@@ -40,7 +40,10 @@ class GroupSolver(PathSolver):
         count = rowset.source.shape.targets
         spans = [slice(0, count)] if self.penalty.multi_task else [slice(k, k + 1) for k in range(count)]
         return [
-            GroupProblem(rowset, span, self.penalty, self._groups, self.plan.job.tol, refit=refit) for span in spans
+            GroupProblem(
+                rowset, span, self.penalty, self._groups, self.plan.job.tol, refit=refit, fold=rowset is not self.whole
+            )
+            for span in spans
         ]
 
     def gradient_at_lam_max(self) -> Floats:

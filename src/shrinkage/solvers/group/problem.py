@@ -15,17 +15,29 @@ from shrinkage.solvers.group.quadratic import Accuracy, GroupQuadratic, inverse_
 REMEMBERED = 3
 # Descent aims at this share of `tol`, which leaves room for what rounding could hide.
 MARGIN = 0.9
+# As under proximal Newton, a fold's fit needs no certificate. Where its working set is wider than the data is long, it
+# stops once sweeps promise this share of `tol`, which saves half of them.
+SETTLED = 1e-2
 
 
 class GroupProblem:
     def __init__(
-        self, rowset: RowSet, targets: slice, penalty: Penalty, groups: Groups, tol: float, *, refit: bool = False
+        self,
+        rowset: RowSet,
+        targets: slice,
+        penalty: Penalty,
+        groups: Groups,
+        tol: float,
+        *,
+        refit: bool = False,
+        fold: bool = False,
     ) -> None:
         self.rowset, self.targets, self.groups, self.refit = rowset, targets, groups, refit
         self.terms, d = penalty.terms(rowset, targets.start), len(rowset.norms)
         self.yy = float(rowset.moments.squares[d:][targets].sum())
         self._null = float(rowset.null_squares[targets].sum())
         self.accuracy = Accuracy(MARGIN * tol * self._null / 2, (tol * self._null) ** 0.5)
+        self._settled = SETTLED * tol * fold
         self.lams, self.recent = np.full(1, np.inf), np.zeros((1, targets.stop - targets.start, d))
         self.xy = self.gradient = np.empty(0)  # (targets, d), where working sets need them: at zero, and of the latest
 
@@ -36,8 +48,9 @@ class GroupProblem:
         noise = self.rowset.noise[columns] if by_rows else None
         quadratic = GroupQuadratic(matrix, self.terms.at(columns), self.groups.at(columns), noise)
         if quadratic.trusted:
-            known = self.recent[..., columns]
-            values, gaps = quadratic.solve(zs, self.yy, np.concatenate([self.lams, lams]), known, self.accuracy)
+            known, wide = self.recent[..., columns], by_rows and len(matrix) > matrix.shape[1]
+            accuracy = self.accuracy._replace(settled=self._settled * wide)
+            values, gaps = quadratic.solve(zs, self.yy, np.concatenate([self.lams, lams]), known, accuracy)
             if by_rows or gaps.max() <= self.accuracy.gap / MARGIN:
                 return values, gaps * (2 / self._null)
         # Cross-products have lost digits, which a factor of the rows keeps.

@@ -40,6 +40,7 @@ class Accuracy(NamedTuple):
 
     gap: float
     violation: float
+    settled: float = 0.0  # further sweeps that promise less than this share of the objective stand in for the gap
 
 
 class GroupQuadratic:

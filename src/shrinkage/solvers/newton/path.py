@@ -205,7 +205,7 @@ class NewtonSolver(PathSolver):
     def _refits(self, columns: Indices, values: Floats) -> Floats:
         """For the relaxed lasso: the unpenalized fit on the coefficients that each solution uses."""
         refits, rows, places = values.copy(), self._rows(columns), np.append(columns, -1)
-        used = self._norm.whole(values != 0) | (self._terms.l1[:, None, None, places] == 0)
+        used = self._norm.at(places).whole(values != 0) | (self._terms.l1[:, None, None, places] == 0)
         terms = Terms(*(np.tile(part[:, places], self._shape[1]) for part in self._terms))
         step, zeros = GramStep(), np.zeros(len(values))
         for k in range(values.shape[1]):
