@@ -123,7 +123,7 @@ def test_classes_take_a_budget_and_relax_on_working_sets():
 
 @pytest.mark.parametrize("correlation", [0, 0.5])
 def test_folds_that_stop_early_give_the_same_curve(correlation):
-    X, y = regression(150, 1500, used=100, correlation=correlation)
+    X, y = regression(400, 1500, used=300, correlation=correlation)
     model = sh.Lasso(lam=np.geomspace(5, 0.1, 15), column_groups=np.arange(1500) // 5, cv=2)
     assert_allclose(model.fit(X, y).cv_.error, model.set_params(tol=1e-10).fit(X, y).cv_.error, rtol=1e-3)
 

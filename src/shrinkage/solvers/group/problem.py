@@ -16,8 +16,10 @@ REMEMBERED = 3
 # Descent aims at this share of `tol`, which leaves room for what rounding could hide.
 MARGIN = 0.9
 # As under proximal Newton, a fold's fit needs no certificate. Where its working set is wider than the data is long, it
-# stops once sweeps promise this share of `tol`, which saves half of them.
+# stops once sweeps promise this share of `tol`, which saves a quarter to a half of the time.
 SETTLED = 1e-2
+# With fewer numbers in the working set, that time is too short to matter.
+WORTH_SETTLING = 100_000
 
 
 class GroupProblem:
@@ -49,7 +51,7 @@ class GroupProblem:
         quadratic = GroupQuadratic(matrix, self.terms.at(columns), self.groups.at(columns), noise)
         if quadratic.trusted:
             known, wide = self.recent[..., columns], by_rows and len(matrix) > matrix.shape[1]
-            accuracy = self.accuracy._replace(settled=self._settled * wide)
+            accuracy = self.accuracy._replace(settled=self._settled * (wide and matrix.size > WORTH_SETTLING))
             values, gaps = quadratic.solve(zs, self.yy, np.concatenate([self.lams, lams]), known, accuracy)
             if by_rows or gaps.max() <= self.accuracy.gap / MARGIN:
                 return values, gaps * (2 / self._null)

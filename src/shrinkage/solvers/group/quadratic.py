@@ -25,8 +25,8 @@ COEFFICIENT_COST, STEP_COST, POLISHING_COST, FACTOR_SPEED = 200, 1e6, 3e5, 3
 WOODBURY_COST = 6
 # Sweeps between Newton steps, which admit new groups.
 FEW_SWEEPS = 3.0
-# Newton steps for one strength: in all, and in a row that neither lower the gap nor drop a group.
-MOST_STEPS, PATIENCE = 500, 20
+# Newton steps for one strength, besides those that drop a group: in all, and in a row that do not lower the gap.
+MOST_STEPS, PATIENCE = 200, 20
 # Columns have a common factor if their correlations' top eigenvalue passes this share of their number, within these
 # limits. Sweeps in a fixed order then take five times as long as shuffled ones, and otherwise a third as long.
 FACTOR_SHARE, LEAST_FACTOR, SURE_FACTOR = 0.1, 20, 60
@@ -139,8 +139,8 @@ class GroupQuadratic:
             pair, found, best, idle = values[[at, at]], gaps[[at, at]], np.inf, 0
             for _ in range(MOST_STEPS):
                 checkpoint()
-                if self._step(zs, lams[at], pair[0]):
-                    continue
+                while self._step(zs, lams[at], pair[0]):
+                    checkpoint()
                 few = *accuracy, FEW_SWEEPS, 0.0
                 done = descend(*problem, lams[[at, at]], pair, 1, few, found, stop_flag()) == 2
                 values[at], gaps[at], pair[0] = pair[1], found[1], pair[1]
