@@ -216,7 +216,7 @@ GROUPED = [
     Case("tune", TALL_GROUPS, 30, (ADELIE,)),
     Case("path", WIDE_GROUPS, 3, (ADELIE,)),
     Case("tune", WIDE_GROUPS, 5, (ADELIE,)),
-    Case("path", TASKS, 3, (ADELIE, GLMNET, SKLEARN)),
+    Case("path", TASKS, 3, (GLMNET, SKLEARN, ADELIE)),
 ]
 
 GROUPS = {"targets": TARGETS, "losses": LOSSES, "grouped": GROUPED, "beyond": BEYOND}
