@@ -208,4 +208,15 @@ LOSSES = [
     Case("huber", SPARSE.but("5% outliers", outliers=0.05, **ONE_RIDGE | {"smallest": 1e-4}), 2, (SKLEARN,)),
 ]
 
-GROUPS = {"targets": TARGETS, "losses": LOSSES, "beyond": BEYOND}
+TALL_GROUPS = data(autoregressive, 20_000, 500, correlation=0.7).but("groups of 10", group_size=10)
+WIDE_GROUPS = data(equicorrelated, 500, 10_000, smallest=1e-2, correlation=0).but("groups of 5", group_size=5)
+TASKS = data(equicorrelated, 5_000, 300, correlation=0.3, targets=10).but("multi-task, 10 targets", multi_task=True)
+GROUPED = [
+    Case("path", TALL_GROUPS, 1.3, (GRAM, ADELIE)),
+    Case("tune", TALL_GROUPS, 30, (ADELIE,)),
+    Case("path", WIDE_GROUPS, 3, (ADELIE,)),
+    Case("tune", WIDE_GROUPS, 5, (ADELIE,)),
+    Case("path", TASKS, 3, (GLMNET, SKLEARN, ADELIE)),
+]
+
+GROUPS = {"targets": TARGETS, "losses": LOSSES, "grouped": GROUPED, "beyond": BEYOND}

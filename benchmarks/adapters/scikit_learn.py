@@ -28,12 +28,13 @@ def path(problem, tol=None):
     # Its checks run again at every lam and would be most of a small path's time, so their work is done here.
     options["precompute"] = False
     if not sparse.issparse(X):
-        if X.shape[0] > X.shape[1]:
+        if X.shape[0] > X.shape[1] and problem.tasks == 1:  # Its multi-task solver has no Gram form.
             options |= {"precompute": X.T @ X, "Xy": y @ X}
         else:
-            X = np.asfortranarray(X)
+            X, y = np.asfortranarray(X), np.asfortranarray(y)
     _, coefs, _ = lm.enet_path(X, y, alphas=problem.lams, check_input=False, **options)
-    return Answer(coefs.T, y_mean - x_mean @ coefs, problem.lams)
+    coefs = np.moveaxis(coefs, -1, 0)
+    return Answer(coefs, y_mean - coefs @ x_mean, problem.lams)
 
 
 def fixed(problem, tol=None, solver=None):

@@ -84,6 +84,21 @@ def test_newton_routes_agree_on_every_fold(route, loss, monkeypatch):
     np.testing.assert_allclose(model.fit(sp.csr_array(X), y).cv_.error, expected, rtol=1e-4)
 
 
+@pytest.mark.parametrize("rows_beyond", [0, np.inf])
+def test_working_sets_of_groups_are_optimal(rows_beyond, monkeypatch):
+    plan, screened = routing.plan, {"method": Method.GROUP_WORKING_SETS, "summaries": False}
+
+    def forced(rowsets, penalty, job):
+        chosen, beyond = plan(rowsets, penalty, job), rows_beyond if rowsets[0].source.block else np.inf
+        if chosen.method is Method.NEWTON and penalty.is_grouped:
+            return replace(chosen, **SCREENED)
+        return replace(chosen, **screened, descent_beyond=beyond) if chosen.method is Method.GROUPS else chosen
+
+    monkeypatch.setattr(routing, "plan", forced)
+    for seed in range(100, 140, 1 if rows_beyond else 2):
+        sweep.check_groups(seed)
+
+
 def test_seeded_problems_with_pinned_columns_and_prefetched_rows(monkeypatch):
     monkeypatch.setattr(working_set, "WORTH_PINNING", 0)
     monkeypatch.setattr(greedy, "STEADY_ROWS", 0)
@@ -97,6 +112,8 @@ def test_seeded_problems_with_pinned_columns_and_prefetched_rows(monkeypatch):
     [
         (sh.Lasso(), (500, 20), 1, Method.GRAM),
         (sh.Lasso(lam=1), (50, 2000), 1, Method.WORKING_SETS),
+        (sh.Lasso(column_groups=np.arange(20) // 2), (500, 20), 1, Method.GROUPS),
+        (sh.Lasso(lam=1, column_groups=np.arange(2000) // 2), (50, 2000), 1, Method.GROUP_WORKING_SETS),
         (sh.Ridge(), (500, 20), 1, Method.EIGEN),
         (sh.Ridge(lam=1), (50, 2000), 1, Method.CHOLESKY),
         (sh.LeastSquares(bounds=(0, None)), (500, 20), 1, Method.GRAM),

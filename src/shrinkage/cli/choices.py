@@ -28,6 +28,7 @@ MODELS = {
     "ridge": Choice("Ridge", (*PENALTY, "lam", "budget", "df", "rule", "errors"), ("l2",)),
     "lasso": Choice("Lasso", (*PENALTY, "lam", "budget", "relax", "rule", "errors"), ("l1",)),
     "relaxed-lasso": Choice("Lasso", (*PENALTY, "lam", "relax", "rule"), ("relaxed", "relaxo")),
+    "group-lasso": Choice("Lasso", (*PENALTY[:-1], "lam", "budget", "relax", "rule"), ("group", "grouped")),
     "elastic-net": Choice("ElasticNet", (*PENALTY, "lam", "l1_ratio", "rule", "errors"), ("enet", "elastic")),
     "logistic": Choice(
         "LogisticRegression",
@@ -47,11 +48,12 @@ MODELS = {
 }
 FLAGS = tuple(dict.fromkeys(flag for choice in MODELS.values() for flag in choice.flags))
 COMPARING = ("auto", "linear")
-SELECTING = (*COMPARING, "lasso", "relaxed-lasso", "elastic-net", "stepwise", "omp", "best-subset")
+SELECTING = (*COMPARING, "lasso", "relaxed-lasso", "group-lasso", "elastic-net", "stepwise", "omp", "best-subset")
 # These follow the target's kind. For classes they are logistic regression with this l1_ratio.
-L1_RATIOS = {"ridge": 0, "lasso": 1, "relaxed-lasso": 1, "elastic-net": 0.5, "logistic": 0}
+L1_RATIOS = {"ridge": 0, "lasso": 1, "relaxed-lasso": 1, "group-lasso": 1, "elastic-net": 0.5, "logistic": 0}
 FOLLOWING = (*L1_RATIOS, "additive")  # the named models that follow the target's kind
 ENSEMBLES = ("average", "stack")
+IMPLIED: dict[str, dict[str, Any]] = {"relaxed-lasso": {"relax": True}, "group-lasso": {"column_groups": "table"}}
 LOSSES = ("squared", "logistic", "poisson", "tweedie", "gamma", "huber")
 SWITCHES_OFF = {"intercept": "--no-intercept", "standardize": "--no-standardize"}
 
@@ -70,6 +72,8 @@ def model_name(text: str) -> str:
 
 def name_of(model: Any) -> str:
     """What `--model` calls an estimator."""
+    if getattr(model, "column_groups", None) is not None and hasattr(model, "relax"):
+        return "group-lasso"
     if getattr(model, "relax", False):
         return "relaxed-lasso"
     kind = type(model).__name__
@@ -104,7 +108,7 @@ def parameters(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
     parsed = {key: PARSERS[key](flag_of(key), value) if key in PARSERS else value for key, value in chosen.items()}
     if "" not in parsed.get("prior_variance", [""]):
         raise ValueError("--prior-variance needs a value for the columns not named, as in --prior-variance 1.")
-    return parsed | ({"relax": True} if name == "relaxed-lasso" else {})
+    return parsed | IMPLIED.get(name, {})
 
 
 def loss_settings(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -163,7 +167,7 @@ def table_settings(
         model = shrinkage.AdditiveRegression(losses["loss"] or "auto", power=losses.get("power", 1.5), **made)
     elif losses["loss"] == "logistic":
         made.setdefault("l1_ratio", L1_RATIOS[name])
-        model = shrinkage.LogisticRegression(**made)
+        model = shrinkage.LogisticRegression(**made, multi_task=name == "group-lasso")
     else:
         model = getattr(shrinkage, MODELS[name].estimator)(
             **made, **losses if losses["loss"] and name in L1_RATIOS else {}

@@ -26,6 +26,7 @@ from shrinkage.models.lasso import ElasticNet, Lasso
 from shrinkage.models.logistic import LogisticRegression
 from shrinkage.models.penalized import PenalizedModel
 from shrinkage.models.subsets import SubsetModel
+from shrinkage.penalties.groups import Groups
 from shrinkage.penalties.scales import nonzero_inflation
 from shrinkage.runtime.threads import interruptible
 from shrinkage.solvers.routing import solver_for
@@ -139,6 +140,7 @@ def selection_stability(
     For the lasso and the elastic net, a half chooses a column if it uses it at that strength or a greater one.
     With q chosen on average out of d, the expected number of stable noise columns is at most
     q² / ((2·threshold − 1)·d), if noise columns are exchangeable (Meinshausen and Bühlmann, 2010).
+    With `column_groups`, that bound counts groups.
 
     Parameters
     ----------
@@ -206,13 +208,18 @@ def stability_of_source(
             found = _select_subsets(model, halves)
         else:
             found = (_select_along_paths if is_native(model) else _select_foreign)(model, halves)
+        given = is_native(model) and options.column_groups(getattr(model, "column_groups", None), source.shape)
+        units = Groups(given.numbers if given else np.arange(source.shape.columns))
         frequencies, forced = np.where(found.forced, 1.0, found.chosen.mean(axis=0)), np.flatnonzero(found.forced)
-        among, size = max(1, int((found.movable & ~found.forced).sum())), float(frequencies[~found.forced].sum())
+        among = max(1, int(np.count_nonzero(units.sums((found.movable & ~found.forced).astype(float)))))
+        size = float(np.count_nonzero(units.sums((found.chosen & ~found.forced).astype(float))) / len(found.chosen))
         ranked = np.argsort(-frequencies, kind="stable")
         often = ranked[(frequencies[ranked] >= threshold) & ~found.forced[ranked]]
         stable, bound = often, size**2 / ((2 * threshold - 1) * among)
-        if bound > VOUCHING * len(often):
-            stable = often[stands_out(halves.whole, found.loss, found.beta, found.deltas, found.spreads, often, among)]
+        if bound > VOUCHING * len(np.unique(units.numbers[often])):
+            tests = max(1, int((found.movable & ~found.forced).sum()))
+            clear = stands_out(halves.whole, found.loss, found.beta, found.deltas, found.spreads, often, tests)
+            stable = often[np.isin(units.numbers[often], units.numbers[often[clear]])]
         selected = np.flatnonzero(found.deltas.any(axis=0) | found.forced)
         stand_ins = _stand_ins(halves.whole, np.union1d(selected, often), correlation)
         names, count = source.shape.names, len(found.chosen)
