@@ -39,6 +39,8 @@ MANY_INDICATORS = 250
 FEW_ROWS, ENOUGH_HELD_OUT = 1500, 3000
 # Curves must beat lines on the folds by this many standard errors, where there are so many folds to give one.
 LINES_MARGIN, FOLDS_FOR_MARGIN = 0.5, 5
+# Between classes, a gain below this share of the base rate's deviance only sharpens a fit that separates them already.
+SEPARATED = 0.005
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,8 @@ def _lines_hold_out_as_well(run: AdditiveRun) -> bool:
         return False
     gains = run.fold_errors[:, 1] - run.fold_errors[:, 2]
     margin = LINES_MARGIN * gains.std(ddof=1) / len(gains) ** 0.5 if len(gains) >= FOLDS_FOR_MARGIN else 0
-    return bool(run.errors.error[1] - run.errors.error[2] <= margin)
+    baseline, lines, curves = run.errors.error
+    return bool(lines - curves <= max(margin, SEPARATED * baseline * (run.measure.link == "logit")))
 
 
 def without_rows(positions: Indices, block: Block) -> Block:

@@ -84,7 +84,7 @@ def stand_in_folds(products: Sequence[Floats], folds: Folds) -> Folds:
     block = make_block(rows[:, :-1].copy(), rows[:, -1:].copy(), np.concatenate(weights), np.arange(len(rows)))
     copies = len(rows) / sum(test.observations(False) for test in folds.tests)
     source, cells = (
-        Memory(block, Shape(*block.X.shape, copies=copies)),
+        Memory(block, Shape(block.n_rows, block.n_columns, copies=copies)),
         ByPosition(np.repeat(np.arange(count), len(blocks[0]))),
     )
     tests = np.eye(count)[: count * (count > 1)]
