@@ -24,7 +24,8 @@ _WORDS = re.compile(r"[^\W\d_]+")
 _ONE_UNIT = re.compile(r"[+-]?\d[\d.,]* ?([^\d\s.,+-][^\d]{0,11}[23]?)")
 # What may stand before an amount: signs, words of comparison, measures of time, and currencies.
 _LEAD = re.compile(
-    r"[^\w#]*((?i:about|approx|around|ca|circa|over|under|up to|less than|more than|(?:age|hour|day|week|month|year)(?= )"
+    r"[^\w#]*((?i:about|approx|around|ca|circa|over|under|up to|less than|more than"
+    r"|(?:age|hour|day|week|month|year)(?= )"
     r"|rs|rp|kr|zł|kč|ft|lei|fr|sfr|rm|ksh|tk|tl|inr|jpy|cny|rmb|cad|aud|nzd|sek|nok|dkk|pln|czk|huf|brl|mxn|zar|aed"
     r"|sgd|hkd|rub|krw|ngn|pkr|egp|bdt|lkr|npr|idr|myr|php|thb|vnd|twd|try|ils|sar|qar|kwd|kes|ghs|tzs|ugx|ars|clp|cop"
     r"|uah|ron|bgn|isk)|R |[A-Z]{1,2}\$)?[^\w#]*"
