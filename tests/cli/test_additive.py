@@ -81,7 +81,7 @@ def test_linear_models_have_one_figure_when_folds_differ_on_logs(shell):
     (held,) = model.held_out("t.csv")
     assert np.mean((held.actual - held.predicted) ** 2) == pytest.approx(model.cv_error_)
     assert model.comparison_[model.comparison_.recommended].error == model.cv_error_
-    text = printed(shell, "fit t.csv --target y --model linear --folds 5 --report r.html")
+    text = printed(shell, "fit t.csv --target y --model lines --folds 5 --report r.html")
     (kept,) = (line for line in text.splitlines() if " tied " in line)
     assert number(model.cv_rmse_) in kept
     assert f"held-out {number(model.cv_rmse_)}" in text

@@ -23,8 +23,8 @@ class Choice(NamedTuple):
 MODELS = {
     "auto": Choice("", (*PENALTY, "rule", *TERMS)),
     "additive": Choice("AdditiveRegression", TERMS, ("gam", "additiveclassifier")),
-    "linear": Choice("", (*PENALTY, "rule")),
-    "least-squares": Choice("LeastSquares", (*PENALTY, "errors"), ("ols", "ls", "lm", "linearregression")),
+    "lines": Choice("", (*PENALTY, "rule")),
+    "least-squares": Choice("LeastSquares", (*PENALTY, "errors"), ("ols", "ls", "lm", "linear", "linearregression")),
     "ridge": Choice("Ridge", (*PENALTY, "lam", "budget", "df", "rule", "errors"), ("l2",)),
     "lasso": Choice("Lasso", (*PENALTY, "lam", "budget", "relax", "rule", "errors"), ("l1",)),
     "relaxed-lasso": Choice("Lasso", (*PENALTY, "lam", "relax", "rule"), ("relaxed", "relaxo")),
@@ -47,7 +47,7 @@ MODELS = {
     "stack": Choice("Stack", (), ("stacking",)),
 }
 FLAGS = tuple(dict.fromkeys(flag for choice in MODELS.values() for flag in choice.flags))
-COMPARING = ("auto", "linear")
+COMPARING = ("auto", "lines")
 SELECTING = (*COMPARING, "lasso", "relaxed-lasso", "group-lasso", "elastic-net", "stepwise", "omp", "best-subset")
 # These follow the target's kind. For classes they are logistic regression with this l1_ratio.
 L1_RATIOS = {"ridge": 0, "lasso": 1, "relaxed-lasso": 1, "group-lasso": 1, "elastic-net": 0.5, "logistic": 0}

@@ -12,12 +12,13 @@ import scipy.sparse as sp
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.source import THINNED_ROWS, spread_evenly
 from shrinkage.ensembles.estimators import Ensemble
+from shrinkage.ensembles.mixtures import deviances
 from shrinkage.inference.conformal import ConformalIntervals
 from shrinkage.models.classifier import all_probabilities
 from shrinkage.tables import Batch, Table
 from shrinkage.tabular.means import pooled
 from shrinkage.tabular.model import HeldOut, TableModel
-from shrinkage.tabular.scores import Scores, deviances
+from shrinkage.tabular.scores import Scores
 
 LEVEL = 0.9
 # Reading stops after this many cells or rows, a few seconds' work, and the page says so.

@@ -14,11 +14,11 @@ from shrinkage.arrays import Floats, Matrix
 from shrinkage.designs.block import Block
 from shrinkage.designs.rowset import Selection
 from shrinkage.designs.source import Source, add_each
+from shrinkage.ensembles.members import classifies
 from shrinkage.losses.base import Loss
 from shrinkage.runtime.memory import require_memory
 from shrinkage.tables import Encoding
 from shrinkage.tabular.scores import Scores
-from shrinkage.tabular.targets import classifies
 
 # (rows, outputs), for a unit of exposure. Two classes have one output, the positive one's probability.
 Means: TypeAlias = Callable[[Matrix], Floats]

@@ -16,7 +16,7 @@ from shrinkage.designs.pairing import require_same_order
 from shrinkage.designs.source import Source
 from shrinkage.display.sheet import Sheet
 from shrinkage.ensembles.comparison import Comparison
-from shrinkage.ensembles.members import is_native
+from shrinkage.ensembles.members import classifies, is_native
 from shrinkage.losses.squared import SQUARED
 from shrinkage.models.additive import AdditiveModel
 from shrinkage.models.base import LISTED, Model
@@ -42,7 +42,7 @@ from shrinkage.tabular.log_target import retransformed
 from shrinkage.tabular.means import FoldFit, exposed, model_means
 from shrinkage.tabular.predicting import TablePredictor
 from shrinkage.tabular.summary import summary_of
-from shrinkage.tabular.targets import classifies, each_target, loss_options, with_kind
+from shrinkage.tabular.targets import each_target, loss_options, with_kind
 from shrinkage.tuning.folds import Folds
 
 

@@ -14,6 +14,8 @@ from shrinkage import scalars
 from shrinkage.arrays import Floats, Matrix
 from shrinkage.designs.block import CHUNK
 from shrinkage.designs.cluster import is_dask
+from shrinkage.ensembles.members import classifies
+from shrinkage.ensembles.targets import CLASS_LOSSES
 from shrinkage.features.terms import limited
 from shrinkage.losses.base import LARGEST_EXPONENT, Loss
 from shrinkage.models.additive import AdditiveModel
@@ -23,7 +25,6 @@ from shrinkage.tables.encoding.classes import Classes
 from shrinkage.tables.reading.dask_table import DaskTable
 from shrinkage.tabular.fitting import loss_of
 from shrinkage.tabular.means import model_means
-from shrinkage.tabular.targets import CLASS_LOSSES, classifies
 
 
 def _has_classes(table: Any) -> bool:

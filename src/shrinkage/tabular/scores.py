@@ -7,22 +7,12 @@ import numpy as np
 from scipy.special import logit
 
 from shrinkage.arrays import Floats
+from shrinkage.ensembles.mixtures import deviances
 from shrinkage.losses.base import Loss
 from shrinkage.models.classifier import all_probabilities
 
-# Probabilities are held this far from 0 and 1, so that a sure mistake has a finite log loss.
-LEAST_PROBABILITY = 1e-15
 # Log-odds are counted in bins of width 0.005 for the AUC; rows that share a bin count as tied.
 ODDS_BINS, LARGEST_LOG_ODDS = 8_000, 20.0
-
-
-def deviances(loss: Loss, y: Floats, means: Floats) -> Floats:
-    """Each row's. `means` has one entry for each row, or (rows, outputs)."""
-    means = means.reshape(len(y), loss.outputs)
-    if loss.link == "logit":
-        true = all_probabilities(means)[np.arange(len(y)), y.astype(np.intp)]
-        return np.asarray(-2 * np.log(np.maximum(true, LEAST_PROBABILITY)))
-    return loss.deviance(y, loss.predictor(means.T.clip(min=np.finfo(float).tiny) if loss.link == "log" else means.T))
 
 
 @dataclass(frozen=True)
