@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 import msgspec
+import numpy as np
 from sklearn.utils import get_tags
 
 from shrinkage import scalars
@@ -16,8 +17,21 @@ from shrinkage.losses.squared import SQUARED
 from shrinkage.losses.tweedie import Tweedie
 from shrinkage.models.base import Model
 from shrinkage.models.labels import MOST_CLASSES
+from shrinkage.tables.reading.table import Table
 from shrinkage.tables.rows import Rows
 from shrinkage.tables.survey import SpecialColumns
+
+
+def each_target(y: Any, table: Table) -> list[tuple[str, Any]]:
+    """A label for each target, with its column's name or its values."""
+    if len(getattr(y, "columns", ())) > 1 and hasattr(y[y.columns[0]], "name"):
+        return [(str(name), y[name]) for name in y.columns]
+    if isinstance(y, np.ndarray) and y.ndim == 2 and y.shape[1] > 1:
+        return [(f"y{k}", column) for k, column in enumerate(y.T)]
+    texts = isinstance(y, list | tuple) and len(y) < len(table.columns) and all(isinstance(each, str) for each in y)
+    # A list of texts may also be the rows' labels, which repeat.
+    named = texts and len(set(y)) == len(y) and any(table.header.find(name) is not None for name in y)
+    return [("y", name) for name in y] if named else [("y", y)]
 
 
 def loss_options(loss: str | None, power: float, special: SpecialColumns) -> dict[str, Any]:
