@@ -24,7 +24,8 @@ MODULES = {
 @pytest.fixture
 def package(tmp_path):
     (folder := tmp_path / "shrinkage" / "runtime").mkdir(parents=True)
-    shutil.copy(ROOT / "runtime" / "compiler.py", folder)
+    for name in "compiler.py", "pipelines.py":
+        shutil.copy(ROOT / "runtime" / name, folder)
     shutil.copy(ROOT / "arrays.py", folder.parent)
     for name, source in MODULES.items():
         (folder.parent / f"{name}.py").write_text(source)
@@ -47,3 +48,9 @@ def test_a_change_behind_a_helper_compiles_afresh(package):
 @pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's resource limits")
 def test_a_full_disk_costs_only_the_compilation(package):
     assert run(package, "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))") == ["11", "0"]
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_garbage_collection_is_left_as_it_was(package, enabled):
+    before = f"import gc; {enabled} or gc.disable(); run(1); assert gc.isenabled() is {enabled}"
+    assert run(package, before) == ["11", "0"]

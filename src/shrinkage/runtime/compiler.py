@@ -14,6 +14,7 @@ from numba.core import event
 from numba.core.caching import FunctionCache
 
 from shrinkage.arrays import Matrix
+from shrinkage.runtime.pipelines import HelperCompiler, KernelCompiler, without_garbage_collection
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -22,8 +23,8 @@ ZERO, ONE = cast(int, np.intp(0)), cast(int, np.intp(1))
 NO, YES = cast(bool, np.False_), cast(bool, np.True_)
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 # These are spelled out because a function would otherwise inherit them from its first caller.
-_OPTIONS |= {"fastmath": False, "forceinline": False, "_nrt": True}
-_HELPER = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False}
+_OPTIONS |= {"fastmath": False, "forceinline": False, "_nrt": True, "pipeline_class": KernelCompiler}
+_HELPER = _OPTIONS | {"no_cpython_wrapper": True, "_nrt": False, "pipeline_class": HelperCompiler}
 
 
 _SOURCE_ROOT = Path(__file__).parents[2]
@@ -53,6 +54,10 @@ class _Cache(FunctionCache):
         super().__init__(function)
         self._cache_file._source_stamp = _source_digest(function.__module__)
 
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with without_garbage_collection():  # The first call imports most of Numba.
+            return super().load_overload(sig, target_context)
+
     @contextmanager
     def _guard_against_spurious_io_errors(self) -> Iterator[None]:
         with suppress(OSError):  # A full disk or a forbidden file costs a compilation, never the fit.
@@ -73,11 +78,6 @@ def helper(function: F) -> F:
     It may not allocate or return an array, and in return its many views need no reference counts.
     """
     return cast(F, numba.njit(**_HELPER)(function))
-
-
-def inlined(function: F) -> F:
-    """A helper that is pasted into its caller. Each level of helpers above a large one would compile it again."""
-    return cast(F, numba.njit(inline="always", **_HELPER)(function))
 
 
 def small(function: F) -> F:

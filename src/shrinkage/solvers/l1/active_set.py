@@ -20,7 +20,7 @@ from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.penalties.coordinates import breakpoint_ahead, kkt_violation, soft_threshold
 from shrinkage.penalties.elastic_net import NEGLIGIBLE
 from shrinkage.runtime.arithmetic import EPSILON, dot
-from shrinkage.runtime.compiler import ZERO, helper, inlined, kernel, small
+from shrinkage.runtime.compiler import ZERO, helper, kernel, small
 from shrinkage.solvers.l1.active_factor import (
     BATCH,
     Factor,
@@ -109,10 +109,32 @@ def active_set_path(
     lists = np.empty((4, max(d + 1, BATCH)), np.intp)
     panel = np.empty((room + BATCH) * BATCH)
     F = Factor(np.empty((room, room | 1)), np.empty((room, m)), lists[0], np.empty(room), panel, lists[1])
-    own, more = np.zeros((8, d)), np.empty((2, room))
+    own, more = np.zeros((10, d)), np.empty((2, room))
     P = _Point(v, own[0], own[1], own[2], own[3], own[4], own[5], lower, upper)
     S = _Scratch(more[0], more[1], own[6], own[7], np.empty(m), np.empty(BATCH), lists[2], lists[3])
-    earlier, guess, size, scale, quadratic = np.zeros(d), np.empty(d), ZERO, 0.0, False
+    _follow(D, F, P, S, unit_l1, unit_l2, lams, xys, own[8], own[9], solutions, refits, duals, stop)
+
+
+@small
+def _follow(
+    D: _Data,
+    F: Factor,
+    P: _Point,
+    S: _Scratch,
+    unit_l1: Floats,
+    unit_l2: Floats,
+    lams: Floats,
+    xys: Floats,
+    earlier: Floats,
+    guess: Floats,
+    solutions: Floats,
+    refits: Floats,
+    duals: Floats,
+    stop: Mask,
+) -> None:
+    """The path itself. As a helper it counts no references, which would take long to compile."""
+    v, d, by_qr = P.v, len(P.v), len(D.columns) > 0
+    size, scale, quadratic = ZERO, 0.0, False
     for j in range(d):
         quadratic |= unit_l2[j] > 0
         size += v[j] != 0
@@ -200,7 +222,7 @@ def _coordinate_descent(gram: Floats, P: _Point) -> None:
             break
 
 
-@inlined
+@small
 def _factor_afresh(D: _Data, F: Factor, P: _Point, S: _Scratch, unit_l1: Floats, unit_l2: Floats) -> int:
     """Make active the columns that lie between breakpoints. Like the other helpers, it returns how many are."""
     size, count = ZERO, 0
@@ -245,7 +267,7 @@ def _find_violators(P: _Point, S: _Scratch, gradient: Floats, norms: Floats, sca
     return count
 
 
-@inlined
+@small
 def _admit(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int, count: int, gradient: Floats) -> int:
     grown = append(F, size, S.violators[:count], D.gram, P.ridge, D.columns)
     for j in F.active[size:grown]:
@@ -255,7 +277,7 @@ def _admit(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int, count: int, g
     return grown
 
 
-@inlined
+@small
 def _swap(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int) -> int:
     """Move the first violator, which depends on the active columns, so that the fit stays and the penalty falls."""
     j = F.active[size] = S.violators[0]
@@ -273,7 +295,7 @@ def _swap(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int) -> int:
     return grown
 
 
-@inlined
+@small
 def _minimize_active(D: _Data, F: Factor, P: _Point, S: _Scratch, size: int, new: bool) -> tuple[int, bool]:
     """Descend until no proximal term is left, or say that the factor is too old. Active gradients stay exact."""
     last, rate = np.inf, 0.5 if new else EPSILON ** (COLUMNS_FOR_A_STEP / (size + 1))
