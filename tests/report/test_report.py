@@ -1,14 +1,12 @@
 """The report says what is true of held-out rows, for every kind of fit, and shows in a browser."""
 
-import base64
 import re
-from html import unescape
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
 from browser import CHROMIUM, measure
+from report_pages import plots, report, section
 from saved_models import fitted, houses
 from sklearn.tree import DecisionTreeRegressor
 
@@ -16,23 +14,8 @@ import shrinkage as sh
 from shrinkage.report import evidence, write_report
 from shrinkage.tables import read_table
 
-SECTIONS = ["answer", "comparison", "influence", "tuning", "errors", "coverage", "worst", "columns"]
+SECTIONS = ["answer", "influence", "errors", "coverage", "worst", "comparison", "tuning", "columns"]
 MARKUP = ["<script>alert(1)</script>", '"><marquee>{{ 7*7 }}', r"$\frac{1}$ & 東京", "bell\x07", "long" * 60]
-
-
-def report(model, frame, path, **more):
-    write_report(model, frame, path, **more)
-    return path.read_text(encoding="utf-8")
-
-
-def section(page, name):
-    """Its text, with a bar between table cells."""
-    inner = re.search(f'id="{name}">(.*?)</(section|header)>', page, re.DOTALL)[1]
-    return " ".join(unescape(re.sub("<[^>]*>", " ", re.sub("</t[dh]>", "|", inner))).split())
-
-
-def plots(page):
-    return [ElementTree.fromstring(base64.b64decode(data)) for data in re.findall('base64,([^"]*)', page)]
 
 
 def line(n, seed=0, noise=1.0):
@@ -57,7 +40,16 @@ def line(n, seed=0, noise=1.0):
 def test_every_kind_of_fit(model, given, pictures, tmp_path):
     frame = houses(80)
     page = report(model.fit(frame, "price", **given), frame, tmp_path / "r.html", test=houses(20, seed=1))
-    assert re.findall(r'<(?:section|header) id="(\w+)"', page) == SECTIONS
+<<<<<<< HEAD
+    sections = [*SECTIONS[:3], *["coefficients"] * isinstance(model.model, sh.LeastSquares), *SECTIONS[3:]]
+    assert re.findall(r'<(?:section|header) id="(\w+)"', page) == sections
+=======
+    assert re.findall(r'<(?:section|header) id="(\w+)"', page) == [
+        *SECTIONS[:2],
+        *["coefficients"] * (model.coef_table_ is not None),
+        *SECTIONS[2:],
+    ]
+>>>>>>> readable
     assert len(plots(page)) == pictures
     assert all(f"<dt>{name}</dt>" in page for name in frame.columns)
     assert not re.search(r"\b(nan|None|inf)\b", " ".join(section(page, name) for name in SECTIONS))
@@ -146,7 +138,7 @@ def pages(tmp_path_factory):
 
 
 def test_plot_labels_stay_text(pages):
-    path = plots(pages[0].read_text(encoding="utf-8"))[0]
+    path = plots(pages[0].read_text(encoding="utf-8"))[2]
     assert set(MARKUP[:3]) <= {element.text for element in path.iter()}
     assert not [element for element in path.iter() if element.tag.endswith("script")]
 

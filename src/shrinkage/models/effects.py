@@ -9,8 +9,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from shrinkage.arrays import Floats
-from shrinkage.display.effect_plots import panels, plot_main_effect, plot_pair
-from shrinkage.display.sheet import Sheet, number
+from shrinkage.display.effect_plots import Side, panels, plot_main_effect, plot_pair
+from shrinkage.display.sheet import Sheet, number, within
+from shrinkage.display.sheet import ratio as factor
 from shrinkage.features.smooths import HOURS_PER_DAY
 from shrinkage.features.splines import Levels, Spline
 from shrinkage.features.terms import Term, grid, values_at
@@ -18,6 +19,7 @@ from shrinkage.features.terms import Term, grid, values_at
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+LINE_POINTS = 41
 WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
 
 
@@ -55,12 +57,15 @@ class Effect:
     @classmethod
     def of(cls, term: Term, output: int, level: float, labels: Sequence[Sequence[str]]) -> "Effect":
         grids = [grid(basis) for basis in term.bases]
+        if line := _is_line(term):  # Its two ends would hide both the bulk and the band's waist.
+            grids = [np.union1d(np.linspace(grids[0][0], grids[0][-1], LINE_POINTS), np.array(term.bulk[0]))]
         cells = np.meshgrid(*map(values_at, term.bases, grids), indexing="ij")
         values = term.within([each.ravel() for each in cells])[output].reshape(cells[0].shape)
         x = tuple(_shown(*each, labels) for each in zip(term.bases, term.kinds, grids, strict=True))
         lower = upper = None
         if term.deviations:
             half = ndtri((1 + level) / 2) * np.array(term.deviations[output])
+            half = np.abs(values) * half.sum() / (np.ptp(values) or 1) if line else half  # Only the slope is uncertain.
             lower, upper = values - half, values + half
         bulk = tuple(map(_bulk, term.kinds, grids, term.bulk))
         shown = x if len(x) > 1 else x[0]
@@ -71,27 +76,32 @@ class Effect:
         first, own = self.bulk[0].start, self.values[self.bulk[0]]
         return first + int(own.argmin()), first + int(own.argmax())
 
-    def label(self, entry: int) -> str:
-        point = self.x[entry]
-        if self.name.endswith("yearly cycle") and self.kinds == ("cycle",):
+    def label(self, entry: int, variable: int = 0) -> str:
+        """A point of one of its variables, as a person would write it."""
+        point = (side := self.sides()[variable]).x[entry]
+        if side.cycle == "year":
             return _day_of_year(point)
-        if self.kinds == ("cycle",):
+        if side.cycle == "day":
             return f"{int(point) % 24:02d}:{int(point % 1 * 60):02d}"
-        return number(point, 3) if self.kinds[0] in ("number", "linear", "trend") else str(point)
+        if self.kinds[variable] == "date" and np.ptp(side.x) > np.timedelta64(2 * 365, "D"):
+            return str(point.astype("datetime64[M]"))
+        return within(float(point), np.ptp(side.x[side.bulk])) if side.x.dtype.kind == "f" else str(point)
 
-    def plot(self, ax: "Axes | None" = None, label: str = "effect") -> "Axes":
-        """A curve or levels with the band; a pair as a heat map, or as a few curves."""
+    def sides(self) -> list[Side]:
+        """Its one or two variables, as they are drawn."""
+        names, axes = ([self.name], [self.x]) if len(self.kinds) == 1 else (self.name.split(" × ", 1), self.x)
+        return [
+            Side(name, x, bulk, None if kind != "cycle" else "year" if x[-1] > 2 * HOURS_PER_DAY else "day")
+            for name, x, bulk, kind in zip(names, axes, self.bulk, self.kinds, strict=True)
+        ]
+
+    def plot(self, ax: "Axes | None" = None, label: str = "effect", *, ratio: bool = False) -> "Axes":
+        """A curve or levels with the band; a pair as a heat map, or as a few curves. `ratio` labels logs as factors."""
         ax = panels(1)[1][0] if ax is None else ax
         if self.lower is None or self.upper is None:
-            plot_pair(
-                ax,
-                self.name.split(" × ", 1),
-                (self.x[0][self.bulk[0]], self.x[1][self.bulk[1]]),
-                self.values[self.bulk],
-                label,
-            )
+            plot_pair(ax, self.sides(), self.values, label, ratio=ratio)
         else:
-            plot_main_effect(ax, self.name, self.x, self.values, self.lower, self.upper, label)
+            plot_main_effect(ax, self.sides()[0], self.values, (self.lower, self.upper), label, ratio=ratio)
         return ax
 
     def shape(self, ratio: bool) -> str:
@@ -100,15 +110,27 @@ class Effect:
             return "interaction"
         low, high = self.extremes()
         rise = self.values[high] - self.values[low]
-        if self.kinds[0] in ("number", "linear", "trend", "date") and low > high:
+        if self.kinds[0] in ("number", "linear", "trend", "date", "missing") and low > high:
             low, high, rise = high, low, -rise
-        size = f"×{number(np.exp(min(rise, 700)), 3)}" if ratio else "+" * int(rise > 0) + number(rise, 3)
+        size = f"×{factor(np.exp(min(rise, 700)), 3)}" if ratio else "+" * int(rise > 0) + number(rise, 3)
         return f"{size} from {self.label(low)} to {self.label(high)}"
+
+
+def _is_line(term: Term) -> bool:
+    """Whether it is a straight line through a number that has more than two values."""
+    (basis, *others), (low, high) = term.bases, term.bulk[0]
+    if others or not isinstance(basis, Spline) or basis.size > 2 or term.kinds[0] not in ("number", "linear"):
+        return False
+    return basis.low < low < basis.high or basis.low < high < basis.high
 
 
 def _bulk(kind: str, points: Floats, ends: tuple[float, float]) -> slice:
     first, last = np.searchsorted(points, ends[0], "right") - 1, np.searchsorted(points, ends[1])
-    return slice(max(int(first), 0), int(last) + 1) if kind == "number" and last > first else slice(0, len(points))
+    return (
+        slice(max(int(first), 0), int(last) + 1)
+        if kind in ("number", "linear") and last > first
+        else slice(0, len(points))
+    )
 
 
 def _day_of_year(days: float) -> str:
@@ -119,7 +141,7 @@ def _day_of_year(days: float) -> str:
 def _shown(basis: Spline | Levels, kind: str, points: Floats, labels: Sequence[Sequence[str]]) -> Any:
     if kind == "date":
         return np.floor(points).astype(np.int64).astype("datetime64[D]")
-    if isinstance(basis, Spline):
+    if isinstance(basis, Spline) and not (labels[basis.column] and points.tolist() == [0, 1]):  # or else a boolean
         return points * HOURS_PER_DAY if basis.period == 1 else points
     names = {"weekday": WEEKDAYS, "missing": ("present", "missing")}.get(kind, labels[basis.column])
     return np.array([f"{point:.15g}" if not names else names[int(point)] for point in points.tolist()], object)

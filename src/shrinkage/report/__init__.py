@@ -1,6 +1,7 @@
 """One self-contained HTML page about a fitted `TableModel`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -15,8 +16,10 @@ from shrinkage.models.double_selection import Effect
 from shrinkage.models.unpenalized import describe_errors
 from shrinkage.report import answer, classes, columns, figures
 from shrinkage.report.evidence import LEVEL, Evidence, held_out_evidence, tested_evidence
-from shrinkage.report.wording import Scale, aligned, amount, chance, legible
+from shrinkage.report.terms import Terms
+from shrinkage.report.wording import Scale, aligned, amount, chance, joined, legible, spoken
 from shrinkage.tables import read_table
+from shrinkage.tabular.candidates import tied
 from shrinkage.tabular.coefficient_sheet import with_coefficients
 from shrinkage.tabular.model import TableModel
 
@@ -30,11 +33,18 @@ def write_report(
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     model._require_fitted()
+    model._require_one_target("A report")
     table = read_table(table, model.read_options)
     held = held_out_evidence(model, table)
     tested = None if test is None else tested_evidence(model, read_table(test, model.read_options))
     measure, names = measure_of(model.loss_), model.target_classes_.names if model.target_classes_ else []
     scale = Scale(model.target_, model.log_target, _digits(held, model.log_target), measure.ratio)
+    link = scale
+    if model.encoding_.coded and scale.ratio is None and model.model_.loss_.link == "log":
+        link = replace(scale, ratio="ratio of means")  # The link was chosen, and the error is squared all the same.
+    terms = Terms(model, held, link) if model.encoding_.coded else None
+    influences = terms.influences() if terms else columns.influences(model, held, scale)
+    leaders = [spoken(each.name) for each in influences if not (terms and " × " in each.name)][:3]
     templates = Environment(
         loader=PackageLoader(__name__, "."),
         autoescape=True,
@@ -54,10 +64,15 @@ def write_report(
         held=held,
         tested=tested,
         files=[each.name for each in table.paths],
-        answer=answer.of(model, held, tested, scale),
+        answer=answer.of(model, held, tested, scale, leaders),
         comparison=model.comparison_,
         is_short=answer.is_short,
-        influences=columns.influences(model, held, scale),
+        influences=influences,
+        link=link,
+        additive=terms is not None,
+        curves=terms.pictures() if terms else [],
+        entangled=joined(terms.entangled(), 8) if terms else "",
+        tied=tied(model.comparison_) if model.comparison_ else [],
         coefficients=_coefficients(model, measure.ratio),
         effects=[effect.summary() for effect in effects],
         tuning=figures.tuning(model.model_),

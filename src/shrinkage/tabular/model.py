@@ -11,7 +11,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import ClassifierTags
 
 from shrinkage import scalars
-from shrinkage.arrays import Floats
+from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.pairing import require_same_order
 from shrinkage.designs.source import Source
 from shrinkage.display.sheet import Sheet
@@ -34,14 +34,15 @@ from shrinkage.tables.rows import Rows
 from shrinkage.tables.survey import SpecialColumns
 from shrinkage.tabular.additive import fit_additive_model, wild_notes
 from shrinkage.tabular.contrasts import CoefficientTable, coefficient_table, levels_of
-from shrinkage.tabular.default import DefaultFit
+from shrinkage.tabular.default import DefaultFit, without_rows
 from shrinkage.tabular.effect import table_effects
-from shrinkage.tabular.fitting import Fitted, at_same_strength, fit_foreign, fit_own, fitted_again
+from shrinkage.tabular.fitting import Fitted, at_same_strength, fit_foreign, fit_own, fitted_again, loss_of
 from shrinkage.tabular.folds import table_folds
+from shrinkage.tabular.log_target import retransformed
 from shrinkage.tabular.means import FoldFit, exposed, model_means
 from shrinkage.tabular.predicting import TablePredictor
 from shrinkage.tabular.summary import summary_of
-from shrinkage.tabular.targets import classifies, loss_options, with_kind
+from shrinkage.tabular.targets import classifies, each_target, loss_options, with_kind
 from shrinkage.tuning.folds import Folds
 
 
@@ -75,7 +76,6 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
     read_options : a `ReadOptions`, for files that do not speak for themselves.
     """
 
-    target_: str
     weights_: str | None
     groups_: str | None
     time_: str | None
@@ -90,6 +90,9 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
     cv_auc_: float | None = None  # for two classes
     cv_accuracy_: float | None = None
     baseline_accuracy_: float | None = None  # the commonest class's share of the held-out rows
+    median_rmse_: float | None = None  # with a log target: the held-out errors in its own units, of `predict`
+    mean_rmse_: float | None = None  # and of `predict_mean`
+    wild_rows_: Indices = np.empty(0, np.intp)  # left out for a wild cell, by position among the rows with a target
     coef_table_: CoefficientTable | None = None  # contrasts and tests, where the fit has standard errors
     cv_method_: str  # in words, such as "10 folds"
     notes_: tuple[str, ...] = ()  # which rows were left out, which codes became missing and which levels were merged
@@ -123,6 +126,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
     ) -> Self:
         """X is a data frame, a file, a folder or a pattern. Each of the others is a column's name, or its values.
 
+        A list of names or a data frame gives several targets, for the models that take them.
         The expected target is proportional to `exposure`, whose log is the offset. It implies the Poisson loss.
         """
         rows = self.read(X, y, sample_weight, groups, time, exposure)
@@ -151,22 +155,26 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         given = {"y": y, "sample_weight": sample_weight, "groups": groups, "time": time, "exposure": exposure}
         require_same_order(X, **given)
         table, names, copied = self._table(X), [], list[str]()
-        for label, value in given.items():
+        first, *more = each_target(y, table)
+        for label, value in [first, *list(given.items())[1:], *more]:
             if value is not None and not isinstance(value, str | int):
                 name, (table, value) = series_name(value), table.with_column(label, value)
                 copied += [name] if name and name != value and _is_made_from(table, value, name) else []
             names.append(None if value is None else table.resolve(value))
-        if names[0] in names[1:]:
-            raise ValueError(
-                f"The target {names[0]!r} cannot also give the weights, the groups, the time or the exposure."
-            )
-        target, weights, groups, time, exposure = names
-        assert target is not None
+        target, weights, groups, time, exposure, *others = cast(list[Any], names)
+        for name in target, *others:
+            if name in (weights, groups, time, exposure):
+                raise ValueError(
+                    f"The target {name!r} cannot also give the weights, the groups, the time or the exposure."
+                )
+        if len({target, *others}) <= len(others):
+            raise ValueError("A target is named twice; name each one once.")
         dates = [name for name, role in _texts_by_name("roles", self.roles).items() if role.strip().lower() == "date"]
         table = table.expecting(Expected(dict.fromkeys(dates, Spelling(digit_dates=True))))
         special = SpecialColumns(
             target, weights, groups, time, scalars.flag("log_target", self.log_target), tuple(copied), exposure
         )
+        special = replace(special, other_targets=tuple(others))
         return (RemoteRows if table.remote else Rows)(table, special)
 
     def _read_again(
@@ -183,7 +191,14 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         table, special = rows.table, rows.special
         roles, expand = self._roles(rows)[0], _texts_by_name("expand", self.expand)
         dropped = [self.drop] if isinstance(self.drop, str | int) else () if self.drop is None else self.drop
-        apart = {special.target, special.weights, special.groups, special.time, special.exposure}
+        apart = {
+            special.target,
+            special.weights,
+            special.groups,
+            special.time,
+            special.exposure,
+            *special.other_targets,
+        }
         if self.model is None or isinstance(self.model, AdditiveModel):  # The time gives a trend and cycles.
             apart.discard(None if self.linear is True else special.time)
         apart.update(map(table.resolve, (*dropped, *special.copied)))
@@ -232,6 +247,11 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             scored = self.cv is not None or special.time is not None
             fitted = fit_foreign(self.model, folds_of(encoding), encoding, scored=scored)
         notes += wild_notes(rows, fitted.encoding, fitted.wild)
+        wild, in_units = np.array(sorted(fitted.wild), np.intp), cast(tuple[float | None, ...], (None,) * 3)
+        if special.log_target and fitted.error is not None:
+            fits = fitted.fold_fits or self._fits_again(rows, fitted.model, fitted.encoding, wild)
+            in_units = retransformed(rows, fits, wild)
+        self.wild_rows_, (self.smearing_, self.median_rmse_, self.mean_rmse_) = wild, in_units
         self.coef_table_ = coefficient_table(fitted.model, fitted.encoding, self.reference)
         never_negative = self.model is None and not (special.log_target or special.classes) and rows.least_target >= 0
         self.floor_ = 0.0 if never_negative else None
@@ -328,6 +348,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             exposure=self.exposure_,
             classes=self.target_classes_,
             power=getattr(self.loss_, "power", 0),
+            other_targets=self.targets_[1:],
         )
         return self._tested(Rows(table, special))
 
@@ -336,7 +357,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         for batch, block in rows.tested(self.encoding_):
             predicted = exposed(self._floored(model_means(self.model_, block.X)), block).reshape(-1, *self._per_class)
             weight += block.weights.sum()
-            yield HeldOut(batch, [""] * len(batch), block.Y[:, 0], predicted, block.weights)
+            yield HeldOut(batch, [""] * len(batch), block.Y.reshape(-1, *self._per_target), predicted, block.weights)
         if not weight:
             raise ValueError(
                 f"{rows.table.header.origin} has no row with a value for {rows.special.target!r} to test on."
@@ -353,24 +374,16 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
     ) -> Iterator[HeldOut]:
         """Read the fitted table again, for each row's prediction by a fit that did not see it.
 
-        Give again whatever `fit` was given as values. Rows that no fold holds out are left out.
+        Give again whatever `fit` was given as values. Wild rows, and those that no fold holds out, are left out.
         """
-        self._require_fitted()
+        self._require_one_target("held_out")
         given = zip(
             (y, sample_weight, groups, time), (self.target_, self.weights_, self.groups_, self.time_), strict=True
         )
         y, sample_weight, groups, time = (name if value is None else value for value, name in given)
         rows = self._read_again(X, y, sample_weight, groups, time, exposure)
-        rows.count, rows.dropped, native = self.n_rows_, self.n_dropped_, is_native(self.model_)
-        fits: list[FoldFit] = getattr(self, "_fold_fits", [])
-        if not fits and isinstance(self.model_, AdditiveModel):
-            folds = self._folds(rows, rows.source(self.encoding_))
-            fits = fit_additive_model(self.model_, folds, self.encoding_, self.time_).fold_fits
-        elif not fits:
-            again = at_same_strength(clone(self.model_), self.model_)
-            source = rows.source(self.encoding_, in_memory=not native)
-            folds = table_folds(again, source, self.cv, self.random_state, ordered=self.time_ is not None)
-            fits = fitted_again(again, self.loss_, folds, self.encoding_, native=native)
+        rows.count, rows.dropped = self.n_rows_, self.n_dropped_
+        fits = getattr(self, "_fold_fits", []) or self._fits_again(rows, self.model_, self.encoding_, self.wild_rows_)
         naming = next((column.name for column in self.encoding_.columns if column.role == "identifier"), None)
         for batch, block in rows.special.encoded(rows.table, self.encoding_):
             means = np.full((len(batch), self.loss_.outputs), np.nan)
@@ -378,13 +391,23 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
                 if len(where := np.flatnonzero(fit.test.weights(block))):
                     matrix = block.X if fit.encoding is self.encoding_ else fit.encoding.transform(batch)
                     means[where] = fit.means(matrix[where])
-            kept = batch.filter(known := ~np.isnan(means[:, 0]))
+            kept = batch.filter(known := ~np.isnan(means[:, 0]) & ~np.isin(block.positions, self.wild_rows_))
             names = kept.text(naming) if naming else [f"row {row}" for row in kept.rows.tolist()]
             predicted = exposed(means, block)[known].reshape(-1, *self._per_class)
             yield HeldOut(kept, names, block.Y[known, 0], predicted, block.weights[known])
 
+    def _fits_again(self, rows: Rows, model: Any, encoding: Encoding, wild: Indices) -> list[FoldFit]:
+        """The folds' fits, for a fitted model that kept none."""
+        time, classes, native = rows.special.time, rows.special.classes, is_native(model)
+        if isinstance(model, AdditiveModel):
+            return fit_additive_model(model, self._folds(rows, rows.source(encoding)), encoding, time).fold_fits
+        again, source = at_same_strength(clone(model), model), rows.source(encoding, in_memory=not native)
+        source = source.map(partial(without_rows, wild), source.shape) if len(wild) else source
+        folds = table_folds(again, source, self.cv, self.random_state, ordered=time is not None)
+        return fitted_again(again, loss_of(model, classes and classes.labels), folds, encoding, native=native)
+
     def summary(self, most: int | None = LISTED) -> Sheet:
-        """The fit in brief, with the `most` influential coefficients."""
+        """The fit in brief, with the `most` influential terms or coefficients."""
         return summary_of(self, most)
 
     def __sklearn_tags__(self) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.display.sheet import Sheet, number
+from shrinkage.display.sheet import Sheet, number, ratio
 from shrinkage.losses.measures import measure_of
 from shrinkage.models.additive import AdditiveModel
 from shrinkage.models.penalized import STRONGEST
@@ -16,13 +16,17 @@ from shrinkage.tabular.coefficient_sheet import with_coefficients
 def summary_of(table: Any, most: int | None) -> Sheet:
     """The fitted model's own summary, with the held-out figures and the notes of the table's fit."""
     summarize, classes, measure = table._ability("summary"), table.target_classes_, measure_of(table.loss_)
+    if table._per_target:
+        return _of_all_targets(table, [summarize(most, target=k) for k in range(len(table.targets_))])
     sheet: Sheet = summarize(most)
     additive = isinstance(table.model_, AdditiveModel)
     if additive:  # The table names its wild rows as its file does.
-        sheet = replace(sheet, notes=table.model_.effects().sheet(most).notes)
+        effects = table.model_.effects()
+        effects.ratio |= table.log_target
+        sheet = replace(sheet, rows=(terms := effects.sheet(most)).rows, notes=terms.notes)
     if table.loss_.outputs > 1 and additive:
         sheet = replace(sheet, header=sheet.header[:-1], rows=[row[:-1] for row in sheet.rows])
-    elif table.loss_.outputs > 1:
+    elif table.loss_.outputs > 1 and sheet.rows:  # An ensemble of probabilities has no coefficients.
         sheet = _of_all_classes([summarize(most, target=k) for k in range(table.loss_.outputs)], classes.names)
     elif table.coef_table_ is not None:
         sheet = with_coefficients(sheet, table.coef_table_, measure.ratio, most)
@@ -35,6 +39,11 @@ def summary_of(table: Any, most: int | None) -> Sheet:
         facts[measure.name] = f"held-out {held} ({table.cv_method_}), {simplest} {baseline}"
         if hasattr(table.model_, "training_error_"):
             facts[measure.name] = f"training {number(measure.of(table.model_.training_error_))}, {facts[measure.name]}"
+    if table.median_rmse_ is not None and table.mean_rmse_ is not None:
+        facts[f"RMSE in {table.target_}"] = (
+            f"held-out {number(table.median_rmse_)} for the median, "
+            f"{number(table.mean_rmse_)} for the mean ({ratio(table.smearing_)} times the median)"
+        )
     if table.cv_auc_ is not None:
         facts["AUC"] = f"held-out {table.cv_auc_:.3f}"
     if table.cv_accuracy_ is not None:
@@ -48,6 +57,20 @@ def summary_of(table: Any, most: int | None) -> Sheet:
     title = sheet.title if classes is None else type(table.model_).__name__
     notes = [*sheet.notes, *table.notes_, *(f"Caution: {caution}" for caution in table.cautions_)]
     return replace(sheet, title=f"{title} for {target}", facts=list(facts.items()), notes=notes)
+
+
+def _of_all_targets(table: Any, sheets: list[Sheet]) -> Sheet:
+    """One table, in which each target's rows follow its name. A fact that all share is given once."""
+    named, facts = list(zip(table.targets_, sheets, strict=True)), []
+    for fact in dict(sheets[0].facts):
+        own = [(f"{fact} of {name}", dict(sheet.facts).get(fact, "")) for name, sheet in named]
+        own = [(label, text.partition(" (")[0] if fact == "data" else text) for label, text in own]
+        facts += [(fact, own[0][1])] if len({text for _, text in own}) == 1 else own
+    rows = [[f"{name}: {column}", *cells] for name, sheet in named for column, *cells in sheet.rows]
+    notes = [f"{name}: {note}" for name, sheet in named for note in sheet.notes]
+    notes += [*table.notes_, *(f"Caution: {caution}" for caution in table.cautions_)]
+    header = [f"target: {sheets[0].header[0]}", *sheets[0].header[1:]]
+    return Sheet(f"{type(table.model_).__name__} for {', '.join(table.targets_)}", facts, header, rows, notes)
 
 
 def _of_all_classes(sheets: list[Sheet], names: list[str]) -> Sheet:
