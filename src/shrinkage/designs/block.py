@@ -119,6 +119,10 @@ class Block(ABC):
                 return int(self.positions[rows[row]]), int(column), float(values[row, column])
         return None
 
+    def implicit_offsets(self, centre: Floats) -> Floats:
+        """How far from their centre the columns are when products are formed, at most."""
+        return centre[0, : self.n_columns]
+
     def normal_product(self, weights: Floats, centre: Floats, common: Floats | None, coefs: Floats) -> Floats:
         """Each row of `coefs` times the weighted, centred Gram matrix. `common` is the centre for `correlate`."""
         fitted = self.project(np.arange(self.n_rows), np.arange(self.n_columns), centre, coefs.T)

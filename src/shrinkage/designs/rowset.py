@@ -113,18 +113,25 @@ class RowSet:
     @cached_property
     def largest_offset(self) -> float:
         """How many standard deviations the furthest column's centre lies from zero."""
-        offsets = np.abs(self.moments.centre[0, : len(self.norms)]) / np.where(self.varies, self.norms, np.inf)
-        return float(offsets.max(initial=0) * self.moments.weight**0.5)
+        return self._in_deviations(self.moments.centre[0, : len(self.norms)])
+
+    @cached_property
+    def cancels_digits(self) -> bool:
+        """Whether the implicit centring of sparse rows does."""
+        if not self.source.shape.sparse or self.largest_offset <= MOST_UNCENTRED:
+            return False
+        block = self.source.block
+        return block is None or self._in_deviations(block.implicit_offsets(self.moments.centre)) > MOST_UNCENTRED
+
+    def _in_deviations(self, offsets: Floats) -> float:
+        ratios = np.abs(offsets) / np.where(self.varies, self.norms, np.inf)
+        return float(ratios.max(initial=0) * self.moments.weight**0.5)
 
     @cached_property
     def quick_factor(self) -> Floats | None:
         """`factor()` from the cross-products, where they are known and little is lost in them. Read it only."""
         shape, block = self.source.shape, self.source.block
-        if (
-            not self.design.has_cross
-            or shape.targets > FEW_TARGETS
-            or (shape.sparse and self.largest_offset > MOST_UNCENTRED)
-        ):
+        if not self.design.has_cross or shape.targets > FEW_TARGETS or self.cancels_digits:
             return None
         rows = None if block is None else (block, self.selection.weights(block))
         return root_of(self.cross(), self.moments.centre, rows)
@@ -134,10 +141,10 @@ class RowSet:
         d, cells = self.source.shape.columns, self.design.summaries(cross=False)
         costly = self.moments.rows > 2 * d and self.moments.rows * d * d > CHEAP_QR
         costly &= d > SHARED_QR * self.design.n_cells
-        if columns is None and costly and self.quick_factor is not None:
-            return self.quick_factor.copy()
-        used = np.flatnonzero(self.counts * cells.totals[:, 0])
         kept = slice(None) if columns is None else np.r_[columns, d : cells.squares.shape[1]]
+        if (columns is None or 2 * len(columns) > d) and costly and self.quick_factor is not None:
+            return self.quick_factor[:, kept].copy()
+        used = np.flatnonzero(self.counts * cells.totals[:, 0])
         between = (cells.means[used] - self.moments.centre).sum(axis=1)[:, kept]
         between *= np.sqrt(self.counts[used] * cells.totals[used, 0])[:, None]
         within = self.design.factors(columns)

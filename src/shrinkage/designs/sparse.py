@@ -85,6 +85,16 @@ class SparseBlock(Block):
         """What is still to be taken from the stored columns to centre them."""
         return (centre[0, columns] - self._origin[columns]) + centre[1, columns]
 
+    def first_non_finite(self) -> tuple[int, int, float] | None:
+        if np.isfinite(self.X.data).all():
+            return None
+        entries = self._given_rows.tocoo()
+        first = np.argmin(np.isfinite(entries.data))
+        return int(self.positions[entries.row[first]]), int(entries.col[first]), float(entries.data[first])
+
+    def implicit_offsets(self, centre: Floats) -> Floats:
+        return self._offsets(slice(self.n_columns), centre)
+
     def summarize(self, labels: Indices, cells: int, *, cross: bool) -> CellSummaries:
         n, d = self.X.shape
         if cross and self.X.nnz > DENSE_ENOUGH * n * d:

@@ -30,6 +30,7 @@ from shrinkage.losses.squared import SQUARED
 from shrinkage.models import options
 from shrinkage.models.hints import Hints
 from shrinkage.models.inputs import apply_to_rows, on_blocks, r_squared, read_source, require_offset_width, with_offset
+from shrinkage.models.occupied import Occupied
 from shrinkage.models.results import CrossValidation
 from shrinkage.runtime.memory import require_memory
 from shrinkage.runtime.threads import interruptible
@@ -83,12 +84,16 @@ class Model(Hints):
             Added to the linear predictor, such as the log of an exposure. `predict` takes it too.
         """
         source, several = self._read(X, y, sample_weight, groups, offset)
-        self.fit_folds(self._folds(source), several=several)
-        return self
+        return self.fit_source(source, several=several)
 
     def fit_source(self, source: Source, *, several: bool = False) -> Self:
         """Fit rows from memory, a stream or a cluster. `several` keeps a dimension for targets."""
-        self.fit_folds(self._folds(source), several=several)
+        occupied = Occupied.of(source)
+        if occupied is None or (narrow := self._narrowed(occupied, source.shape)) is None:
+            self.fit_folds(self._folds(source), several=several)
+        else:
+            narrow.fit_folds(narrow._folds(occupied.source), several=several)
+            self._refit(source.shape, lambda fresh: fresh._widen(narrow, occupied, source.shape), several=several)
         return self
 
     def fit_folds(self, folds: Folds, *, several: bool = False) -> FoldModels:
@@ -139,6 +144,15 @@ class Model(Hints):
         result = interruptible(lambda: fit(fresh), shape.bulk)
         self.__dict__ = fresh.__dict__
         return result
+
+    def _narrowed(self, occupied: Occupied, shape: Shape) -> Self | None:
+        """A copy with the parameters of the occupied columns, if the others have no part in the fit."""
+        return None
+
+    def _widen(self, narrow: Self, occupied: Occupied, shape: Shape) -> None:
+        """Keep the fit of that copy, with the empty columns back in their places."""
+        fitted = {name: value for name, value in vars(narrow).items() if name.endswith("_")}
+        vars(self).update(fitted, n_features_in_=shape.columns)
 
     def _tunes(self) -> bool:
         """Whether held-out errors decide anything in the fit."""
@@ -376,6 +390,10 @@ class LinearModel(LinkModel):
             self._record_held_out(scorer, "size", size, fits)
             self._record_intervals(folds, lambda: scorer.held_out(size, fits))
         return FoldModels(fits)
+
+    def _widen(self, narrow: Self, occupied: Occupied, shape: Shape) -> None:
+        super()._widen(narrow, occupied, shape)
+        self.coef_, self.x_mean_, self.x_std_ = map(occupied.spread, (self.coef_, self.x_mean_, self.x_std_))
 
     def _record_inner(self, fits: Fits, rest: Floats | None) -> None:
         """An inner fit of nested cross-validation needs only its coefficients."""

@@ -1,10 +1,12 @@
 """Least squares, as ridge at lam = 0, and its inference."""
 
-from typing import Any
+import copy
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from shrinkage.arrays import Floats
+from shrinkage.designs.rowset import RowSet
 from shrinkage.designs.source import Shape, Source
 from shrinkage.inference.intervals import GaussianSpread
 from shrinkage.inference.sandwich import Bread, UnpenalizedFit
@@ -12,8 +14,22 @@ from shrinkage.models.penalized import PenalizedModel
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.solvers.base import PathSolver
 from shrinkage.solvers.fits import Fits
+from shrinkage.solvers.later import Later, known
+from shrinkage.solvers.ridge.spectral import SpectralSolver
 from shrinkage.solvers.routing import spectral_solver
 from shrinkage.tuning.folds import Folds
+
+# What a factorization gives. After a fit by iteration, these are found when the first of them is read.
+FROM_FACTORS = (
+    "rank_",
+    "spread_",
+    "covariance_",
+    "standard_errors_",
+    "intercept_standard_error_",
+    "p_values_",
+    "error_kind_",
+    "error_degrees_",
+)
 
 
 class LeastSquares(PenalizedModel):
@@ -104,6 +120,8 @@ class LeastSquares(PenalizedModel):
         self.rank_ = solver.rank()
 
     def _infer(self, solver: PathSolver, fits: Fits) -> None:
+        if solver.plan.most_steps < np.inf:
+            self._infer_when_read(solver, fits)
         if not solver.plan.spectral:
             return
         rowset, spectrum, d = solver.whole, solver.spectrum(0.0), len(solver.whole.norms)
@@ -121,6 +139,26 @@ class LeastSquares(PenalizedModel):
         self.spread_ = GaussianSpread(centre, basis, variances, np.zeros(d), level, error * n / degrees, float(degrees))
         fit = UnpenalizedFit(self.loss_, fits, None, rowset.selection, self.frequency_weights)
         self._keep_errors(solver, fit, bread)
+
+    def _infer_when_read(self, solver: PathSolver, fits: Fits) -> None:
+        fitted, penalty, lams = copy.copy(self), solver.penalty, np.zeros(1)
+
+        def infer(rowset: RowSet) -> dict[str, Any]:
+            factored = SpectralSolver.alone(rowset, penalty, lams)
+            fitted.rank_ = factored.rank()
+            fitted._infer(factored, fits)
+            return {name: value for name, value in vars(fitted).items() if name in FROM_FACTORS}
+
+        del self.rank_, self.spread_
+        self._unread_ = Later(solver.whole, infer)
+
+    if not TYPE_CHECKING:  # which would take any name for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            if name in FROM_FACTORS and (unread := vars(self).get("_unread_")) is not None:
+                vars(self).update(known(unread))
+                vars(self).pop("_unread_", None)
+            return object.__getattribute__(self, name)
 
     def _facts(self, target: int) -> list[tuple[str, str]]:
         return ([] if self.rank_ is None else [("rank", f"{self.rank_:,}")]) + self._error_facts()

@@ -1,9 +1,10 @@
 """The steps that every penalized model takes: folds, a solver, a strength (given, matched or tuned), the final fit."""
 
+import copy
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -12,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from shrinkage import scalars
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.rowset import RowSet, prepare
-from shrinkage.designs.source import Shape
+from shrinkage.designs.source import Shape, Source
 from shrinkage.display.sheet import number
 from shrinkage.losses.base import Loss
 from shrinkage.losses.huber import Huber
@@ -21,6 +22,7 @@ from shrinkage.losses.names import named_loss
 from shrinkage.losses.squared import SQUARED
 from shrinkage.models import options
 from shrinkage.models.base import FoldModels, of_target
+from shrinkage.models.occupied import Occupied
 from shrinkage.models.results import CrossValidation, Path
 from shrinkage.models.unpenalized import WithStandardErrors
 from shrinkage.penalties.elastic_net import Penalty
@@ -75,6 +77,16 @@ class PenalizedModel(WithStandardErrors):
     def path(self, X: Any, y: Any, lams: Any = None, sample_weight: Any = None, offset: Any = None) -> Path:
         """The fits at `lams`: by default the model's own `lam` if that is a sequence, or else an automatic grid."""
         source, several = self._read(X, y, sample_weight, None, offset)
+        occupied = Occupied.of(source)
+        if occupied is None or (narrow := self._narrowed(occupied, source.shape)) is None:
+            path = self._path(source, lams, several=several)
+        else:
+            path = narrow._path(occupied.source, lams, several=several)
+            path = path.widened(occupied, self._penalties(source.shape)[0])
+        path.coefs  # noqa: B018  (they are what was asked for, so they are spread out now)
+        return path
+
+    def _path(self, source: Source, lams: Any, *, several: bool) -> Path:
         penalty, *others = self._penalties(source.shape)
         if others:
             raise ValueError("A path needs one l1_ratio, not a sequence.")
@@ -89,9 +101,7 @@ class PenalizedModel(WithStandardErrors):
             )
             fits = solver.solve(falling)
             self._warn_unless_certified(fits)
-            path = Path.of(solver, falling, order, fits, several=several or is_classifier(self))
-            path.coefs  # noqa: B018  (they are what was asked for, so they are spread out now)
-            return path
+            return Path.of(solver, falling, order, fits, several=several or is_classifier(self))
 
         return interruptible(follow, source.shape.bulk)
 
@@ -174,6 +184,25 @@ class PenalizedModel(WithStandardErrors):
     def _tunes(self) -> bool:
         value = self._strength_option()[1]
         return value is None or value.ndim > 0 or self._relaxes()
+
+    def _narrowed(self, occupied: Occupied, shape: Shape) -> Self | None:
+        penalty, kept, narrow = self._penalties(shape)[0], occupied.columns, copy.copy(self)
+        coupled = penalty.matrix is not None or getattr(self, "column_groups", None) is not None
+        if coupled or penalty.toward is not None or penalty.rest is not None:
+            return None
+        if self._is_unpenalized() and routing.can_factor(occupied.source):  # Its covariance spans every column.
+            return None
+        narrow.penalty_weights = None if penalty.weights is None else penalty.weights[kept]
+        narrow.bounds = None if penalty.bounds is None else [bound[kept] for bound in penalty.bounds]
+        return narrow
+
+    def _widen(self, narrow: Self, occupied: Occupied, shape: Shape) -> None:
+        super()._widen(narrow, occupied, shape)
+        if "path_" in vars(self):
+            self.path_ = self.path_.widened(occupied, self._penalties(shape)[0])
+
+    def _is_unpenalized(self) -> bool:
+        return self.lam is not None and not np.any(self.lam)
 
     def _with_scales(self, penalty: Penalty, whole: RowSet) -> Penalty:
         return replace(penalty, inflation=nonzero_inflation(whole)) if self.standardize == "nonzero" else penalty
@@ -283,7 +312,7 @@ class PenalizedModel(WithStandardErrors):
         if solution.dual_coefs is not None:
             self.dual_coef_ = self._per_target(solution.dual_coefs)
         self._describe(solver, lams, deltas)
-        if self.lam is not None and not np.any(self.lam):
+        if self._is_unpenalized():
             self._infer(solver, solution.fits)
 
     def _keep_search(

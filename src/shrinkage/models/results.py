@@ -1,7 +1,7 @@
 """What tuning leaves behind: the path of coefficients and the curve of held-out error."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,9 +9,11 @@ import numpy as np
 
 from shrinkage import scalars
 from shrinkage.arrays import Floats, Indices
+from shrinkage.models.occupied import Occupied
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.solvers.base import PathSolver
 from shrinkage.solvers.fits import PathFits
+from shrinkage.solvers.later import Later, known
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,7 +27,7 @@ class Path:
     """
 
     lams: Floats
-    dfs: Floats | None  # ridge's effective degrees of freedom
+    _dfs: Floats | Later[Floats] | None = field(repr=False)
     names: tuple[str, ...] | None
     intercepts: Floats = field(repr=False)
     _pieces: Sequence[PathFits] = field(repr=False)
@@ -41,8 +43,19 @@ class Path:
         """From the fits to all rows at `lams`, in stretches."""
         whole, penalty, targets = solver.whole, solver.penalty, slice(None) if several else 0
         intercepts = np.concatenate([piece.intercepts() for piece in pieces])[order, targets]
-        described = lams[order], solver.degrees_of_freedom(lams[order]), whole.source.shape.names, intercepts
+        described = lams[order], solver.degrees_when_read(lams[order]), whole.source.shape.names, intercepts
         return cls(*described, pieces, order, penalty.scales(whole), penalty, targets)
+
+    def widened(self, occupied: Occupied, penalty: Penalty) -> "Path":
+        """From a fit to the occupied columns alone, given the penalty of all."""
+        pieces = [piece.among(occupied.columns, occupied.width) for piece in self._pieces]
+        penalty = replace(penalty, l1_ratio=self._penalty.l1_ratio, standardize=self._penalty.standardize)
+        return replace(self, _pieces=pieces, _scales=occupied.spread(self._scales), _penalty=penalty)
+
+    @property
+    def dfs(self) -> Floats | None:
+        """Ridge's effective degrees of freedom."""
+        return None if self._dfs is None else known(self._dfs)
 
     @cached_property
     def _deltas(self) -> Floats:

@@ -8,14 +8,14 @@ import numpy as np
 from shrinkage import scalars
 from shrinkage.arrays import Floats
 from shrinkage.designs.rowset import RowSet
-from shrinkage.designs.source import Memory, Shape, Source, make_block
+from shrinkage.designs.source import Shape, Source
 from shrinkage.losses.squared import SQUARED
 from shrinkage.models import options
 from shrinkage.models.base import FoldModels
 from shrinkage.models.penalized import PenalizedModel
 from shrinkage.penalties.elastic_net import Penalty
-from shrinkage.runtime.threads import interruptible
 from shrinkage.solvers.base import PathSolver
+from shrinkage.solvers.later import Later, known
 from shrinkage.solvers.plan import Method
 from shrinkage.solvers.ridge.spectral import SpectralSolver
 from shrinkage.solvers.routing import offers_leave_one_out
@@ -24,27 +24,6 @@ from shrinkage.tuning.grids import ridge_grid
 from shrinkage.tuning.leave_one_out import LeaveOneOutScorer, Undefined
 from shrinkage.tuning.matching import strength_for
 from shrinkage.tuning.scorers import Scorer
-
-
-class _DegreesLater:
-    """They need the factorization that the fit did without, so they wait to be read, with a copy of the sparse X."""
-
-    def __init__(self, rowset: RowSet, penalty: Penalty, lam: float) -> None:
-        block = rowset.source.block
-        assert block is not None
-        own = make_block(block.X.copy(), 0 * block.Y, rowset.selection.weights(block), block.positions)
-        self._given = Memory(own, rowset.source.shape), rowset.intercept, penalty, lam
-
-    def count(self) -> float:
-        source, intercept, penalty, lam = self._given
-        rowsets = no_folds(source).adapted(intercept=intercept, shift=None).rowsets
-        solver = SpectralSolver.at_one_strength(rowsets[0], penalty)
-        spectrum = interruptible(lambda: solver.spectrum(lam), source.shape.bulk)
-        return float(spectrum.degrees_of_freedom(np.array([lam]))[0])
-
-    def __reduce__(self) -> tuple[type, tuple[float]]:
-        """A pickle holds the number, never the rows."""
-        return float, (self.count(),)
 
 
 class Ridge(PenalizedModel):
@@ -114,8 +93,7 @@ class Ridge(PenalizedModel):
         """The effective degrees of freedom, not counting the intercept."""
         if "df_" not in self.__dict__:
             raise AttributeError(f"This {type(self).__name__} has no df_ until it is fitted.")
-        if isinstance(known := self.__dict__["df_"], _DegreesLater):
-            self.df_ = known.count()
+        self.df_ = known(self.__dict__["df_"])
         return self.__dict__["df_"]
 
     @df_.setter
@@ -174,9 +152,14 @@ class Ridge(PenalizedModel):
         return np.full(targets, lam)
 
     def _describe(self, solver: PathSolver, lams: Floats, deltas: Floats) -> None:
-        plan = solver.plan
-        if plan.method is Method.KRYLOV and plan.factorable and len(solver.rowsets) == 1:
-            self.df_ = _DegreesLater(solver.whole, solver.penalty, lams[0])
+        plan, penalty, apart, shape = solver.plan, solver.penalty, np.ndim(self.lam_), self.target_shape_
+
+        def count(rowset: RowSet) -> Any:
+            dfs = SpectralSolver.alone(rowset, penalty, np.unique(lams)).degrees_of_freedom(lams)
+            return dfs if apart and shape else float(dfs[0])
+
+        if plan.method is Method.KRYLOV and plan.factorable:
+            self.df_ = Later(solver.whole, count)
         elif (dfs := solver.degrees_of_freedom(lams, deltas)) is None:
             self.df_ = None
         else:

@@ -1,10 +1,12 @@
 """Least squares on a subset of the columns, chosen greedily or by an exact search."""
 
+import copy
 import math
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from shrinkage.designs.rowset import RowSet, prepare
 from shrinkage.designs.source import Shape
 from shrinkage.display.sheet import number
 from shrinkage.models.base import FoldModels, LinearModel
+from shrinkage.models.occupied import Occupied
 from shrinkage.models.results import CrossValidation
 from shrinkage.models.subset_path import SubsetPath
 from shrinkage.solvers.routing import selects_from_summaries
@@ -160,6 +163,18 @@ class SubsetModel(LinearModel):
         )
         self.selected_, self.size_ = self.path_.subsets[chosen], forced + chosen
 
+    def _narrowed(self, occupied: Occupied, shape: Shape) -> Self | None:
+        if self.forced is not None or (self._limit(shape.columns, 0) or 0) > len(occupied.columns):
+            return None
+        return copy.copy(self)
+
+    def _widen(self, narrow: Self, occupied: Occupied, shape: Shape) -> None:
+        super()._widen(narrow, occupied, shape)
+        places, path = occupied.columns, self.path_
+        subsets, fits = [places[subset] for subset in path.subsets], path._fits.among(places, shape.columns)
+        self.path_ = replace(path, subsets=subsets, _fits=fits, _scales=self.x_std_)
+        self.selected_ = places[self.selected_]
+
     def _facts(self, target: int) -> list[tuple[str, str]]:
         how = f" (tuned, rule {self.rule})" if self._tunes() else f" (by {self.criterion.upper()})"
         if self.size is not None:
@@ -176,6 +191,10 @@ class GreedyModel(SubsetModel):
 
     def _keep_search(self, found: list[Subsets], chosen: int) -> None:
         self.order_ = found[0].columns[chosen].copy()
+
+    def _widen(self, narrow: Self, occupied: Occupied, shape: Shape) -> None:
+        super()._widen(narrow, occupied, shape)
+        self.order_ = occupied.columns[self.order_]
 
 
 class ForwardStepwise(GreedyModel):

@@ -72,7 +72,7 @@ class SavedPath(Part):
         fitting = 0 < len(order) == len(parts["lams"]) and order.max() < count
         place.at("order").require(fitting, "must give a stored fit for each of the lams")
         parts.update(_order=order, names=place.known["names"], _targets=slice(None) if "T" in place.known else 0)
-        return Path(**parts)
+        return Path(_dfs=parts.pop("dfs"), **parts)
 
 
 class SavedSubsetPath(Part):

@@ -11,6 +11,7 @@ from shrinkage.designs.rowset import RowSet
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.solvers.fits import Fits, PathFits
 from shrinkage.solvers.gradients import loss_gradients
+from shrinkage.solvers.later import Later
 from shrinkage.solvers.plan import Plan
 from shrinkage.solvers.spectrum import Spectrum
 
@@ -66,3 +67,7 @@ class PathSolver(ABC):
     def degrees_of_freedom(self, lams: Floats, deltas: Floats | None = None) -> Floats | None:
         """Of ridge at each strength, where the plan can afford them. Under bounds they depend on the fits too."""
         return None
+
+    def degrees_when_read(self, lams: Floats) -> Floats | Later[Floats] | None:
+        """The same, unless they would take longer than the fit did."""
+        return self.degrees_of_freedom(lams)

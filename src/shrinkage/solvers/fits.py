@@ -32,6 +32,10 @@ class PathFits(ABC):
     def at(self, strengths: Indices) -> "PathFits":
         """Some of the strengths."""
 
+    @abstractmethod
+    def among(self, places: Indices, width: int) -> "PathFits":
+        """For data of `width` columns, of which those at `places` were fitted."""
+
     def relaxed(self, blend: float) -> "PathFits":
         """`blend` of each fit, and the rest of its unpenalized refit."""
         return self
@@ -95,6 +99,11 @@ class Fits(PathFits):
     def at(self, strengths: Indices) -> "Fits":
         parts = self.values[strengths], self.gaps[strengths], self.centre, self.levels[:, strengths]
         return Fits(self.columns, *parts, None if self.refits is None else self.refits.at(strengths))
+
+    def among(self, places: Indices, width: int) -> "Fits":
+        centre = np.zeros((2, width))
+        centre[:, places] = self.centre
+        return replace(self, columns=places[self.columns], centre=centre, refits=None)
 
     def relaxed(self, blend: float) -> "Fits":
         if self.refits is None or blend == 1:

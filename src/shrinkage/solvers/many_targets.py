@@ -35,6 +35,11 @@ class FactoredFits(PathFits):
     def at(self, strengths: Indices) -> "FactoredFits":
         return replace(self, filters=self.filters[strengths], gaps=self.gaps[strengths])
 
+    def among(self, places: Indices, width: int) -> "FactoredFits":
+        centre = np.zeros((2, width))
+        centre[:, places] = self.centre
+        return replace(self, columns=places[self.columns], centre=centre)
+
     def intercepts(self) -> Floats:
         offsets = (self.filters * (self.centre[:, self.columns] @ self.basis)[:, None]) @ self.loadings.T
         return np.asarray((self.means[0] - offsets[0]) + (self.means[1] - offsets[1]))
@@ -66,6 +71,11 @@ class FitsByTarget(PathFits):
 
     def at(self, strengths: Indices) -> "FitsByTarget":
         return FitsByTarget([part.at(strengths) for part in self._parts])
+
+    def among(self, places: Indices, width: int) -> "FitsByTarget":
+        centre = self._parts[0].among(places, width).centre  # All targets share it.
+        parts = (replace(part, columns=places[part.columns], centre=centre, refits=None) for part in self._parts)
+        return FitsByTarget(list(parts))
 
     def relaxed(self, blend: float) -> "FitsByTarget":
         return FitsByTarget([part.relaxed(blend) for part in self._parts])

@@ -4,6 +4,7 @@
     L1 or bounds       the Gram matrix costs less than passes would      GRAM
                        otherwise                                         WORKING_SETS
     ridge, none        too large to factor, or iterating is quicker      KRYLOV
+                       least squares, where iterating may be quicker     KRYLOV, and CHOLESKY if it is not
                        one strength                                      CHOLESKY
                        many strengths, or leave-one-out                  EIGEN
 
@@ -23,7 +24,7 @@ from dataclasses import replace
 import numpy as np
 
 from shrinkage.designs.dense import MOVE
-from shrinkage.designs.rowset import MOST_UNCENTRED, RowSet
+from shrinkage.designs.rowset import RowSet
 from shrinkage.designs.source import Source
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.runtime.memory import fits_in_memory
@@ -32,7 +33,7 @@ from shrinkage.solvers.bounded_ridge import BoundedRidgeSolver
 from shrinkage.solvers.l1.path import L1Solver
 from shrinkage.solvers.newton.path import NewtonSolver
 from shrinkage.solvers.plan import Job, Method, Plan
-from shrinkage.solvers.ridge.krylov import LEAST_SHARE, KrylovSolver, least_share
+from shrinkage.solvers.ridge.krylov import LEAST_SHARE, WIDEST_SPREAD, KrylovSolver, least_share
 from shrinkage.solvers.ridge.spectral import SpectralSolver
 
 # Up to this many columns a Gram matrix costs less than the bookkeeping of working sets, however few the rows.
@@ -48,10 +49,12 @@ DUAL_BEYOND = 1.3
 # One pass of greedy selection costs as much for each entry of X as this many columns of a Gram matrix do.
 COLUMNS_PER_PASS = 60
 # The largest dense factorization worth making of sparse or out-of-memory data, for each use.
-LARGEST_SPARSE, LARGEST_FOR_LEAVE_ONE_OUT, LARGEST_OUT_OF_MEMORY = 2000, 5000, 8000
+LARGEST_SPARSE, LARGEST_FOR_LEAVE_ONE_OUT, LARGEST_OUT_OF_MEMORY = 2000, 1500, 8000
 # Conjugate gradients take about this many steps for each root of the condition number. A step's fixed cost is that of
 # moving so many numbers.
 STEPS_PER_ROOT, STEP_OVERHEAD = 20, 100_000
+# A factorization of this many multiply-adds takes a few milliseconds, and is always made.
+QUICK_FACTORING = 2e8
 # An eigendecomposition takes as long as this many Cholesky factors.
 EIGEN_COST = 6
 # Up to this many coefficients Newton's Hessian is formed for all of them: under L1, and for ridge on tall dense data.
@@ -82,6 +85,8 @@ def plan(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> Plan:
 
     if not factorable or _iterating_pays(rowsets, penalty, job):
         return Plan(job, Method.KRYLOV, False, factorable)
+    if steps := _steps_on_trial(rowsets, penalty, job):
+        return Plan(job, Method.KRYLOV, False, factorable, most_steps=steps)
     return Plan(job, Method.EIGEN if job.is_path or job.leave_one_out else Method.CHOLESKY, tall)
 
 
@@ -164,19 +169,42 @@ def _gram_pays(rowsets: Sequence[RowSet], l1_ratio: float, job: Job) -> bool:
     return shape.columns <= most and fits_in_memory(design.cross_numbers)
 
 
-def _iterating_pays(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> bool:
-    """On sparse data that could be factored. The penalty must make the system well conditioned."""
+def _steps_in_a_factorization(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> float:
+    """How many steps of conjugate gradients cost as much, on sparse data; 0 if they are too few or will not do."""
     whole, block, shape = rowsets[0], rowsets[0].source.block, rowsets[0].source.shape
     lone_path = job.is_path and len(rowsets) == 1  # Its degrees of freedom need the spectrum anyway.
     if not shape.sparse or block is None or penalty.matrix is not None or job.leave_one_out or lone_path:
-        return False
+        return 0
     (short, long), strengths = sorted((shape.rows, shape.columns)), 100 if job.lams is None else len(job.lams)
     factoring = (short**3 / 3 + 30 * MOVE * short**2) * (EIGEN_COST if job.is_path else 1)
     factoring += MOVE * block.X.nnz**2 / long + (shape.rows == short) * 60 * MOVE * short**2
     step = MOVE * (STEP_OVERHEAD + 2 * block.X.nnz + 8 * (short + long) + strengths * shape.columns / 2) * shape.targets
-    if factoring < 4 * STEPS_PER_ROOT * step or whole.largest_offset > MOST_UNCENTRED:
+    return (
+        0
+        if factoring < max(QUICK_FACTORING, STEPS_PER_ROOT * step) or whole.cancels_digits
+        else float(factoring / step)
+    )
+
+
+def _iterating_pays(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> bool:
+    """On sparse data that could be factored. The penalty must make the system well conditioned."""
+    if not (steps := _steps_in_a_factorization(rowsets, penalty, job)):
         return False
+    whole = rowsets[0]
+    short, long = sorted((whole.source.shape.rows, whole.source.shape.columns))
     share = 1.0 if job.lams is None else least_share(whole, penalty.terms(whole), job.lams.min())
     # The columns' own curvature bounds the condition number too, unless the data is nearly square.
     least = share + (1 - (short / long) ** 0.5) ** 2
-    return share >= LEAST_SHARE and STEPS_PER_ROOT * least**-0.5 * step < factoring
+    return share >= LEAST_SHARE and STEPS_PER_ROOT * least**-0.5 < steps
+
+
+def _steps_on_trial(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> float:
+    """For one plain fit of least squares, whose condition only iterating shows. 0 if it is to be factored at once."""
+    whole, shape = rowsets[0], rowsets[0].source.shape
+    plain = len(rowsets) == 1 and penalty.weights is None and shape.scales is None
+    unpenalized = job.lams is not None and not job.lams.any()
+    if not (plain and unpenalized and (steps := _steps_in_a_factorization(rowsets, penalty, job))):
+        return 0
+    # Beyond this spread, iteration would not give the solution of least norm.
+    deviations = whole.norms[whole.varies] / penalty.scales(whole)[whole.varies]
+    return steps * shape.targets if len(deviations) and deviations.max() < WIDEST_SPREAD**0.5 * deviations.min() else 0

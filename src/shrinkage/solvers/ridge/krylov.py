@@ -7,9 +7,13 @@ solution of least norm.
 That scaling follows the columns' units, so it never decides when to stop. The residual of the normal equations is
 computed afresh, with each entry divided by the root of its diagonal, and a strength that falls short is finished by
 conjugate gradients with that diagonal as the preconditioner.
+
+Least squares that could be factored iterates on trial. Small singular values keep the residual from falling, and the
+factorization, which resolves them, then takes over.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -25,10 +29,11 @@ from shrinkage.penalties.elastic_net import Terms
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.base import PathSolver, Solution
 from shrinkage.solvers.fits import Fits, PathFits, joined
-from shrinkage.solvers.plan import Method, Plan
+from shrinkage.solvers.later import Later
 from shrinkage.solvers.ridge.conjugate_gradients import shifted_solutions
 from shrinkage.solvers.ridge.dual import dual_coefficients
 from shrinkage.solvers.ridge.spectral import SpectralSolver
+from shrinkage.solvers.spectrum import Spectrum
 
 # The unit-free residual, relative to the target's length, at which a strength is done; and the least that is asked.
 CONVERGED, ATTAINABLE = 1e-10, 1e-14
@@ -40,6 +45,14 @@ FIRM = 0.01
 # In the shared recurrence, no column's variance is let differ from the median one by more than this factor.
 WIDEST_SPREAD = 1e6
 RESTARTS = 3
+# The residual that least squares must reach on trial.
+ON_TRIAL = 1e-12
+# A target that is fitted to within this share of its squares may hide small singular values, which noise would show.
+EXACT_FIT = 1e-6
+
+
+class _OutOfSteps(Exception):
+    """Iteration has cost as much as the factorization would."""
 
 
 def least_share(rowset: RowSet, terms: Terms, lam: float) -> float:
@@ -51,6 +64,12 @@ def least_share(rowset: RowSet, terms: Terms, lam: float) -> float:
 class KrylovSolver(PathSolver):
     def solve(self, lams: Floats) -> Sequence[PathFits]:
         prepare(self.rowsets, cross=False)
+        if self.plan.most_steps < np.inf:
+            if (tried := self._on_trial(lams)) is not None:
+                return [tried]
+            self.plan = self._exact.plan
+        if self.plan.spectral:
+            return self._exact.solve(lams)
         with task("Fitting the folds", len(self.rowsets)) as advance:
 
             def of_rowset(rowset: RowSet) -> Fits:
@@ -63,23 +82,46 @@ class KrylovSolver(PathSolver):
 
             return parallel_map(of_rowset, self.rowsets, np.inf)
 
+    def _on_trial(self, lams: Floats) -> Fits | None:
+        whole, targets = self.whole, range(self.whole.source.shape.targets)
+        equations = NormalEquations(whole, self.penalty.terms(whole), self.plan.most_steps)
+        with suppress(_OutOfSteps):
+            fits = joined([equations.solve(target, lams, ON_TRIAL) for target in targets], axis=1)
+            if fits.gaps.max() <= ON_TRIAL and (not equations.fitted_exactly or equations.resolves_noise()):
+                return replace(fits, gaps=0 * fits.gaps)
+        return None
+
+    def spectrum(self, lam: float, index: int = 0, *, by_svd: bool = False) -> Spectrum:
+        return self._exact.spectrum(lam, index, by_svd=by_svd)
+
+    def rank(self) -> int | None:
+        return self._exact.rank() if self.plan.spectral else None
+
     def finish(self, lams: Floats, fits: Fits) -> Solution:
+        if self.plan.spectral:
+            return self._exact.finish(lams, fits)
         duals = dual_coefficients(self.whole, self.penalty.terms(self.whole), None, lams, fits)
         return replace(super().finish(lams, fits), dual_coefs=duals)
 
     def degrees_of_freedom(self, lams: Floats, deltas: Floats | None = None) -> Floats | None:
         return self._exact.degrees_of_freedom(lams) if self.plan.factorable else None
 
+    def degrees_when_read(self, lams: Floats) -> Floats | Later[Floats] | None:
+        if self.plan.spectral or not self.plan.factorable:
+            return self.degrees_of_freedom(lams)
+        penalty = self.penalty
+        return Later(self.whole, lambda rowset: SpectralSolver.alone(rowset, penalty, lams).degrees_of_freedom(lams))
+
     @cached_property
     def _exact(self) -> SpectralSolver:
-        shape, method = self.whole.source.shape, Method.EIGEN if self.plan.job.is_path else Method.CHOLESKY
-        return SpectralSolver([self.whole], self.penalty, Plan(self.plan.job, method, shape.columns < shape.rows))
+        return SpectralSolver.alone(self.whole, self.penalty, self.plan.job.lams)
 
 
 class NormalEquations:
     """(AᵀA + lam·diag(l2)) v = Aᵀz for the penalized columns, once the free ones are eliminated."""
 
-    def __init__(self, rowset: RowSet, terms: Terms) -> None:
+    def __init__(self, rowset: RowSet, terms: Terms, most_steps: float = np.inf) -> None:
+        self._steps_left, self.fitted_exactly = most_steps, False
         self._rowset, self._penalized = rowset, np.flatnonzero(terms.movable & (terms.l2 > 0))
         self._l2, self._norms = terms.l2[self._penalized], rowset.norms[self._penalized]
         self._free = free = np.flatnonzero(terms.free)
@@ -112,10 +154,22 @@ class NormalEquations:
                 v[k] += self._preconditioned(residuals[k], root, penalty, wanted / size / 2)
                 residuals[k] = right - self._product(v[k, None])[0] - penalty * v[k]
             gaps[k] = _gap(residuals[k] / length, root, penalty)
+        self.fitted_exactly |= bool(v[-1] @ right > (1 - EXACT_FIT) * rowset.moments.squares[len(xy[0]) + target])
         values = self._spread(v)
         values += (xy @ self._units.T - values @ self._overlap.T) @ self._inverse @ self._units
         used = np.union1d(self._penalized, self._free)
         return Fits.through_means(rowset, used, values[:, None, used], gaps[:, None], slice(target, target + 1))
+
+    def resolves_noise(self) -> bool:
+        """Whether least squares converges for a random target too, which has a part in every direction."""
+        rowset, block, norms = self._rowset, self._rowset.source.block, self._norms
+        assert block is not None
+        weights = rowset.selection.weights(block)
+        noise = np.random.default_rng(0).standard_normal(block.n_rows)
+        noise -= rowset.intercept * np.average(noise, weights=weights)
+        right = self._eliminated(block.correlate((noise * weights)[None], rowset.moments.centre))[0]
+        residual = right - self._product(self._all_strengths(right, np.zeros(1), ON_TRIAL))[0]
+        return bool(norm(residual / norms, check_finite=False) <= ON_TRIAL * (weights @ noise**2) ** 0.5)
 
     def _all_strengths(self, right: Floats, lams: Floats, tol: float) -> Floats:
         """Exact, unless some columns' scales lie so far from the others' that they would drown them."""
@@ -136,6 +190,9 @@ class NormalEquations:
         return np.asarray(shifted_solutions(matrix, right / roots, np.zeros(1), tol)[0] / roots)
 
     def _product(self, v: Floats) -> Floats:
+        self._steps_left -= 1
+        if self._steps_left < 0:
+            raise _OutOfSteps
         return self._eliminated(self._pass(self._spread(v)))
 
     def _spread(self, v: Floats) -> Floats:

@@ -2,9 +2,6 @@
 
 The spectrum comes from cross-products (`eigen.py`) while those are accurate at the strengths asked for, and otherwise
 from the singular vectors of the rows (`svd.py`).
-
-Least squares on small sparse data is factored too: an iteration would be faster, but cannot resolve the small
-singular values that decide the rank.
 """
 
 from collections.abc import Sequence
@@ -42,6 +39,13 @@ class SpectralSolver(PathSolver):
         """For what another solver needs to know of a row set, from the cross-products if that one has formed them."""
         summaries = rowset.design.has_cross or rowset.source.block is None
         return cls([rowset], penalty, Plan(Job(), Method.CHOLESKY, summaries), kept)
+
+    @classmethod
+    def alone(cls, rowset: RowSet, penalty: Penalty, lams: Floats | None) -> "SpectralSolver":
+        """For a row set in memory that was, or might have been, solved by iteration."""
+        job, shape = Job(lams), rowset.source.shape
+        method = Method.EIGEN if job.is_path else Method.CHOLESKY
+        return cls([rowset], penalty, Plan(job, method, shape.columns < shape.rows))
 
     def solve(self, lams: Floats) -> Sequence[PathFits]:
         count, shape = len(self.rowsets), self.whole.source.shape

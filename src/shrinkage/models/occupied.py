@@ -1,0 +1,42 @@
+"""Sparse data without its empty columns. Hashing leaves most of them empty, and each would cost every fold memory."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from shrinkage.arrays import Floats, Indices
+from shrinkage.designs.source import Memory, Source, make_block
+
+# Empty columns are left out where they are the majority, and at least this many.
+MANY_EMPTY = 10_000
+
+
+@dataclass(frozen=True)
+class Occupied:
+    source: Source  # of the columns that have entries
+    columns: Indices  # where those are
+    width: int  # among so many
+
+    @classmethod
+    def of(cls, source: Source) -> "Occupied | None":
+        shape, block = source.shape, source.block
+        plain = shape.names is None and shape.scales is None
+        if block is None or not shape.sparse or shape.columns <= MANY_EMPTY or not plain:
+            return None
+        X, used = block.X, np.zeros(shape.columns, bool)
+        used[X.indices if X.format == "csr" else np.diff(X.indptr) > 0] = True
+        columns = np.flatnonzero(used)
+        if not 0 < len(columns) <= min(shape.columns // 2, shape.columns - MANY_EMPTY):
+            return None
+        if not np.isfinite(X.data).all():  # The error must name the user's own column.
+            return None
+        narrow = make_block(X[:, columns], block.Y, block.weights, block.positions, block.keys)
+        precision = shape.precision[columns] if isinstance(shape.precision, np.ndarray) else shape.precision
+        narrowed = replace(shape, columns=len(columns), precision=precision)
+        return cls(Memory(narrow.with_offset(block.offset), narrowed), columns, shape.columns)
+
+    def spread(self, values: Floats) -> Floats:
+        """With zeros for the empty columns, along the last axis."""
+        wide = np.zeros((*values.shape[:-1], self.width))
+        wide[..., self.columns] = values
+        return wide
