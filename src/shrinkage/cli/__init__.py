@@ -53,6 +53,7 @@ def run(arguments: Sequence[str]) -> int:
 def _commands() -> Any:
     import typer
 
+    from shrinkage.cli.compile import compile_kernels
     from shrinkage.cli.fit import fit
     from shrinkage.cli.lab import lab
     from shrinkage.cli.predict import predict
@@ -72,6 +73,7 @@ def _commands() -> Any:
 
     for command in fit, predict, lab:
         app.command()(command)
+    app.command("compile")(compile_kernels)
     return typer.main.get_command(app)
 
 

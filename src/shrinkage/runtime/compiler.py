@@ -115,3 +115,11 @@ def on_first_compilation(announce: Callable[[], None]) -> Iterator[None]:
     """Call `announce` once, if a kernel that the block needs is not in the disk cache."""
     with event.install_listener("numba:compile", _FirstCompilation(announce)):
         yield
+
+
+def cache_folder() -> Path | None:
+    """The folder under which kernels are kept, if any is writable."""
+    with suppress(RuntimeError, OSError):
+        folder = Path(_Cache(read_only).cache_path)
+        return folder.parents[1] if folder.name == "__pycache__" else folder.parent
+    return None
