@@ -89,7 +89,7 @@ def sparse(_folder):
     load_kernels()
     with threadpool_limits(1):
         larger = sh.Ridge(), text(5100, 30_000, skew=0.5)
-        for rows in 1500, 2000, 4500:
+        for rows in 1200, 2000, 4500:
             job = f"`Ridge()` on text: {rows:,} rows, against 5,100"
             compared(job, (sh.Ridge(), text(rows, 30_000, skew=0.5)), larger, 2)
         X, y = text(6000, 30_000, hashed=2**20, skew=0.5)

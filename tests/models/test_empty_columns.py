@@ -27,10 +27,10 @@ def hashed():
     [
         (sh.Ridge(), True),
         (sh.Ridge(lam=0.1, standardize=False), True),
-        (sh.Ridge(lam=[1, 0.1], loss="huber", cv=3), True),
+        (sh.Ridge(lam=[1, 0.1], loss="huber", threshold=1, cv=3, tol=1e-12), True),
         (sh.Lasso(penalty_weights=FACTORS, bounds=(-FACTORS, np.inf)), True),
         (sh.ElasticNet(l1_ratio=[0.2, 0.9], cv=3), True),
-        (sh.LogisticRegression(lam=[0.1, 0.01], l1_ratio=1, cv=3), True),
+        (sh.LogisticRegression(lam=[0.1, 0.01], l1_ratio=1, cv=3, tol=1e-12), True),
         (sh.ForwardStepwise(), True),
         (sh.BestSubset(3), True),
         (sh.Lasso(lam=0.1, shrink_toward=0.5), False),

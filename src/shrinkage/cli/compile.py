@@ -34,10 +34,9 @@ def _problems() -> Iterator[tuple[str, list[Any], Any, Any]]:
     y = X[:, 0] + np.sin(2 * X[:, 1]) + X[:, 0] * X[:, 2] + rng.normal(size=len(X))
     folds = np.arange(len(X)) % 3
     tall = [sh.Lasso(), sh.Ridge(), sh.LeastSquares(), sh.BayesianRegression(), sh.ForwardStepwise(), sh.BestSubset()]
-    tall += [sh.Lasso(loss="huber", cv=folds), sh.Lasso(lam=0.1, column_groups=np.arange(10) // 2)]
+    tall += [sh.Lasso(loss="huber", cv=folds)]
     wide = [sh.Lasso(cv=3), sh.ElasticNet(l1_ratio=0.01, cv=3), sh.Ridge(), sh.OrthogonalMatchingPursuit(5)]
     wide += [sh.ElasticNet(lam=0.01, l1_ratio=ratio, loss="huber") for ratio in (0, 0.1, 1)]
-    wide += [sh.Lasso(lam=0.1, column_groups=np.arange(X.shape[1]) // 2)]
     for kind in "float64", "float32":
         yield f"tall {kind} arrays", tall, X[:, :10].astype(kind), y
         yield f"wide {kind} arrays", wide, X[:100].astype(kind), y[:100]

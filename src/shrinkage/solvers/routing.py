@@ -48,8 +48,9 @@ DESCENT_BEYOND = 1000
 DUAL_BEYOND = 1.3
 # One pass of greedy selection costs as much for each entry of X as this many columns of a Gram matrix do.
 COLUMNS_PER_PASS = 60
-# The largest dense factorization worth making of sparse or out-of-memory data, for each use.
-LARGEST_SPARSE, LARGEST_FOR_LEAVE_ONE_OUT, LARGEST_OUT_OF_MEMORY = 2000, 1500, 8000
+# The largest dense factorization worth making of sparse or out-of-memory data, for each use. Past its limit,
+# leave-one-out would take over twice as long as ten folds do by iteration.
+LARGEST_SPARSE, LARGEST_FOR_LEAVE_ONE_OUT, LARGEST_OUT_OF_MEMORY = 2000, 1200, 8000
 # Conjugate gradients take about this many steps for each root of the condition number. A step's fixed cost is that of
 # moving so many numbers.
 STEPS_PER_ROOT, STEP_OVERHEAD = 20, 100_000
@@ -179,11 +180,8 @@ def _steps_in_a_factorization(rowsets: Sequence[RowSet], penalty: Penalty, job: 
     factoring = (short**3 / 3 + 30 * MOVE * short**2) * (EIGEN_COST if job.is_path else 1)
     factoring += MOVE * block.X.nnz**2 / long + (shape.rows == short) * 60 * MOVE * short**2
     step = MOVE * (STEP_OVERHEAD + 2 * block.X.nnz + 8 * (short + long) + strengths * shape.columns / 2) * shape.targets
-    return (
-        0
-        if factoring < max(QUICK_FACTORING, STEPS_PER_ROOT * step) or whole.cancels_digits
-        else float(factoring / step)
-    )
+    quick = factoring < max(QUICK_FACTORING, STEPS_PER_ROOT * step)
+    return 0 if quick or whole.cancels_digits else float(factoring / step)
 
 
 def _iterating_pays(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> bool:
