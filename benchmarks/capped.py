@@ -28,7 +28,7 @@ def dense(rows, columns):
 def text(rows, columns, words=30, hashed=None, skew=1.0):
     """Counts of words whose frequencies fall as a power of their rank, perhaps hashed to more columns."""
     rng = np.random.default_rng(0)
-    frequencies = np.arange(1, columns + 1) ** -skew
+    frequencies = np.arange(1.0, columns + 1) ** -skew
     drawn = rng.choice(columns, (rows, words), p=frequencies / frequencies.sum())
     effects = rng.normal(size=columns) * (rng.random(columns) < 0.1)
     y = effects[drawn].sum(axis=1) + rng.normal(size=rows)

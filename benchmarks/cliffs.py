@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import shrinkage as sh
 from benchmarks.capped import capped_fit, dense, indicators, load_kernels, table, text
-from shrinkage.models.occupied import MANY_EMPTY
+from shrinkage.models.occupied import LEAST_WIDTH
 from shrinkage.solvers import routing
 
 # A job is listed if it takes this many times as long as it should, and long enough to be noticed.
@@ -44,7 +44,7 @@ ARRAY_MODELS = {
 } | {"LogisticLasso": partial(sh.LogisticRegression, l1_ratio=1)}
 SMOOTH_MODELS = {"AdditiveRegression": sh.AdditiveRegression, "AdditiveClassifier": sh.AdditiveClassifier}
 
-COLUMNS = (routing.FEW_COEFFICIENTS, routing.FEW_COLUMNS)
+COLUMNS = (routing.COEFFICIENTS_FOR_EACH_FOLD, routing.FEW_COEFFICIENTS, routing.FEW_COLUMNS)
 WIDE = (*COLUMNS, routing.SOME_COLUMNS, routing.COLUMNS_FOR_WIDE_PATHS)
 TALL = (*COLUMNS, routing.COEFFICIENTS_FOR_RIDGE, routing.COLUMNS_FOR_ONE_PATH, routing.COLUMNS_FOR_MANY_PATHS)
 FACTORED = (routing.LARGEST_FOR_LEAVE_ONE_OUT, routing.LARGEST_SPARSE)
@@ -75,7 +75,7 @@ SWEEPS = {
     "sparse rows": Sweep(lambda n: text(n, 10_000, 15), 100, 102_400, 6400, FACTORED),
     "sparse columns": Sweep(lambda d: text(4000, d, 5, skew=0.5), 100, 102_400, 6400, SPARSE),
     "entries in a row": Sweep(lambda k: text(1000, 250, k, skew=0), 2, 512, 128, (56,)),
-    "hashed columns": Sweep(lambda d: text(300, 2000, 15, d), 2**12, 2**22, 2**20, (MANY_EMPTY + 1000,)),
+    "hashed columns": Sweep(lambda d: text(300, 2000, 15, d), 2**12, 2**22, 2**20, (2 * LEAST_WIDTH,)),
     "levels, as indicators": Sweep(lambda k: indicators(10_000, k), 10, 5120, 160, SPARSE),
     "levels, in a table": Sweep(lambda k: table(5000, k), 4, 4096, 1024, (), ({"TableModel": sh.TableModel},)),
 }

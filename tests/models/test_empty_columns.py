@@ -43,7 +43,7 @@ def test_fit_is_the_same(model, narrows, storage, hashed, monkeypatch, tmp_path)
     X, y, weights = hashed
     y = np.digitize(y, [-1, 1]) if is_classifier(model) else y
     plain, spread = clone(model).fit(storage(X), y, weights), []
-    monkeypatch.setattr(occupied, "MANY_EMPTY", 10)
+    monkeypatch.setattr(occupied, "LEAST_WIDTH", 20)
     original = occupied.Occupied.spread
     monkeypatch.setattr(occupied.Occupied, "spread", lambda *given: spread.append(1) or original(*given))
     ours = clone(model).fit(storage(X), y, weights)
@@ -65,8 +65,18 @@ def test_fit_is_the_same(model, narrows, storage, hashed, monkeypatch, tmp_path)
 def test_path_of_several_targets_is_the_same(model, hashed, monkeypatch):
     X, Y = sp.csr_array(hashed[0]), np.column_stack(hashed[1:])
     plain = model.path(X, Y)
-    monkeypatch.setattr(occupied, "MANY_EMPTY", 10)
+    monkeypatch.setattr(occupied, "LEAST_WIDTH", 20)
     assert_allclose(model.path(X, Y).coefs, plain.coefs, atol=1e-9)
+
+
+@pytest.mark.parametrize("model", [sh.Lasso(cv=3), sh.Ridge(lam=0.1, loss="huber")], ids=repr)
+def test_grids_and_pilot_fits_are_those_of_wide_data(model, hashed, monkeypatch):
+    X, y = sp.hstack([sp.csr_array((80, 2 * occupied.LEAST_WIDTH)), sp.csr_array(hashed[0])], format="csr"), hashed[1]
+    ours = clone(model).fit(X, y)
+    monkeypatch.setattr(occupied, "LEAST_WIDTH", X.shape[1])
+    plain = clone(model).fit(X, y)
+    assert ours.lam_ == pytest.approx(plain.lam_, rel=1e-12)
+    assert_allclose(ours.coef_, plain.coef_, atol=1e-9)
 
 
 @pytest.mark.parametrize("weight", [0, 1])

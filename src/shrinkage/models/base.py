@@ -152,7 +152,7 @@ class Model(Hints):
     def _widen(self, narrow: Self, occupied: Occupied, shape: Shape) -> None:
         """Keep the fit of that copy, with the empty columns back in their places."""
         fitted = {name: value for name, value in vars(narrow).items() if name.endswith("_")}
-        vars(self).update(fitted, n_features_in_=shape.columns)
+        self.__dict__.update(fitted, n_features_in_=shape.columns)
 
     def _tunes(self) -> bool:
         """Whether held-out errors decide anything in the fit."""

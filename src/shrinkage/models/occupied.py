@@ -7,13 +7,13 @@ import numpy as np
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.source import Memory, Source, make_block
 
-# Empty columns are left out where they are the majority, and at least this many.
-MANY_EMPTY = 10_000
+# Empty columns stay, up to this width. It is past every threshold on columns, so grids and pilot fits do not change.
+LEAST_WIDTH = 10_000
 
 
 @dataclass(frozen=True)
 class Occupied:
-    source: Source  # of the columns that have entries
+    source: Source  # of the columns that have entries, and a few others
     columns: Indices  # where those are
     width: int  # among so many
 
@@ -21,12 +21,13 @@ class Occupied:
     def of(cls, source: Source) -> "Occupied | None":
         shape, block = source.shape, source.block
         plain = shape.names is None and shape.scales is None
-        if block is None or not shape.sparse or shape.columns <= MANY_EMPTY or not plain:
+        if block is None or not shape.sparse or shape.columns < 2 * LEAST_WIDTH or not plain:
             return None
         X, used = block.X, np.zeros(shape.columns, bool)
         used[X.indices if X.format == "csr" else np.diff(X.indptr) > 0] = True
-        columns = np.flatnonzero(used)
-        if not 0 < len(columns) <= min(shape.columns // 2, shape.columns - MANY_EMPTY):
+        lacking = max(0, LEAST_WIDTH - int(np.count_nonzero(used)))
+        used[np.flatnonzero(~used[:LEAST_WIDTH])[:lacking]] = True
+        if 2 * len(columns := np.flatnonzero(used)) > shape.columns:  # Too few are empty to pay for the copy.
             return None
         if not np.isfinite(X.data).all():  # The error must name the user's own column.
             return None

@@ -30,6 +30,8 @@ def without_garbage_collection() -> Iterator[None]:
 
 
 class _KernelLibrary(JITCodeLibrary):
+    _final_module: Any
+
     def add_ir_module(self, ir_module: Any) -> None:
         for function in ir_module.functions:
             if function.name.startswith(WRAPPER) and not function.is_declaration:

@@ -43,6 +43,7 @@ class Plan:
     descent_beyond: float = np.inf  # columns, for sparse coordinate descent
     dual_beyond: float = np.inf  # active columns for each row, for Newton's method on the dual
     shared_up_to: float = 0  # coefficients, for which Newton's Hessian of all rows serves the folds too
+    coarse_grid: bool = False  # whether tuning takes only some values of the automatic grid
     most_steps: float = np.inf  # of conjugate gradients, before least squares is factored after all
 
     @property

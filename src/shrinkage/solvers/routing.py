@@ -11,6 +11,7 @@
 Any other loss takes proximal Newton, whose steps the same solvers find.
 
     penalty            when                                              method
+    ridge              tuned on too few rows to share a Hessian          NEWTON_KRYLOV
     any                few coefficients, or a penalty matrix             NEWTON
     L1 or bounds       otherwise                                         NEWTON_WORKING_SETS
     ridge, none        otherwise                                         NEWTON_KRYLOV
@@ -64,12 +65,16 @@ FEW_COEFFICIENTS, COEFFICIENTS_FOR_RIDGE = 200, 800
 NEWTON_SPARSE_BEYOND, NEWTON_DENSE_BEYOND = 300, 2000
 # With this many rows for each coefficient, folds can share a Hessian.
 ROWS_TO_SHARE = 5
+# Where so many folds cannot, ridge is tuned sooner by conjugate gradients, past this many coefficients.
+MANY_FOLDS, COEFFICIENTS_FOR_EACH_FOLD = 5, 150
+# They then go on to this duality gap, which the Hessian's steps reach unasked.
+AS_BY_HESSIAN = 1e-11
 
 
 def plan(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> Plan:
     source = rowsets[0].source
     if job.loss is not None:
-        return _newton_plan(source, job.loss.outputs * source.shape.columns, penalty, job)
+        return _newton_plan(source, job.loss.outputs * source.shape.columns, penalty, job, len(rowsets) - 1)
     factorable = penalty.matrix is not None or can_factor(source, leave_one_out=job.leave_one_out)
     tall = source.shape.columns < source.shape.rows or source.block is None or penalty.matrix is not None
 
@@ -91,7 +96,7 @@ def plan(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> Plan:
     return Plan(job, Method.EIGEN if job.is_path or job.leave_one_out else Method.CHOLESKY, tall)
 
 
-def _newton_plan(source: Source, coefficients: int, penalty: Penalty, job: Job) -> Plan:
+def _newton_plan(source: Source, coefficients: int, penalty: Penalty, job: Job, folds: int) -> Plan:
     shape, smooth = source.shape, penalty.l1_ratio == 0 and penalty.bounds is None
     if source.block is None:  # Passes are dear.
         most = COLUMNS_FOR_ONE_PATH
@@ -99,10 +104,14 @@ def _newton_plan(source: Source, coefficients: int, penalty: Penalty, job: Job) 
         tall = shape.rows > coefficients and not shape.sparse
         most = COEFFICIENTS_FOR_RIDGE if smooth and tall else FEW_COEFFICIENTS
     shared = shape.rows / ROWS_TO_SHARE
+    tuned_ridge = smooth and job.lams is None and folds >= MANY_FOLDS and source.block is not None
+    if tuned_ridge and penalty.matrix is None and max(shared, COEFFICIENTS_FOR_EACH_FOLD) < coefficients <= most:
+        exact = replace(job, tol=min(job.tol, AS_BY_HESSIAN))
+        return Plan(exact, Method.NEWTON_KRYLOV, False, descent_beyond=COEFFICIENTS_FOR_EACH_FOLD)
     if coefficients <= most or penalty.matrix is not None:
         return Plan(job, Method.NEWTON, False, shared_up_to=shared)
     if smooth:
-        return Plan(job, Method.NEWTON_KRYLOV, False, descent_beyond=FEW_COEFFICIENTS)
+        return Plan(job, Method.NEWTON_KRYLOV, False, descent_beyond=FEW_COEFFICIENTS, coarse_grid=True)
     beyond = np.inf if source.block is None else NEWTON_SPARSE_BEYOND if shape.sparse else NEWTON_DENSE_BEYOND
     if source.block is not None and penalty.l1_ratio < 1:  # Past the number of rows, the dual is smaller.
         beyond = min(beyond, max(NEWTON_SPARSE_BEYOND, DUAL_BEYOND * shape.rows * (coefficients // shape.columns)))

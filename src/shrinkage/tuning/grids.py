@@ -9,7 +9,6 @@ from shrinkage.arrays import Floats
 from shrinkage.designs.rowset import RowSet
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.solvers.base import PathSolver
-from shrinkage.solvers.plan import Method
 
 POINTS = 100
 # An L1 grid falls from the strength at which the first column enters by this ratio. With very many columns the
@@ -92,6 +91,6 @@ def search_grid(solver: PathSolver, *, per_target: bool) -> Grid:
     grid, loss = automatic_grid(solver, per_target=per_target), solver.plan.job.loss
     if loss is None:
         return grid
-    lams = grid.lams[:: RIDGE_STRIDE if solver.plan.method is Method.NEWTON_KRYLOV else 1]
+    lams = grid.lams[:: RIDGE_STRIDE if solver.plan.coarse_grid else 1]
     tall = solver.whole.moments.rows >= ROWS_FOR_WHOLE_GRID * loss.outputs * len(solver.whole.norms)
     return replace(grid, lams=lams if tall else lams[: len(lams) // 2], plateau=PLATEAU)
