@@ -61,12 +61,13 @@ def test_fit_is_the_same(model, narrows, storage, hashed, monkeypatch, tmp_path)
             assert_allclose(getattr(each.path_, "budgets", 0), getattr(plain.path_, "budgets", 0), atol=1e-6)
 
 
-@pytest.mark.parametrize("model", [sh.Ridge(), sh.Lasso()], ids=repr)
+@pytest.mark.parametrize("model", [sh.Ridge(), sh.Lasso(), sh.Lasso(multi_task=True, tol=1e-13)], ids=repr)
 def test_path_of_several_targets_is_the_same(model, hashed, monkeypatch):
     X, Y = sp.csr_array(hashed[0]), np.column_stack(hashed[1:])
     plain = model.path(X, Y)
     monkeypatch.setattr(occupied, "LEAST_WIDTH", 20)
     assert_allclose(model.path(X, Y).coefs, plain.coefs, atol=1e-9)
+    assert_allclose(model.path(X, Y).budgets, plain.budgets, atol=1e-9)
 
 
 @pytest.mark.parametrize("model", [sh.Lasso(cv=3), sh.Ridge(lam=0.1, loss="huber")], ids=repr)

@@ -82,6 +82,43 @@ def test_offsets_that_dwarf_the_spread(make, problem):
     assert_same(make(folds).fit(X, y), make(folds).fit(X + 1e9, y))
 
 
+@pytest.mark.parametrize(
+    ("loss", "tasks", "shape"),
+    [
+        ("squared", False, (45, 7)),
+        ("squared", True, (45, 7)),
+        ("squared", False, (33, 560)),
+        ("stepwise", False, (45, 7)),
+        ("poisson", False, (45, 7)),
+        ("logistic", False, (36, 210)),
+        ("multinomial", True, (45, 7)),
+    ],
+    ids=str,
+)
+def test_groups(loss, tasks, shape):
+    (X, y), rng = sample("huber" if loss in ("squared", "stepwise") else loss, *shape), np.random.default_rng(0)
+    X, folds, counts = (X * 1024).round() / 1024, np.arange(len(y)) % 3, rng.integers(0, 4, len(y))
+    labels, several = rng.integers(shape[1] // 2, size=shape[1]), tasks and loss == "squared"
+    y = np.column_stack([y, X[:, 1] - y]) if several else y
+
+    def make(folds=folds, labels=labels):
+        cv = [(np.flatnonzero(folds != k), np.flatnonzero(folds == k)) for k in range(3)]
+        if loss == "stepwise":
+            return sh.ForwardStepwise(2, column_groups=labels, cv=cv)
+        return model_for(loss, lam=[0.08, 0.04], column_groups=labels, multi_task=tasks, cv=cv, tol=1e-11)
+
+    first = make().fit(X, y, counts)
+    assert first.coef_.any()
+    for storage in "F", "CSR", *["blocks"] * (not several):
+        assert_same(first, STORAGES[storage](make(), X, y, counts))
+    assert_same(first, make().fit(da.from_array(X, (20, -1)), y, counts))
+    rows, columns = rng.permutation(np.repeat(np.arange(len(y)), counts)), rng.permutation(shape[1])
+    shuffled = make(folds[rows], labels[columns]).fit(X[rows][:, columns], y[rows])
+    assert_same(first, shuffled, lambda c: c[..., np.argsort(columns)])
+    units = 2.0 ** rng.integers(-20, 20, shape[1]) * rng.choice([-1, 1], shape[1])
+    assert_same(first, make().fit((X + 1e9) * units, y, counts), lambda coef: coef * units)
+
+
 # Under other losses a fold's fit stops at `tol`, so it is tightened for held-out errors to agree as closely.
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize(("ratio", "shape"), [(0, (45, 7)), (1, (45, 7)), (0.5, (36, 210))], ids=str)

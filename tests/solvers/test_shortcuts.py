@@ -128,3 +128,13 @@ def test_thousands_of_columns_at_their_bounds(ratio, depth, monkeypatch):
     assert max(map(objective.violation, lams, path.coefs, path.intercepts)) < 1e-12
     for lam, exact, descended in zip(lams, path.coefs, sparse.coefs, strict=True):
         assert objective.value(lam, descended) - objective.value(lam, exact) < 1e-6 * objective.null
+
+
+def test_ridge_on_few_rows_is_tuned_by_conjugate_gradients_as_by_hessians(monkeypatch):
+    (X, y), plans = regression(60, 160), spy(monkeypatch, routing, "plan")
+    ours = sh.LogisticRegression().fit(X, y > np.median(y))
+    monkeypatch.setattr(routing, "COEFFICIENTS_FOR_EACH_FOLD", np.inf)
+    plain = sh.LogisticRegression().fit(X, y > np.median(y))
+    assert (plans[0].method, plans[-1].method) == (Method.NEWTON_KRYLOV, Method.NEWTON)
+    assert ours.lam_ == plain.lam_
+    assert_allclose(ours.coef_, plain.coef_, atol=1e-8)

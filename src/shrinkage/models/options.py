@@ -73,7 +73,10 @@ def column_groups(value: Any, shape: Shape) -> ColumnGroups | None:
     """
     if value is None:
         return None
+    if isinstance(value, str) and value == "table":
+        raise ValueError('column_groups="table" is for a model inside TableModel; here, give a label for each column.')
     value = _in_column_order("column_groups", value, shape)
+    value = value.tolist() if isinstance(value, np.ndarray) else value
     given = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else None
     if given is None or len(given) != shape.columns:
         raise ValueError(
@@ -83,7 +86,7 @@ def column_groups(value: Any, shape: Shape) -> ColumnGroups | None:
     for column, label in enumerate(given):
         if label is None:
             label = f"x{column}" if shape.names is None else shape.names[column]
-        if not isinstance(label, str) and not (isinstance(label, Real | np.bool_) and float(label).is_integer()):
+        if not isinstance(label, (str, int)) and not (isinstance(label, Real | np.bool_) and float(label).is_integer()):
             raise ValueError(
                 f"column_groups must hold text or whole numbers, not {label!r} for column {column_name(shape, column)}."
             )

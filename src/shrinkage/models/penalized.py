@@ -22,6 +22,7 @@ from shrinkage.losses.names import named_loss
 from shrinkage.losses.squared import SQUARED
 from shrinkage.models import options
 from shrinkage.models.base import FoldModels, of_target
+from shrinkage.models.grouping import group_facts
 from shrinkage.models.occupied import Occupied
 from shrinkage.models.results import CrossValidation, Path
 from shrinkage.models.unpenalized import WithStandardErrors
@@ -138,7 +139,7 @@ class PenalizedModel(WithStandardErrors):
         scales, d = penalty.scales(rowset), rowset.source.shape.columns
         outputs = self._loss(rowset.source.shape).outputs  # Classes share one budget.
         if (
-            value < (least := outputs * float(penalty.size(scales, np.zeros(d)))) * (1 - 1e-12)
+            value < (least := float(penalty.size(scales, np.zeros((outputs, d))).sum())) * (1 - 1e-12)
             and penalty.matrix is None
         ):
             raise ValueError(f"budget={value:g} cannot be met: the bounds alone use {least:g}.")
@@ -346,6 +347,7 @@ class PenalizedModel(WithStandardErrors):
         tuned = hasattr(self, "cv_") and len(self.cv_.candidates) > 1
         facts = [("lam", number(of_target(self.lam_, target)) + f" (tuned, rule {self.rule})" * tuned)]
         facts += [("loss", describe_loss(self.loss_))] * (self.loss_ != SQUARED)
+        facts += group_facts(self, target)
         labels = {
             "l1_ratio_": "l1_ratio",
             "blend_": "lasso's share",

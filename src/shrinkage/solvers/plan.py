@@ -25,6 +25,8 @@ class Job:
 class Method(Enum):
     GRAM = "active set on the Gram matrix of all columns"
     WORKING_SETS = "working sets, with a KKT check of the other columns"
+    GROUPS = "block descent and Newton steps on the Gram matrix of all columns"
+    GROUP_WORKING_SETS = "the same on working sets, with a KKT check of the other groups"
     EIGEN = "one eigendecomposition for all strengths"
     CHOLESKY = "one Cholesky factorization for one strength"
     KRYLOV = "conjugate gradients"
@@ -40,7 +42,7 @@ class Plan:
     summaries: bool  # whether one pass forms the cross-products of all columns
     factorable: bool = True  # whether a spectrum can be afforded, which rank and degrees of freedom need
     # A working set is solved by the active set on its own Gram matrix, unless it is larger than one of these.
-    descent_beyond: float = np.inf  # columns, for sparse coordinate descent
+    descent_beyond: float = np.inf  # columns, for coordinate descent on the rows
     dual_beyond: float = np.inf  # active columns for each row, for Newton's method on the dual
     shared_up_to: float = 0  # coefficients, for which Newton's Hessian of all rows serves the folds too
     coarse_grid: bool = False  # whether tuning takes only some values of the automatic grid

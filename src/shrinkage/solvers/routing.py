@@ -3,6 +3,8 @@
     penalty            when                                              method
     L1 or bounds       the Gram matrix costs less than passes would      GRAM
                        otherwise                                         WORKING_SETS
+    groups             the Gram matrix costs less than passes would      GROUPS
+                       otherwise                                         GROUP_WORKING_SETS
     ridge, none        too large to factor, or iterating is quicker      KRYLOV
                        least squares, where iterating may be quicker     KRYLOV, and CHOLESKY if it is not
                        one strength                                      CHOLESKY
@@ -13,7 +15,7 @@ Any other loss takes proximal Newton, whose steps the same solvers find.
     penalty            when                                              method
     ridge              tuned on too few rows to share a Hessian          NEWTON_KRYLOV
     any                few coefficients, or a penalty matrix             NEWTON
-    L1 or bounds       otherwise                                         NEWTON_WORKING_SETS
+    L1, bounds, groups otherwise                                         NEWTON_WORKING_SETS
     ridge, none        otherwise                                         NEWTON_KRYLOV
 
 Whatever the method, a solver falls back on the rows (QR or the SVD) when it finds that cross-products have lost digits.
@@ -78,6 +80,12 @@ def plan(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> Plan:
     factorable = penalty.matrix is not None or can_factor(source, leave_one_out=job.leave_one_out)
     tall = source.shape.columns < source.shape.rows or source.block is None or penalty.matrix is not None
 
+    if penalty.is_grouped:
+        if _gram_pays(rowsets, 1.0, job):
+            return Plan(job, Method.GROUPS, True, factorable)
+        beyond = np.inf if job.refit or source.block is None else source.shape.rows
+        return Plan(job, Method.GROUP_WORKING_SETS, False, factorable, descent_beyond=beyond)
+
     if not penalty.is_ridge or penalty.bounds is not None:
         spectrum_follows = penalty.is_ridge and len(rowsets) == 1 and factorable and tall
         if spectrum_follows or penalty.matrix is not None or _gram_pays(rowsets, penalty.l1_ratio, job):
@@ -112,8 +120,9 @@ def _newton_plan(source: Source, coefficients: int, penalty: Penalty, job: Job, 
         return Plan(job, Method.NEWTON, False, shared_up_to=shared)
     if smooth:
         return Plan(job, Method.NEWTON_KRYLOV, False, descent_beyond=FEW_COEFFICIENTS, coarse_grid=True)
-    beyond = np.inf if source.block is None else NEWTON_SPARSE_BEYOND if shape.sparse else NEWTON_DENSE_BEYOND
-    if source.block is not None and penalty.l1_ratio < 1:  # Past the number of rows, the dual is smaller.
+    beyond: float = NEWTON_SPARSE_BEYOND if shape.sparse else NEWTON_DENSE_BEYOND
+    beyond = np.inf if source.block is None or penalty.is_grouped else beyond
+    if beyond < np.inf and penalty.l1_ratio < 1:  # Past the number of rows, the dual is smaller.
         beyond = min(beyond, max(NEWTON_SPARSE_BEYOND, DUAL_BEYOND * shape.rows * (coefficients // shape.columns)))
     return Plan(job, Method.NEWTON_WORKING_SETS, False, descent_beyond=beyond, shared_up_to=shared)
 
@@ -121,6 +130,10 @@ def _newton_plan(source: Source, coefficients: int, penalty: Penalty, job: Job, 
 def make_solver(rowsets: Sequence[RowSet], penalty: Penalty, chosen: Plan) -> PathSolver:
     if chosen.job.loss is not None:
         return NewtonSolver(rowsets, penalty, chosen)
+    if penalty.is_grouped:
+        from shrinkage.solvers.group.path import GroupSolver  # Plain fits never need it.
+
+        return GroupSolver(rowsets, penalty, chosen)
     if chosen.spectral:
         return SpectralSolver(rowsets, penalty, chosen)
     if chosen.method is Method.KRYLOV:
