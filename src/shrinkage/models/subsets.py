@@ -178,7 +178,7 @@ class SubsetModel(LinearModel):
 
     def _narrowed(self, occupied: Occupied, shape: Shape) -> Self | None:
         named = self.forced is not None or getattr(self, "column_groups", None) is not None
-        if named or (self._limit(shape.columns, 0) or 0) > len(occupied.columns):
+        if named or (self._limit(shape.columns, 0, grouped=False) or 0) > len(occupied.columns):
             return None
         return copy.copy(self)
 
