@@ -8,6 +8,8 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +87,15 @@ def compared(job, one, other, most):
     show(job, f"{ours}, {ours.gigabytes:.1f} GB", f"{most}× of {theirs}", met)
 
 
+def raced(job, model, peer, data):
+    """In this process, since a fork would add more than these fits take."""
+    ours, theirs = (
+        min(timeit.repeat(partial(each.fit, *data), timer=time.process_time, number=1, repeat=3))
+        for each in (model, peer)
+    )
+    show(job, f"{ours:.3f} s, {theirs / ours:.2f}×", f"{theirs:.3f} s", ours <= theirs + 0.005)
+
+
 def sparse(_folder):
     load_kernels()
     with threadpool_limits(1):
@@ -102,10 +113,10 @@ def sparse(_folder):
         pair = ((sh.LeastSquares(), indicators(20_000, count)) for count in (1990, 2010))
         compared("`LeastSquares()`: 1,990 indicators and a timestamp, against 2,010", *pair, 2)
         for rows, columns in (2000, 3000), (20_000, 2000), (200_000, 2000):
-            data, size = text(rows, columns, 20, skew=0), f"{rows:,} × {columns:,}, against scikit-learn"
+            data, size = text(rows, columns, 20, skew=0), f"{rows:,} × {columns:,}, against scikit-learn's defaults"
             ridge = sh.Ridge(lam=1 / rows, standardize=False)
-            compared(f"least squares: {size}", (sh.LeastSquares(), data), (linear_model.LinearRegression(), data), 1)
-            compared(f"ridge at one `lam`: {size}", (ridge, data), (linear_model.Ridge(), data), 1)
+            raced(f"least squares: {size}", sh.LeastSquares(), linear_model.LinearRegression(), data)
+            raced(f"ridge at one `lam`: {size}", ridge, linear_model.Ridge(), data)
 
 
 def main():
