@@ -68,7 +68,7 @@ def first(folder):
         cache = shutil.copytree(folder / "lasso", folder / name)
         within(f"later first use: {name}", float(python("-c", FIT.format([FIRST, fit]), cache=cache)[1].split()[1]), 4)
     X, curved = table(500, 3)
-    straight = X["a"].to_numpy() + np.random.default_rng(1).normal(size=500)
+    straight = X["a"].to_numpy() + np.random.default_rng(2).normal(size=500)
     for name, y in ("curves", curved), ("lines", straight), ("classes", np.where(straight > 0, "yes", "no")):
         within(f"first default `shrinkage fit`: {name}", default_fit(folder, X, y, folder / name), 15)
 
