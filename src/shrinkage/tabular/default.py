@@ -39,6 +39,8 @@ MANY_INDICATORS = 250
 FEW_ROWS, ENOUGH_HELD_OUT = 1500, 3000
 # Curves must beat lines on the folds by this many standard errors, where there are so many folds to give one.
 LINES_MARGIN, FOLDS_FOR_MARGIN = 0.5, 5
+# They must also gain the error of this many rows, which a chance pattern in the whole table seldom does.
+CHANCE_ROWS = 8
 # Between classes, a gain below this share of the base rate's deviance only sharpens a fit that separates them already.
 SEPARATED = 0.005
 
@@ -131,6 +133,7 @@ def _lines_hold_out_as_well(run: AdditiveRun) -> bool:
     gains = run.fold_errors[:, 1] - run.fold_errors[:, 2]
     margin = LINES_MARGIN * gains.std(ddof=1) / len(gains) ** 0.5 if len(gains) >= FOLDS_FOR_MARGIN else 0
     baseline, lines, curves = run.errors.error
+    margin = max(margin, CHANCE_ROWS * lines / run.procedure.rows)
     return bool(lines - curves <= max(margin, SEPARATED * baseline * (run.measure.link == "logit")))
 
 
