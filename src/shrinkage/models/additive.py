@@ -163,7 +163,7 @@ class AdditiveModel(LinkModel):
             run.whole.chosen.loss,
             ((),) * self.n_features_in_,
         )
-        self.n_rows_, self.wild_rows_ = run.procedure.rows, np.array([*run.procedure.wild], np.intp)
+        self.n_rows_, self.wild_rows_ = run.procedure.rows, run.procedure.wild_rows
         if run.fold_fits:
             self.baseline_error_, *_, self.held_out_error_ = run.errors.error.tolist()
         self.spread_ = None

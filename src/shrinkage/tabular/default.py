@@ -1,7 +1,8 @@
 """The default fit: lines, curves or pairs, on the plain scale or a log link.
 
 Where there are rows enough, an additive model is fitted. If lines are as good, the linear models are compared instead,
-as they are on wide data. Either way the error is that of rows which played no part in any choice.
+as they are on wide data. Every other choice is repeated without each fold. The last one, between curves and lines or
+among the linear models, looks at the folds whose error is reported.
 """
 
 import time

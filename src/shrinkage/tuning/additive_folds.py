@@ -26,7 +26,6 @@ class AdditiveRun:
         self._source, self._count = folds.whole.source, len(folds.trains)
         selections = [each.selection for each in (*folds.rowsets, *folds.tests)]
         self.procedure = AdditiveProcedure(recipe, self._source, selections)
-        self._wild = np.array([*self.procedure.wild], np.intp)
         has_weight = self.procedure.has_weight
         self._usable = [k for k in range(1, 1 + self._count) if has_weight(k) and has_weight(k + self._count)]
         self._work = 0 if self._source.block is None else 1e4 * self._source.shape.rows * self._source.shape.columns
@@ -57,7 +56,7 @@ class AdditiveRun:
     @cached_property
     def _moments(self) -> Floats:
         queries = [(test, [each.null, each.lines or each.chosen, each.chosen]) for test, each in self._outcomes]
-        return self._source.reduce(partial(_moments, self.measure, self._wild, queries), add)
+        return self._source.reduce(partial(_moments, self.measure, self.procedure.wild_rows, queries), add)
 
     @property
     def errors(self) -> Scores:
@@ -73,7 +72,7 @@ class AdditiveRun:
 
     def held_out(self) -> HeldOutRows:
         """The sampled rows that the folds held out."""
-        parts = [(_rows_of(test, self._wild, self.procedure.sample), fit) for test, fit in self.fold_fits]
+        parts = [(_rows_of(test, self.procedure.wild_rows, self.procedure.sample), fit) for test, fit in self.fold_fits]
         found = [(part.Y[:, 0], fit.means(part).T, part.weights) for part, fit in parts]
         y, predictions, weights = map(np.concatenate, zip(*found, strict=True))
         grouped = self._source.shape.keyed and not self._source.shape.timed

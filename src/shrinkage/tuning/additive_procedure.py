@@ -92,15 +92,16 @@ class AdditiveProcedure:
         self._levels = {c: np.unique(np.concatenate(levels[k :: len(categories)])) for k, c in enumerate(categories)}
         self.wild = wild_positions(self.sample, recipe.roles, shape.classes is None)
 
-    def weights(self, index: int, block: Block) -> Floats:
-        """A row set's, with none for a wild row. They average about one, so their scale decides nothing."""
-        return _weights(self.selections[index], self._totals[index], np.array([*self.wild], np.intp), block)
+    @property
+    def wild_rows(self) -> Indices:
+        return np.array([*self.wild], np.intp)
 
     def has_weight(self, index: int) -> bool:
         return bool(self._totals[index, 0])
 
     def fit(self, index: int) -> Outcome:
-        recipe, shape, weights = self.recipe, self.source.shape, self.weights(index, self.sample)
+        weigh = partial(_weights, self.selections[index], self._totals[index], self.wild_rows)
+        recipe, shape, weights = self.recipe, self.source.shape, weigh(self.sample)
         block = self.sample.with_response(self.sample.Y, weights).subset(np.flatnonzero(weights))
         block.weights /= block.weights.mean()
         names = shape.names or [f"x{column}" for column in range(shape.columns)]
@@ -120,7 +121,6 @@ class AdditiveProcedure:
             best = lines or best
         fit = best.fit
         if self._is_sampled and (recipe.needs_lines or not straight):
-            weigh = partial(_weights, self.selections[index], self._totals[index], np.array([*self.wild], np.intp))
             fit = fit_additive(
                 fit, lambda f: self.source.reduce(partial(_over, best.fit.design, weigh, f), add_each), count
             )
@@ -173,6 +173,7 @@ def _survey(
 
 
 def _weights(selection: Selection, totals: Floats, wild: Indices, block: Block) -> Floats:
+    """A row set's, with none for a wild row. They average about one, so their scale decides nothing."""
     return np.asarray(selection.weights(block) * (totals[1] / totals[0]) * ~np.isin(block.positions, wild))
 
 
