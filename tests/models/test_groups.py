@@ -26,6 +26,22 @@ def test_random_problems():
         sweep.check_groups(seed, [320, 700] if seed in (10, 20, 21) else sweep.NARROW)
 
 
+@pytest.mark.parametrize("shape", [(600, 200), (120, 1500)], ids=["tall", "wide"])
+@pytest.mark.parametrize("factors", [1, 5])
+def test_columns_with_common_factors_reach_the_optimum(shape, factors):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=shape) + 2 * rng.normal(size=(shape[0], factors)) @ rng.uniform(0, 1, (factors, shape[1]))
+    y, labels = X[:, :30] @ rng.normal(size=30) + rng.normal(size=shape[0]), np.arange(shape[1]) // 4
+    path, truth = sh.Lasso(column_groups=labels).path(X, y), GroupObjective("squared", X, y, column_groups=labels)
+    assert path.gaps.max() <= 1e-6
+    for k in 40, 70, 99:
+        exact = sh.Lasso(lam=path.lams[k], column_groups=labels).fit(X, y)
+        assert truth.violation(exact.lam_, exact.coef_, exact.intercept_) < 1e-9
+        least = truth.value(exact.lam_, exact.coef_, exact.intercept_)
+        excess = truth.value(exact.lam_, path.coefs[k], path.intercepts[k]) - least
+        assert excess <= (path.gaps[k] + 1e-12) * y.var() / 2
+
+
 @pytest.mark.parametrize(
     ("loss", "ratio", "tasks"),
     [("squared", 1, False), ("squared", 0.5, True), ("multinomial", 0.5, True), *((loss, 1, False) for loss in LOSSES)],

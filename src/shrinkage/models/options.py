@@ -82,17 +82,23 @@ def column_groups(value: Any, shape: Shape) -> ColumnGroups | None:
         raise ValueError(
             f"column_groups must have one label for each of the {shape.columns} columns, or map their names to labels."
         )
-    labels: list[str | int] = []
-    for column, label in enumerate(given):
-        if label is None:
-            label = f"x{column}" if shape.names is None else shape.names[column]
-        if not isinstance(label, (str, int)) and not (isinstance(label, Real | np.bool_) and float(label).is_integer()):
-            raise ValueError(
-                f"column_groups must hold text or whole numbers, not {label!r} for column {column_name(shape, column)}."
-            )
-        labels.append(str(label) if isinstance(label, str) else int(label))  # type: ignore[arg-type]
+    labels = [
+        label if type(label) in (str, int) else _label(label, column, shape) for column, label in enumerate(given)
+    ]
     places = {label: place for place, label in enumerate(dict.fromkeys(labels))}
     return ColumnGroups(np.array([places[label] for label in labels], np.intp), tuple(places))
+
+
+def _label(label: Any, column: int, shape: Shape) -> str | int:
+    if label is None:
+        return f"x{column}" if shape.names is None else shape.names[column]
+    if isinstance(label, str):
+        return str(label)
+    if isinstance(label, Real | np.bool_) and float(label).is_integer():
+        return int(label)  # type: ignore[arg-type]
+    raise ValueError(
+        f"column_groups must hold text or whole numbers, not {label!r} for column {column_name(shape, column)}."
+    )
 
 
 def column_index(name: str, column: Any, shape: Shape) -> int:

@@ -5,9 +5,10 @@
 In the eigenvectors of a group's own block of G, its exact update is one scalar equation in ‖u_g‖. Sweeps are
 accelerated by Anderson extrapolation, and each strength starts on the parabola through the last three solutions.
 
-A `state` has a row for each target: v, the loss's gradient negated, and a residual. A move of vⱼ takes a multiple of
-the `matrix`'s row j from what is tracked. That is the gradient where the matrix is G, and the residual is then empty.
-With more columns than rows it is cheaper to track the residual: the matrix is Aᵀ, and gradients are found when needed.
+A `state` has a row for each target: v, the loss's gradient negated, a residual, and from `end` on the multiplier φ of
+`factors.py`. A move of vⱼ takes a multiple of the `matrix`'s row j from what is tracked. That is the gradient where the
+matrix is G, and the residual is then empty. With more columns than rows it is cheaper to track the residual: the
+matrix is Aᵀ, and gradients are found when needed.
 """
 
 from typing import Any, TypeAlias
@@ -17,21 +18,20 @@ import numpy as np
 from shrinkage.arrays import Floats, Indices
 from shrinkage.penalties.coordinates import fenchel_young_gap
 from shrinkage.runtime.arithmetic import EPSILON
-from shrinkage.runtime.compiler import NO, ONE, helper, kernel, vectorized
+from shrinkage.runtime.compiler import NO, helper, kernel, vectorized
 from shrinkage.solvers.l1.anderson import MEMORY, extrapolate
 from shrinkage.solvers.l1.certificate import ROUNDING_SLACK
 
 # Columns group after group; where each group's begin, and end; each column's l1 and length; each group's ridge.
 Layout: TypeAlias = tuple[Indices, Indices, Floats, Floats, Floats]
 # Of each group's block, for u: eigenvalues in the order of the columns; eigenvectors as rows; where those begin.
-Eigen: TypeAlias = tuple[Floats, Floats, Indices]
+# Then the `Factors` that were taken out of the blocks.
+Blocks: TypeAlias = tuple[Floats, Floats, Indices, Floats, Floats]
 
 # The scalar equation is solved until a step is this share of the root. Convergence is quadratic.
 ROOT_STEP, MOST_ROOT_STEPS = 1e-4, 50
 # Where sweeps are cheap they go on to this KKT violation, however loose the tolerance.
 POLISHED = 1e-12
-# The gains between extrapolations are taken to shrink at least at this rate.
-SLOWEST = 0.9
 
 
 @vectorized
@@ -77,13 +77,12 @@ def _new_norm(squares: Floats, curvatures: Floats, ridge: float, lam: float, nor
 
 
 @helper
-def _sweep(
-    matrix: Floats, layout: Layout, eigen: Eigen, order: Indices, lam: float, state: Floats, work: Floats
-) -> None:
-    (members, starts, l1, _, ridges), (eigenvalues, eigenvectors, corners) = layout, eigen
-    d, by_rows = len(l1), state.shape[1] > 2 * len(l1)
+def _sweep(matrix: Floats, layout: Layout, blocks: Blocks, lam: float, state: Floats, work: Floats) -> None:
+    (members, starts, l1, _, ridges), (eigenvalues, eigenvectors, corners, loadings, decays) = layout, blocks
+    d, end = len(l1), state.shape[1] - len(decays)
+    by_rows = end > 2 * d
     targets, squares, moves, scaled = len(state), work[0, 0], work[1, 0], work[2, 0]
-    for g in order:
+    for g in range(len(ridges)):
         own, curvatures = members[starts[g] : starts[g + 1]], eigenvalues[starts[g] : starts[g + 1]]
         size, ridge, old, entering = len(own), lam * ridges[g], 0.0, 0.0
         for k in range(targets):
@@ -97,9 +96,12 @@ def _sweep(
             squares[i] = 0.0
         for k in range(targets):
             if by_rows:
-                _correlate(matrix, own, state[k, 2 * d :], state[k, d:])
-            for i in range(size):
-                moves[i], scaled[i] = state[k, own[i]] * l1[own[i]], state[k, d + own[i]] / l1[own[i]]
+                _correlate(matrix, own, state[k, 2 * d : end], state[k, d:])
+            for i, j in enumerate(own):
+                gradient = state[k, d + j]
+                for f in range(len(decays)):
+                    gradient += loadings[j, f] * state[k, end + f]
+                moves[i], scaled[i] = state[k, j] * l1[j], gradient / l1[j]
             for e in range(size):
                 u, gradient = 0.0, 0.0
                 for i in range(size):
@@ -120,11 +122,18 @@ def _sweep(
             for i in range(size):
                 moves[i] = moves[i] / l1[own[i]] if least > 0 else -state[k, own[i]]
                 state[k, own[i]] += moves[i]
-            _subtract_rows(matrix, own, moves, state[k, (1 + by_rows) * d :])
+                for f in range(len(decays)):
+                    state[k, end + f] += loadings[own[i], f] * moves[i]
+            _subtract_rows(matrix, own, moves, state[k, (1 + by_rows) * d : end])
+    for k in range(targets):
+        for f in range(len(decays)):
+            state[k, end + f] *= decays[f]
 
 
 @helper
-def _assess(zs: Floats, yy: float, layout: Layout, lam: float, state: Floats, work: Floats) -> tuple[float, ...]:
+def _assess(
+    zs: Floats, yy: float, layout: Layout, lam: float, state: Floats, end: int, work: Floats
+) -> tuple[float, ...]:
     """The objective less yy / 2, the duality gap, and the largest KKT violation for a column of unit length.
 
     As in `l1/certificate.py`, the gradient is first moved toward optimality by what rounding could have added.
@@ -132,7 +141,7 @@ def _assess(zs: Floats, yy: float, layout: Layout, lam: float, state: Floats, wo
     members, starts, l1, norms, ridges = layout
     targets, d, explained, scale = len(zs), len(l1), 0.0, np.sqrt(yy)
     for k in range(targets):
-        residual = state[k, 2 * d :]
+        residual = state[k, 2 * d : end]
         for i in range(len(residual)):
             explained += (zs[k, i] - residual[i]) * (zs[k, i] + residual[i])
         for j in members:
@@ -184,26 +193,16 @@ def _start(lams: Floats, values: Floats, at: int, state: Floats) -> None:
 
 
 @helper
-def _track(matrix: Floats, zs: Floats, state: Floats, rows: Indices, weights: Floats) -> None:
+def _track(matrix: Floats, zs: Floats, state: Floats, end: int, rows: Indices, weights: Floats) -> None:
     """What is tracked, anew from v."""
     for k in range(len(zs)):
-        used, tracked = 0, state[k, state.shape[1] - zs.shape[1] :]
+        used, tracked = 0, state[k, end - zs.shape[1] : end]
         for j in range(len(rows)):
             rows[used], weights[used] = j, state[k, j]
             used += state[k, j] != 0
         for i in range(len(tracked)):
             tracked[i] = zs[k, i]
         _subtract_rows(matrix, rows[:used], weights, tracked)
-
-
-@helper
-def _shuffle(order: Indices, seed: int) -> int:
-    """Fisher and Yates's shuffle, on Park and Miller's generator. Returns its next seed."""
-    for i in range(1, len(order)):
-        seed = seed * 48271 % 2147483647
-        j = seed * (i + 1) >> 31
-        order[i], order[j] = order[j], order[i]
-    return seed
 
 
 @helper
@@ -219,9 +218,8 @@ def descend(
     zs: Floats,
     yy: float,
     layout: Layout,
-    eigen: Eigen,
+    blocks: Blocks,
     units: Floats,
-    shuffled: bool,
     lams: Floats,
     values: Floats,
     first: int,
@@ -233,24 +231,20 @@ def descend(
 
     `zs` is what is tracked at v = 0, and `units` are the factors that free a state's row of the columns' units.
     `limits` are those of `Accuracy`, the most sweeps, and the sweeps that may go to polishing.
-    If `shuffled`, each sweep takes the groups in a new order.
     """
-    gap_limit, violation_limit, settled, most_sweeps, polishing = limits
+    gap_limit, violation_limit, share, most_sweeps, polishing = limits
     (_, targets, d), width = values.shape, len(units)
     state, trial, work = np.empty((targets, width)), np.empty((targets, width)), np.empty((5, targets, d))
     history, system = np.empty((MEMORY + 2, targets * width)), np.empty((MEMORY, MEMORY + 1))
-    rows, extrapolated, by_rows = np.empty(d, np.intp), history[MEMORY + 1], width > 2 * d
-    order, seed = np.empty(len(layout[4]), np.intp), ONE
-    for g in range(len(order)):
-        order[g] = g
+    rows, extrapolated, end = np.empty(d, np.intp), history[MEMORY + 1], width - len(blocks[4])
+    by_rows = end > 2 * d
     for at in range(first, len(lams)):
         for k in range(targets):
             for i in range(width):
                 state[k, i] = 0.0
         _start(lams, values, at, state)
-        _track(matrix, zs, state, rows, work[0, 0])
+        _track(matrix, zs, state, end, rows, work[0, 0])
         lam, sweeps, done, objective = lams[at], 0, NO, 0.0
-        earlier, gain = np.inf, np.inf
         while True:
             exact_zeros = True  # Extrapolation revives groups that have just left, until the next sweep.
             if sweeps and not sweeps % MEMORY:
@@ -259,29 +253,23 @@ def descend(
                     for k in range(targets):
                         for i in range(width):
                             trial[k, i] = extrapolated[k * width + i] / units[i]
-                    objective = _assess(zs, yy, layout, lam, state, work)[0]
-                    if _assess(zs, yy, layout, lam, trial, work)[0] <= objective + 8 * EPSILON * abs(objective):
+                    objective = _assess(zs, yy, layout, lam, state, end, work)[0]
+                    if _assess(zs, yy, layout, lam, trial, end, work)[0] <= objective + 8 * EPSILON * abs(objective):
                         revived = 0
                         for j in range(d):
                             revived += (state[0, j] == 0) & (trial[0, j] != 0)
                         state, trial, exact_zeros = trial, state, not revived
             if not (by_rows and sweeps % MEMORY) or sweeps >= most_sweeps:
                 for k in range(targets * by_rows):
-                    _correlate(matrix, layout[0], state[k, 2 * d :], state[k, d:])
-                objective, gaps[at], violation = _assess(zs, yy, layout, lam, state, work)
-                if not sweeps % MEMORY:
-                    rate = min((earlier - objective) / gain, SLOWEST) if 0 < gain < np.inf else SLOWEST
-                    earlier, gain = objective, abs(earlier - objective)
-                    if gain < (1 - rate) * settled * (objective + yy / 2) and gaps[at] ** 2 <= gap_limit * yy:
-                        gaps[at] = min(gaps[at], gain / (1 - rate))
+                    _correlate(matrix, layout[0], state[k, 2 * d : end], state[k, d:])
+                objective, gap, violation = _assess(zs, yy, layout, lam, state, end, work)
+                gaps[at] = max(gap - share * (objective + yy / 2), 0.0)
                 done = gaps[at] <= gap_limit and violation <= violation_limit
                 polished = sweeps >= polishing or violation <= POLISHED * np.sqrt(yy)
                 if (done and polished and exact_zeros) or sweeps >= most_sweeps or stop[0]:
                     break
             _remember(state, units, history[sweeps % MEMORY])
-            if shuffled:
-                seed = _shuffle(order, seed)
-            _sweep(matrix, layout, eigen, order, lam, state, work)
+            _sweep(matrix, layout, blocks, lam, state, work)
             sweeps += 1
         for k in range(targets):
             for j in range(d):

@@ -15,11 +15,11 @@ from shrinkage.solvers.group.quadratic import Accuracy, GroupQuadratic, inverse_
 REMEMBERED = 3
 # Descent aims at this share of `tol`, which leaves room for what rounding could hide.
 MARGIN = 0.9
-# As under proximal Newton, a fold's fit needs no certificate. Where its working set is wider than the data is long, it
-# stops once sweeps promise this share of `tol`, which saves a quarter to a half of the time.
-SETTLED = 1e-2
+# A fold's fit only gives a held-out error. Where its working set is wider than the data is long, its gap may be this
+# many times `tol`, as a share of its own objective. The true excess is nearer the square of that share.
+FOLD_SLACK = 1000
 # With fewer numbers in the working set, that time is too short to matter.
-WORTH_SETTLING = 100_000
+WORTH_SLACK = 100_000
 
 
 class GroupProblem:
@@ -39,7 +39,7 @@ class GroupProblem:
         self.yy = float(rowset.moments.squares[d:][targets].sum())
         self._null = float(rowset.null_squares[targets].sum())
         self.accuracy = Accuracy(MARGIN * tol * self._null / 2, (tol * self._null) ** 0.5)
-        self._settled = SETTLED * tol * fold
+        self._share = FOLD_SLACK * tol * fold
         self.lams, self.recent = np.full(1, np.inf), np.zeros((1, targets.stop - targets.start, d))
         self.xy = self.gradient = np.empty(0)  # (targets, d), where working sets need them: at zero, and of the latest
 
@@ -51,7 +51,7 @@ class GroupProblem:
         quadratic = GroupQuadratic(matrix, self.terms.at(columns), self.groups.at(columns), noise)
         if quadratic.trusted:
             known, wide = self.recent[..., columns], by_rows and len(matrix) > matrix.shape[1]
-            accuracy = self.accuracy._replace(settled=self._settled * (wide and matrix.size > WORTH_SETTLING))
+            accuracy = self.accuracy._replace(share=self._share * (wide and matrix.size > WORTH_SLACK))
             values, gaps = quadratic.solve(zs, self.yy, np.concatenate([self.lams, lams]), known, accuracy)
             if by_rows or gaps.max() <= self.accuracy.gap / MARGIN:
                 return values, gaps * (2 / self._null)

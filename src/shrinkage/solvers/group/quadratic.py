@@ -5,16 +5,19 @@ from there on the two take turns. Cross-products square the condition number, so
 added to the gap.
 """
 
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices
+from shrinkage.designs.block import chunks
 from shrinkage.penalties.groups import Groups
 from shrinkage.penalties.terms import Terms
 from shrinkage.runtime.arithmetic import EPSILON
-from shrinkage.runtime.threads import checkpoint, stop_flag
-from shrinkage.solvers.group.block_descent import Eigen, descend
+from shrinkage.runtime.threads import checkpoint, parallel_map, stop_flag, thread_count
+from shrinkage.solvers.group.block_descent import Blocks, descend
+from shrinkage.solvers.group.factors import Factors, common_factors
 from shrinkage.solvers.group.newton_step import newton_step
 from shrinkage.solvers.spectrum import TRUSTED_CONDITION
 
@@ -27,10 +30,12 @@ WOODBURY_COST = 6
 FEW_SWEEPS = 3.0
 # Newton steps for one strength, besides those that drop a group: in all, and in a row that do not lower the gap.
 MOST_STEPS, PATIENCE = 200, 20
-# Columns have a common factor if their correlations' top eigenvalue passes this share of their number, within these
-# limits. Sweeps in a fixed order then take five times as long as shuffled ones, and otherwise a third as long.
-FACTOR_SHARE, LEAST_FACTOR, SURE_FACTOR = 0.1, 20, 60
-POWER_STEPS = 3
+# So many columns show any factor that is strong enough to slow the sweeps.
+SAMPLED_COLUMNS = 400
+# A lone path's strengths are dealt out to at most so many threads. Each then starts from solutions further away.
+MOST_THREADS = 2
+# A strength takes as long as this many of BLAS's multiply-adds for each entry of the matrix, at least.
+SWEEP_WORK = 20
 # Cross-products cannot tell a smaller share of a column's sum of squares from zero.
 DEPENDENT = 1e-13
 
@@ -40,7 +45,7 @@ class Accuracy(NamedTuple):
 
     gap: float
     violation: float
-    settled: float = 0.0  # further sweeps that promise less than this share of the objective stand in for the gap
+    share: float = 0.0  # this share of the objective is left out of the gap
 
 
 class GroupQuadratic:
@@ -75,20 +80,24 @@ class GroupQuadratic:
         leaders, starts = members[self._groups.starts], np.append(self._groups.starts, len(members))
         ridges = terms.l2[leaders] / terms.l1[leaders] ** 2
         self._layout = members, starts, np.ascontiguousarray(terms.l1), self._norms, ridges
-        self._eigen = self._decompose(members, starts)
-        self._shuffled = self._has_common_factor()
+        self._blocks = self._decompose(self._factors())
 
-    def _has_common_factor(self) -> bool:
-        """By a few steps of the power method on the penalized columns' correlations."""
-        if (size := len(self._penalized)) <= LEAST_FACTOR:
-            return False
+    def _factors(self) -> Factors:
+        """A sample of the columns shows whether there are any."""
         inverses = np.zeros(d := len(self._norms))
-        inverses[self._penalized], vector, length = 1 / self._norms[self._penalized], np.full(d, size**-0.5), 1.0
-        for _ in range(POWER_STEPS):
-            image = (vector * inverses) @ self._matrix[:, : None if self._by_rows else d]
-            vector = (self._matrix @ image if self._by_rows else image) * inverses
-            vector /= (length := float(np.linalg.norm(vector))) or 1
-        return length > min(max(LEAST_FACTOR, FACTOR_SHARE * size), SURE_FACTOR)
+        inverses[self._penalized] = 1 / self._norms[self._penalized]
+        if (step := d // SAMPLED_COLUMNS) > 1 and not len(self._factors_among(slice(0, d, step), inverses).decays):
+            return Factors.none(d)
+        return self._factors_among(slice(0, d), inverses)
+
+    def _factors_among(self, columns: slice, inverses: Floats) -> Factors:
+        part = self._matrix[columns] if self._by_rows else self._matrix[columns, columns]
+        return common_factors(lambda v: v @ part @ part.T if self._by_rows else v @ part, inverses[columns])
+
+    @cached_property
+    def _whole_blocks(self) -> Blocks:
+        """With no factor taken out, each update lowers the objective."""
+        return self._decompose(Factors.none(len(self._norms))) if len(self._blocks[-1]) else self._blocks
 
     def _products(self, columns: Indices) -> Floats:
         """The Gram matrix of the columns along the last axis."""
@@ -99,20 +108,25 @@ class GroupQuadratic:
     def _with_columns(self, zs: Floats, columns: Indices) -> Floats:
         return zs @ self._matrix[columns].T if self._by_rows else zs[:, columns]
 
-    def _decompose(self, members: Indices, starts: Indices) -> Eigen:
+    def _decompose(self, factors: Factors) -> Blocks:
         """Each block's eigenvalues are raised by their rounding, so that no update overshoots."""
-        sizes, l1 = self._groups.sizes, self._terms.l1
+        (members, starts, l1, *_), sizes = self._layout, self._groups.sizes
         corners = np.cumsum(sizes**2) - sizes**2
         eigenvalues, eigenvectors = np.empty(len(members)), np.empty((sizes**2).sum())
-        for size in np.unique(sizes):
-            places = starts[:-1][sizes == size, None] + np.arange(size)
-            own = members[places]
-            blocks = self._products(own) / l1[own][:, :, None] / l1[own][:, None]
-            values, vectors = np.linalg.eigh(blocks)
+
+        def of_size(groups: Indices) -> None:
+            size = sizes[groups[0]]
+            own = members[places := starts[groups, None] + np.arange(size)]
+            blocks = self._products(own) - factors.loadings[own] @ factors.loadings[own].mT
+            values, vectors = np.linalg.eigh(blocks / l1[own][:, :, None] / l1[own][:, None])
             rounding = 4 * EPSILON * ((self._norms[own] / l1[own]) ** 2).sum(axis=1, keepdims=True)
             eigenvalues[places] = np.maximum(values, 0) + rounding
-            eigenvectors[corners[sizes == size, None] + np.arange(size**2)] = vectors.mT.reshape(len(own), -1)
-        return eigenvalues, eigenvectors, corners
+            eigenvectors[corners[groups, None] + np.arange(size**2)] = vectors.mT.reshape(len(own), -1)
+
+        length = self._matrix.shape[1] if self._by_rows else 1
+        runs = [run for size in np.unique(sizes) for run in chunks(np.flatnonzero(sizes == size), size * length, 1)]
+        parallel_map(of_size, runs, SWEEP_WORK * (sizes**2).sum() * length)
+        return eigenvalues, eigenvectors, corners, *factors
 
     def solve(self, zs: Floats, yy: float, lams: Floats, known: Floats, accuracy: Accuracy) -> tuple[Floats, Floats]:
         """Solutions (strengths, targets, columns) and gaps at positive `lams`, whose first few have `known` ones."""
@@ -121,34 +135,48 @@ class GroupQuadratic:
         if len(self._free):
             fitted = zs @ self._basis.T if self._by_rows else zs[:, self._free] @ self._whitening.T
             zs = zs - fitted @ self._basis
-        gaps = self._follow(zs, yy, np.ascontiguousarray(lams), values, len(known), accuracy)[len(known) :]
-        values = values[len(known) :]
+        gaps, first = np.zeros(len(lams)), len(known)
+        work = SWEEP_WORK * (len(lams) - first) * len(zs) * self._matrix.size
+        threads = min(thread_count(work), MOST_THREADS, len(lams) - first)
+
+        def follow(thread: int) -> None:
+            places = np.r_[:first, first + thread : len(lams) : threads]
+            values[places], gaps[places] = self._follow(zs, yy, lams[places], values[places], first, accuracy)
+
+        parallel_map(follow, range(threads), work)
+        values, gaps = values[first:], gaps[first:]
         if len(self._free):
             values[..., self._free] = (fitted - values @ self._projections.T) @ self._whitening
         spreads = np.linalg.norm(np.abs(values) @ self._norms, axis=1)
         return values, gaps + EPSILON * spreads * (spreads + yy**0.5) * (not self._by_rows)
 
-    def _follow(self, zs: Floats, yy: float, lams: Floats, values: Floats, at: int, accuracy: Accuracy) -> Floats:
+    def _follow(
+        self, zs: Floats, yy: float, lams: Floats, values: Floats, at: int, accuracy: Accuracy
+    ) -> tuple[Floats, Floats]:
         gaps, lengths, size = np.zeros(len(lams)), np.where(self._norms > 0, self._norms, 1), len(self._penalized)
-        units = np.concatenate([lengths, 1 / lengths, np.ones(zs.shape[1] * self._by_rows)])
-        problem = self._matrix, zs, yy, self._layout, self._eigen, units, self._shuffled
         sweep = 1 + len(zs) * size * (zs.shape[1] + COEFFICIENT_COST)
         step = STEP_COST + (size**3 / FACTOR_SPEED / 6 + 20 * size**2) * (1 if len(zs) == 1 else WOODBURY_COST)
         limits = *accuracy, FEW_SWEEPS + step / sweep, float(POLISHING_COST // sweep)
-        while (at := descend(*problem, lams, values, at, limits, gaps, stop_flag())) < len(lams):
+
+        def run(blocks: Blocks, *rest: Any) -> int:
+            units = np.concatenate(
+                [lengths, 1 / lengths, np.ones(zs.shape[1] * self._by_rows), np.ones(len(blocks[-1]))]
+            )
+            return descend(self._matrix, zs, yy, self._layout, blocks, units, *rest, stop_flag())
+
+        while (at := run(self._blocks, lams, values, at, limits, gaps)) < len(lams):
             pair, found, best, idle = values[[at, at]], gaps[[at, at]], np.inf, 0
             for _ in range(MOST_STEPS):
                 checkpoint()
                 while self._step(zs, lams[at], pair[0]):
                     checkpoint()
-                few = *accuracy, FEW_SWEEPS, 0.0
-                done = descend(*problem, lams[[at, at]], pair, 1, few, found, stop_flag()) == 2
+                done = run(self._whole_blocks, lams[[at, at]], pair, 1, (*accuracy, FEW_SWEEPS, 0.0), found) == 2
                 values[at], gaps[at], pair[0] = pair[1], found[1], pair[1]
                 best, idle = (found[1], 0) if found[1] < best else (best, idle + 1)
                 if done or idle == PATIENCE:
                     break
             at += 1
-        return gaps
+        return values, gaps
 
     def _step(self, zs: Floats, lam: float, v: Floats) -> bool:
         """Move v by a Newton step, and return whether a group left."""
