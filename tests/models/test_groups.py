@@ -26,6 +26,15 @@ def test_random_problems():
         sweep.check_groups(seed, [320, 700] if seed in (10, 20, 21) else sweep.NARROW)
 
 
+@pytest.mark.parametrize("seed", [3971, 5375, 5663])
+def test_huber_converges_where_nearly_all_errors_are_far_beyond_its_threshold(seed):
+    sweep.check_groups(seed)
+
+
+def test_newtons_step_leads_downhill_on_columns_with_common_factors():
+    sweep.check_groups(1365)
+
+
 @pytest.mark.parametrize("shape", [(600, 200), (120, 1500)], ids=["tall", "wide"])
 @pytest.mark.parametrize("factors", [1, 5])
 def test_columns_with_common_factors_reach_the_optimum(shape, factors):

@@ -138,9 +138,10 @@ class Block(ABC):
         return sp.csr_array(centred * root_weights), np.zeros(len(columns))
 
     def panel(self, rows: slice, columns: Indices, centre: Floats) -> Matrix:
-        """Some centred columns and then a column of ones, as a matrix that is dense or sparse as X is."""
-        values = self.take(np.arange(rows.start, rows.stop), columns, centre)
-        return np.concatenate([values, np.ones((len(values), 1))], axis=1)
+        """Some centred columns and then a column of ones, as a column-major matrix that may be sparse if X is."""
+        values = self.take(np.arange(rows.start, rows.stop), np.resize(columns, len(columns) + 1), centre)
+        values[:, -1] = 1
+        return np.asfortranarray(values)
 
     @abstractmethod
     def summarize(self, labels: Indices, cells: int, *, cross: bool) -> CellSummaries:

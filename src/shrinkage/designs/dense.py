@@ -32,7 +32,7 @@ WORTH_SPLITTING = 256
 class DenseBlock(Block):
     @cached_for_x
     def _strided(self) -> tuple[Matrix, int, int]:
-        return _strided(self.X)
+        return strided(self.X)
 
     def summarize(self, labels: Indices, cells: int, *, cross: bool) -> CellSummaries:
         n, d, t = self.n_rows, self.n_columns, self.Y.shape[1]
@@ -85,7 +85,7 @@ class DenseBlock(Block):
         direct = self._for_products(count, rough=rough) if centre is None else None
         products, rows = np.empty((count, d)), np.arange(n)
         if direct is not None and (tiled := 1 < count <= MOST_TILED or direct.dtype == np.float32):
-            stored, (lanes, sizes) = _strided(direct), side_by_side(residuals, direct.dtype)
+            stored, (lanes, sizes) = strided(direct), side_by_side(residuals, direct.dtype)
 
         def fill(span: slice) -> None:
             if direct is None:
@@ -156,7 +156,7 @@ class DenseBlock(Block):
         return _ColumnStore(self._strided, self.n_rows, self.n_columns)
 
 
-def _strided(X: Matrix) -> tuple[Matrix, int, int]:
+def strided(X: Matrix) -> tuple[Matrix, int, int]:
     """X's memory as one read-only vector, with its row and column steps: one kernel serves every layout."""
     if not X.flags.aligned or any(stride < 0 or stride % X.itemsize for stride in X.strides):
         X = np.array(X, order="C")

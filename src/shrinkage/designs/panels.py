@@ -1,29 +1,42 @@
-"""Products of panels: short runs of rows as plain matrices, dense or sparse."""
+"""Products of panels: short runs of rows as plain matrices, column after column, dense or sparse."""
 
 import numpy as np
 import scipy.sparse as sp
 
 from shrinkage.arrays import Floats, Indices, Matrix
+from shrinkage.designs.block import CHUNK, side_by_side
+from shrinkage.designs.dense import strided
+from shrinkage.designs.dense_kernels import correlate
 from shrinkage.designs.source import unlabelled_block
+
+# Up to this many vectors, a dense panel is multiplied where it lies. With more, BLAS's copy of it pays for itself.
+MOST_TILED = 48
 
 
 def times(panel: Matrix, coefs: Floats) -> Floats:
     """From (..., columns) to (..., rows)."""
-    return np.asarray(coefs.reshape(-1, coefs.shape[-1]) @ panel.T).reshape(*coefs.shape[:-1], panel.shape[0])
+    return transposed_times(panel.T, coefs)
 
 
 def transposed_times(panel: Matrix, residuals: Floats) -> Floats:
     """From (..., rows) to (..., columns)."""
-    return np.asarray(residuals.reshape(-1, residuals.shape[-1]) @ panel).reshape(*residuals.shape[:-1], -1)
+    vectors, width = residuals.reshape(-1, residuals.shape[-1]), panel.shape[1]
+    if sp.issparse(panel) or not 1 < len(vectors) <= MOST_TILED or panel.size < CHUNK // 8:
+        return np.asarray(vectors @ panel).reshape(*residuals.shape[:-1], width)
+    products = np.empty((len(vectors), width))
+    correlate(*strided(panel), 0, width, *side_by_side(vectors, panel.dtype), products)
+    return products.reshape(*residuals.shape[:-1], width)
+
+
+def weighted_gram(panel: Matrix, columns: Indices, weights: Floats) -> Floats:
+    return unlabelled_block(panel).cross(weights, np.zeros((2, panel.shape[1])), columns, 0)
 
 
 def scaled_gram(panel: Matrix, columns: Indices, scales: Floats, kinds: Indices) -> Floats:
-    """ZᵀZ, where Z[i, j] = panel[i, columns[j]] · scales[kinds[j], i]. One kind's columns are in order."""
-    part = panel if len(scales) == 1 and len(columns) == panel.shape[1] else panel[:, columns]
+    """ZᵀZ, where Z[i, j] = panel[i, columns[j]] · scales[kinds[j], i]."""
+    part = panel[:, columns]
     if not sp.issparse(panel):
-        scaled = part * (scales.T if len(scales) == 1 else scales[kinds].T)
+        scaled = part * scales[kinds].T
         return np.asarray(scaled.T @ scaled)
-    rows = np.repeat(np.arange(part.shape[0]), np.diff(part.indptr))
-    scaled = sp.csr_array((part.data * scales[kinds[part.indices], rows], part.indices, part.indptr), part.shape)
-    block = unlabelled_block(scaled)
-    return block.cross(block.weights, np.zeros((2, len(columns))), np.arange(len(columns)), 0)
+    part.data *= scales[np.repeat(kinds, np.diff(part.indptr)), part.indices]
+    return weighted_gram(part, np.arange(len(columns)), np.ones(part.shape[0]))

@@ -18,6 +18,8 @@ from shrinkage.runtime.threads import parallel_map, spans, thread_count
 
 # Above this share of stored entries, BLAS on dense pieces beats a loop over pairs of entries.
 DENSE_ENOUGH = 0.2
+# The same for a panel, which is multiplied many times.
+DENSE_PANEL = 0.1
 # A column's origin is the median of about this many entries, so that no outlier is taken for it.
 SAMPLED = 31
 # Rows for which a cache line each stays near the core.
@@ -146,12 +148,10 @@ class SparseBlock(Block):
 
     def panel(self, rows: slice, columns: Indices, centre: Floats) -> Matrix:
         """Centring fills a column, so the centre should be zero for those that are mostly zero."""
-        n, whole = rows.stop - rows.start, rows.stop - rows.start == self.n_rows
-        values = self._given_columns[:, columns].tocsr() if whole else self._given_rows[rows][:, columns]
-        values.resize(n, len(columns) + 1)
-        added = sp.csr_array(np.append(-centre[:, columns].sum(axis=0), 1)[None])
-        values = values + added[np.zeros(n, np.intp)]
-        return values.toarray() if values.nnz > DENSE_ENOUGH * n * values.shape[1] else values
+        shifts = centre[:, columns].sum(axis=0)
+        parts = kernels.panel(*_parts(self._given_columns), rows.start, rows.stop, columns, shifts)
+        values = sp.csc_array(parts, shape=(rows.stop - rows.start, len(columns) + 1))
+        return values.toarray(order="F") if values.nnz > DENSE_PANEL * np.prod(values.shape) else values
 
     def project(self, rows: Indices, columns: Indices, centre: Floats, coefs: Floats) -> Floats:
         everything = len(columns) == self.n_columns and bool((np.diff(columns) > 0).all())

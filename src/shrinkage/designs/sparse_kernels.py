@@ -110,6 +110,39 @@ def weighted_columns(
     return entries[:size], places[:size], ends
 
 
+@helper
+def _first_from(rows: Indices, low: int, high: int, row: int) -> int:
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if rows[middle] < row else (low, middle)
+    return low
+
+
+@kernel
+def panel(
+    starts: Indices, rows: Indices, values: Floats, first: int, end: int, columns: Indices, shifts: Floats
+) -> tuple[Floats, Indices, Indices]:
+    """Rows first..end of some columns less their shifts, and then a column of ones, as SciPy takes them."""
+    count, height = len(columns), end - first
+    lows, highs, ends = np.zeros(count + 1, np.intp), np.zeros(count + 1, np.intp), np.zeros(count + 2, starts.dtype)
+    for place, j in enumerate(columns):
+        lows[place] = _first_from(rows, np.intp(starts[j]), np.intp(starts[j + 1]), first)
+        highs[place] = _first_from(rows, lows[place], np.intp(starts[j + 1]), end)
+        ends[place + 1] = ends[place] + (height if shifts[place] else highs[place] - lows[place])
+    ends[count + 1] = ends[count] + height
+    entries, places = np.empty(ends[count + 1]), np.empty(ends[count + 1], rows.dtype)
+    for place in range(count + 1):
+        at, filled = ends[place], place == count or shifts[place] != 0
+        for i in range(height if filled else 0):
+            entries[at + i], places[at + i] = 1.0 if place == count else -shifts[place], i
+        for k in range(lows[place], highs[place]):
+            if filled:
+                entries[at + rows[k] - first] += values[k]
+            else:
+                entries[at + k - lows[place]], places[at + k - lows[place]] = values[k], rows[k] - first
+    return entries, places, ends
+
+
 @vectorized
 def _row_times(columns: Indices, values: Floats, first: int, end: int, coefs: Floats) -> float:
     total = 0.0

@@ -5,7 +5,7 @@ for each class.
 """
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -72,6 +72,10 @@ class Loss(ABC):
     @abstractmethod
     def predictor(self, mean: Floats) -> Floats:
         """The link. It is not finite where no η gives that mean."""
+
+    def sharpened(self) -> Self:
+        """The same loss, with less of any curvature that it lacks and `curvature` adds to keep steps short."""
+        return self
 
     def observed(self, y: Floats) -> Floats:
         """What `mean` predicts: (outputs, rows)."""

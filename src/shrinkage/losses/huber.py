@@ -1,6 +1,7 @@
 """Huber's loss of the error e = y − η: e² / 2 within the threshold δ, and δ·(|e| − δ / 2) beyond it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -16,6 +17,7 @@ LINEAR_CURVATURE = 0.1
 @dataclass(frozen=True)
 class Huber(Squared):
     threshold: float
+    linear_curvature: float = LINEAR_CURVATURE
 
     @property
     def name(self) -> str:
@@ -37,4 +39,7 @@ class Huber(Squared):
 
     def curvature(self, y: Floats, eta: Floats) -> Curvature:
         sizes = np.maximum(np.abs(y - eta) / self.threshold, 1)
-        return Curvature(np.where(sizes > 1, LINEAR_CURVATURE / sizes, 1))
+        return Curvature(np.where(sizes > 1, self.linear_curvature / sizes, 1))
+
+    def sharpened(self) -> Self:
+        return replace(self, linear_curvature=self.linear_curvature * LINEAR_CURVATURE)

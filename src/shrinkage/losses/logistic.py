@@ -20,10 +20,13 @@ class Logistic(Loss):
     def evaluate(self, y: Floats, eta: Floats) -> Evaluation:
         signs = 2 * y - 1
         against = -signs * eta[..., 0, :]
-        odds = np.exp(np.minimum(against, LARGEST_EXPONENT))  # against the true class; Pearson's χ² for the row
-        residual = odds / (1 + odds)
+        odds = np.minimum(against, LARGEST_EXPONENT)
+        np.exp(odds, out=odds)  # against the true class; Pearson's χ² for the row
+        residual = np.log1p(odds)
+        value = np.maximum(residual, against, out=against)
+        np.divide(odds, np.add(odds, 1, out=residual), out=residual)
         residual *= signs
-        return Evaluation(np.maximum(np.log1p(odds), against), residual[..., None, :], odds)
+        return Evaluation(value, residual[..., None, :], odds)
 
     def curvature(self, y: Floats, eta: Floats) -> Curvature:
         odds = np.exp(-np.abs(eta))

@@ -25,11 +25,13 @@ class Tweedie(Loss):
         falling, rising = self._parts(y, eta[..., 0, :])
         # Written in the log of μ / y, the terms are small near the optimum and nothing large cancels.
         excess = np.minimum(eta[..., 0, :] - np.log(np.where(y > 0, y, 1)), LARGEST_EXPONENT)
-        value = y**b * (_box_cox(excess, b) - _box_cox(np.maximum(excess, -LARGEST_EXPONENT) if a else excess, -a))
+        value = _box_cox(excess, b) - _box_cox(np.maximum(excess, -LARGEST_EXPONENT) if a else excess, -a)
+        value *= y**b
         if b:
-            value += (y == 0) / b * rising
+            value += np.multiply((y == 0) / b, rising, out=excess)
         residual = falling - rising
-        return Evaluation(value, residual[..., None, :], residual * (residual / (a * falling + b * rising)))
+        bound = residual / (a * falling + b * rising if a else rising)
+        return Evaluation(value, residual[..., None, :], np.multiply(bound, residual, out=bound))
 
     def curvature(self, y: Floats, eta: Floats) -> Curvature:
         falling, rising = self._parts(y, eta)
@@ -38,7 +40,9 @@ class Tweedie(Loss):
     def _parts(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         """y·μ^(1 − power) and μ^(2 − power)."""
         eta = np.clip(eta, -LARGEST_EXPONENT, LARGEST_EXPONENT)
-        return y * np.exp((1 - self.power) * eta) if self.power > 1 else y, np.exp((2 - self.power) * eta)
+        if self.power == 1:
+            return y, np.exp(eta, out=eta)
+        return y * np.exp((1 - self.power) * eta), np.exp((2 - self.power) * eta)
 
     def mean(self, eta: Floats) -> Floats:
         return np.exp(np.minimum(eta, 2 * LARGEST_EXPONENT))
@@ -58,4 +62,4 @@ class Tweedie(Loss):
 
 def _box_cox(log: Floats, power: float) -> Floats:
     """(x^power − 1) / power, given log x."""
-    return np.expm1(power * log) / power if power else log
+    return log if power == 0 else np.expm1(log) if power == 1 else np.expm1(power * log) / power

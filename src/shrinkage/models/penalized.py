@@ -39,7 +39,7 @@ from shrinkage.tuning.deviance import DevianceScorer, fittable
 from shrinkage.tuning.errors import training_errors
 from shrinkage.tuning.folds import Folds, no_folds
 from shrinkage.tuning.grids import Grid, automatic_grid, search_grid
-from shrinkage.tuning.matching import strength_for
+from shrinkage.tuning.matching import MATCHING_TOL, strength_for
 from shrinkage.tuning.scorers import FoldScorer, Scorer
 from shrinkage.tuning.search import Search, first_best, search
 from shrinkage.tuning.threshold import huber_threshold
@@ -267,7 +267,7 @@ class PenalizedModel(WithStandardErrors):
             raise ValueError("A sequence of budgets can be tuned for one target only; give lam instead.")
         lams = np.repeat(value.reshape(-1, 1), targets * self.loss_.outputs, axis=1)  # (candidates, targets)
         if name != "lam":
-            matcher = solver_for([whole], penalty, replace(job, lams=None, leave_one_out=False))
+            matcher = solver_for([whole], penalty, replace(job, lams=None, leave_one_out=False, tol=MATCHING_TOL))
             lams = np.array([self._match(matcher, name, each) for each in value.flat])
         if value.ndim:
             return _Strengths(*_falling(lams[:, 0]), None, apart)

@@ -9,6 +9,8 @@ from shrinkage.runtime.arithmetic import EPSILON
 # The search for a bracket multiplies or divides by this, and by ever more. It stops this far from where it began.
 FIRST_STRIDE = 2.0
 SMALLEST_SHARE = 1e-40
+# The duality gap of the fits that are measured. At the usual one, a size could be off in its fifth digit.
+MATCHING_TOL = 1e-9
 
 
 def strength_for(size: Callable[[float], float], wanted: float, start: float) -> float:

@@ -244,7 +244,7 @@ def descend(
                 state[k, i] = 0.0
         _start(lams, values, at, state)
         _track(matrix, zs, state, end, rows, work[0, 0])
-        lam, sweeps, done, objective = lams[at], 0, NO, 0.0
+        lam, sweeps, done, objective, highest = lams[at], 0, NO, 0.0, 0.0
         while True:
             exact_zeros = True  # Extrapolation revives groups that have just left, until the next sweep.
             if sweeps and not sweeps % MEMORY:
@@ -264,7 +264,9 @@ def descend(
                     _correlate(matrix, layout[0], state[k, 2 * d : end], state[k, d:])
                 objective, gap, violation = _assess(zs, yy, layout, lam, state, end, work)
                 gaps[at] = max(gap - share * (objective + yy / 2), 0.0)
-                done = gaps[at] <= gap_limit and violation <= violation_limit
+                # A multiplier can lead uphill for a while, and Newton's line search needs a gain.
+                highest = highest if sweeps else objective + 8 * EPSILON * max(abs(objective), yy)
+                done = gaps[at] <= gap_limit and violation <= violation_limit and objective <= highest
                 polished = sweeps >= polishing or violation <= POLISHED * np.sqrt(yy)
                 if (done and polished and exact_zeros) or sweeps >= most_sweeps or stop[0]:
                     break

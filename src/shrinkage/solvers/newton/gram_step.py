@@ -1,7 +1,8 @@
 """Newton's step on a Hessian that is kept for as long as it converges quickly.
 
 Fits share Hessians as widely as they can. In each window, folds first borrow that of all rows. Where convergence is
-too slow, a row set gets its own, and after that a single fit does.
+too slow, a row set gets its own, and after that a single fit does. Each fit multiplies its Hessian by the ratio of the
+curvature that its last step met to the curvature that was assumed (Barzilai and Borwein's rule).
 """
 
 import numpy as np
@@ -21,6 +22,8 @@ FRESH_ROUNDS = 2
 FEWEST_SHARED = 30
 # Single fits' Hessians hold at most this many numbers in all.
 MOST_NUMBERS = 8_000_000
+# The most by which a fit scales a Hessian. Below this share of the null loss, a step's curvature is rounding.
+WIDEST_FACTOR, LEAST_STEP = 4, 1e-22
 
 
 class GramStep:
@@ -30,23 +33,28 @@ class GramStep:
         self._shared_up_to = shared_up_to
         self._hessians: dict[int, Floats] = {}  # of each row set
         self._keys: dict[int, bytes] = {}  # the coefficients that each is for
-        self._begin(None)
+        self._fits: Iterates | None = None
+        self._rounds = 0.0  # that the fits have taken, on average
 
-    def _begin(self, fits: Iterates | None) -> None:
-        self._fits, self._single = fits, dict[int, Floats]()
+    def _begin(self, fits: Iterates) -> None:
+        self._fits, self._single, self._rounds = fits, dict[int, Floats](), 0.0
         self._borrowed, self._renewed = set[int](), set[int]()
+        self._last = np.stack([fits.v, fits.v])  # each fit's coefficients and gradient at its last step
+        union = np.flatnonzero((movable := fits.terms.movable).any(axis=0))
+        self._shared = FEWEST_SHARED <= len(union) <= self._shared_up_to
+        firsts = list(zip(*np.unique(fits.owners, return_index=True), strict=True))
+        self._moving = {int(owner): union if self._shared else np.flatnonzero(movable[k]) for owner, k in firsts}
+        self._lengths = {int(owner): fits.lengths[k, self._moving[owner]] for owner, k in firsts}
+        self._shares = {int(owner): (fits.lengths[k, -1] / fits.lengths[0, -1]) ** 2 for owner, k in firsts}
 
     def __call__(self, fits: Iterates, some: Indices, gradients: Floats, status: Status) -> Floats:
-        if self._fits is not fits:
+        points, rounds_left = fits.v, status.rounds_left
+        if self._fits is not fits:  # A window is taken to need as many rounds as the last.
+            points, rounds_left = fits.predicted, rounds_left + self._rounds
             self._begin(fits)
-            union = np.flatnonzero((movable := fits.terms.movable).any(axis=0))
-            self._shared = FEWEST_SHARED <= len(union) <= self._shared_up_to
-            firsts = list(zip(*np.unique(fits.owners, return_index=True), strict=True))
-            self._moving = {int(owner): union if self._shared else np.flatnonzero(movable[k]) for owner, k in firsts}
-            self._lengths = {int(owner): fits.lengths[k, self._moving[owner]] for owner, k in firsts}
-            self._shares = {int(owner): (fits.lengths[k, -1] / fits.lengths[0, -1]) ** 2 for owner, k in firsts}
+        self._rounds += len(some) / len(fits.v)
         self._single = {fit: self._single[fit] for fit in some.tolist() if fit in self._single}
-        self._refresh(fits, some, status.rounds_left)
+        exact = self._refresh(fits, some, rounds_left, points)
         aims, owners, alone = fits.v[some], fits.owners[some], np.isin(some, [*self._single])
         alone |= fits.quadratic is not None
         runs = [np.flatnonzero((owners == owner) & ~alone) for owner in np.unique(owners[~alone])]
@@ -57,16 +65,23 @@ class GramStep:
             flat, gram = self._moving[owner], self._single.get(first, self._hessians[owner])
             gram = gram if fits.quadratic is None else gram + _penalty_hessian(fits, first, flat)
             terms, norm = fits.terms.at(first).at(flat), float(2 * fits.scales[first]) ** 0.5
-            at, v = np.ix_(run, flat), aims[run].take(flat, axis=1)
-            xys, lams = gradients[at] + v @ gram, fits.lams[some[run]]
-            aims[at] = fits.norm.at(flat).solve(gram, xys, norm, terms, lams, v, status.errors[run])
+            v, gradient = aims[run].take(flat, axis=1), gradients[run].take(flat, axis=1)
+            places = np.ix_(some[run], flat)
+            move, change = v - self._last[0][places], self._last[1][places] - gradient
+            self._last[0][places], self._last[1][places] = v, gradient
+            images = np.concatenate([v, move]) @ gram
+            assumed, met = np.vecdot(move, images[len(run) :]), np.vecdot(move, change)
+            known = (assumed > LEAST_STEP * norm**2) & (first not in exact)
+            factors = np.divide(met, assumed, out=np.ones(len(run)), where=known).clip(1 / WIDEST_FACTOR, WIDEST_FACTOR)
+            xys, lams = gradient / factors[:, None] + images[: len(run)], fits.lams[some[run]] / factors
+            aims[np.ix_(run, flat)] = fits.norm.at(flat).solve(gram, xys, norm, terms, lams, v, status.errors[run])
 
         size = len(self._moving[int(owners[0])])
         parallel_map(solve, runs, len(runs) * size**2 * (size + 500))
         return aims
 
-    def _refresh(self, fits: Iterates, some: Indices, rounds_left: Floats) -> None:
-        """Replace each Hessian that would cost less than the rounds that it saves."""
+    def _refresh(self, fits: Iterates, some: Indices, rounds_left: Floats, points: Floats) -> list[int]:
+        """Replace each Hessian that would cost less than the rounds that it saves, and return the fits that got one."""
         owners, stale, single = fits.owners[some], dict[int, int](), list[int]()
         known = np.isin(some, [*self._single])
         for owner in np.unique(owners).tolist():
@@ -88,18 +103,19 @@ class GramStep:
         renewed = {owner: fit for owner, fit in stale.items() if owner not in lent}
         renewed |= {0: stale[lent[0]]} if lent else {}
         if not renewed and not single:
-            return
-        hessians = self._formed(fits, [*renewed, *fits.owners[single]], [*renewed.values(), *single])
+            return single
+        hessians = self._formed(fits, [*renewed, *fits.owners[single]], points[[*renewed.values(), *single]])
         self._hessians.update(zip(renewed, hessians, strict=False))
         self._single.update(zip(single, hessians[len(renewed) :], strict=True))
         self._renewed.update(renewed)
         for owner in self._moving.keys() - self._renewed - self._borrowed if lent else ():
             self._hessians[owner] = self._hessians[0] * self._shares[owner]
         self._borrowed.update(lent)
+        return single
 
-    def _formed(self, fits: Iterates, owners: list[int], points: list[int]) -> list[Floats]:
+    def _formed(self, fits: Iterates, owners: list[int], points: Floats) -> list[Floats]:
         flats = [self._moving[owner] for owner in owners]
-        hessians = fits.rows.hessians(np.array(owners), fits.shaped(fits.v[points]), flats)
+        hessians = fits.rows.hessians(np.array(owners), fits.shaped(points), flats)
         for owner, hessian in zip(owners, hessians, strict=True):
             diagonal = np.einsum("ii->i", hessian)
             diagonal += DAMPING * np.abs(diagonal) + LEAST_CURVATURE * self._lengths[owner] ** 2

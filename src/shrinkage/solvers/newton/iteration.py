@@ -21,10 +21,12 @@ SUFFICIENT, BACKTRACK = 1e-4, 0.3
 ROUNDING = 1e-12
 # Rounds that promise only rounding and do not halve the violation, after which a fit is left as it is.
 PATIENCE = 25
-# A fold's fit needs no certificate. It takes its last step unchecked once that promises this share of `tol`.
+# So many rounds in a row whose steps are all accepted show that the model has too much curvature.
+TIMID_ROUNDS = 10
+# A fold's fit needs no certificate. It takes its last step unchecked once the rest promise this share of `tol`.
 SETTLED = 1e-2
-# Steps are taken to shrink at least at this rate. One that has grown by this factor shows a new Hessian, not a rate.
-SLOWEST, RENEWED = 0.97, 1.5
+# Steps are taken to shrink at a rate between these. One that has grown by this factor shows a new Hessian, not a rate.
+FASTEST, SLOWEST, RENEWED = 0.2, 0.97, 1.5
 
 
 @dataclass
@@ -42,6 +44,7 @@ class Iterates:
     quadratic: tuple[Floats, Floats] | None  # a penalty matrix's rows [Γ, Γ·overhang], and each fit's factor for them
     v: Floats
     sums: Sums  # at v
+    predicted: Floats  # where the path seems to lead, which is where a first Hessian is formed
 
     def shaped(self, v: Floats) -> Floats:
         return v.reshape(len(v), self.rows.likelihood.loss.outputs, -1)
@@ -77,7 +80,7 @@ def minimize(fits: Iterates, step: Stepper, tol: float, certified: Mask) -> tupl
     """The solutions and their gaps. `fits` is left at the last points that were evaluated."""
     count = len(fits.v)
     solutions, gaps, progress = fits.v.copy(), np.full(count, np.inf), _Progress(certified)
-    going, lengths = np.arange(count), np.ones(count)
+    going, lengths, timid = np.arange(count), np.ones(count), 0
     for round_ in range(MOST_ROUNDS + 1):
         v, lams, terms = fits.v[going], fits.lams[going], fits.terms.at(going)
         value, gradient = fits.smooth(going, v, fits.sums.value[going], fits.sums.gradient[going])
@@ -116,6 +119,9 @@ def minimize(fits: Iterates, step: Stepper, tol: float, certified: Mask) -> tupl
         for ours, new in zip((fits.v, *fits.sums), (trial, *found), strict=True):
             ours[going[accepted]] = new[accepted]
         lengths[going] = np.where(accepted, np.minimum(length / BACKTRACK, 1), length * BACKTRACK)
+        timid = (timid + 1) * bool(accepted.all())
+        if timid == TIMID_ROUNDS:
+            fits.rows, timid = fits.rows.sharpened(), 0
     return solutions, gaps
 
 
@@ -135,12 +141,13 @@ class _Progress:
         return np.maximum(rounds, self._rounds_by_promise[going] * ~self._certified[going])
 
     def settled(self, going: Indices, promises: Floats, allowed: Floats) -> Mask:
-        """Whether these steps, and all that would follow at their rate, gain no more than is allowed."""
+        """Whether all steps that would follow these, at their rate, gain no more than is allowed."""
         self.idle[going] += promises <= ROUNDING
         with np.errstate(divide="ignore", invalid="ignore"):
             rates = np.sqrt(promises / self._promises[going])
-            rates = np.where(rates < RENEWED, np.minimum(rates, SLOWEST), 0)
-            distances = promises / (allowed * (1 - rates) ** 2)
+            known = (rates > 0) & (rates < RENEWED)
+            rates = np.where(known, np.minimum(rates, SLOWEST), 0)
+            distances = promises / allowed * (np.where(known, np.maximum(rates, FASTEST), 1) / (1 - rates)) ** 2
             rounds = _rounds(distances, rates**2, np.ones(len(going)))
         self._rounds_by_promise[going], self._promises[going] = rounds - 1, promises
         return np.asarray(distances <= 1)

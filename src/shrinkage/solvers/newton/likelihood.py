@@ -4,8 +4,9 @@ A fit's coefficients have the shape (outputs, columns + 1), with the intercept l
 row set. The user's weights and Newton's working weights meet only here.
 """
 
+import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ import numpy as np
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.block import Block
 from shrinkage.designs.dense import MOVE
-from shrinkage.designs.panels import scaled_gram, times, transposed_times
+from shrinkage.designs.panels import scaled_gram, times, transposed_times, weighted_gram
 from shrinkage.designs.rowset import RowSet, Selection
 from shrinkage.designs.source import Source, add_each
 from shrinkage.losses.base import Curvature, Loss
@@ -100,9 +101,9 @@ class Likelihood:
             hessian = np.zeros((len(flat),) * 2)
             if couplings is not None:
                 hessian -= scaled_gram(panel.X, columns, couplings[k], outputs)
-            for output, roots in enumerate(np.sqrt(diagonals[k])):
+            for output in np.unique(outputs):
                 own = slice(*np.searchsorted(outputs, [output, output + 1]))
-                hessian[own, own] += scaled_gram(panel.X, columns[own], roots[None], outputs[own] - output)
+                hessian[own, own] += weighted_gram(panel.X, columns[own], diagonals[k, output])
             hessians.append(hessian)
         return hessians
 
@@ -122,6 +123,11 @@ class Restricted:
             if numbers + shape.rows * len(likelihood.selections) <= KEPT_NUMBERS:
                 make = partial(likelihood.panel, block, columns)
                 self._kept = parallel_map(make, _runs(block, self._height), MOVE * numbers)
+
+    def sharpened(self) -> "Restricted":
+        rows = copy.copy(self)
+        rows.likelihood = replace(self.likelihood, loss=self.likelihood.loss.sharpened())
+        return rows
 
     def total(self, function: Callable[[Panel], list[Any]], work: float = 0, height: int = 0) -> list[Any]:
         """The sums over all panels. Those that are not kept have at least `height` rows."""
