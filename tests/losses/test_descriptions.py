@@ -16,6 +16,7 @@ WORDS = {
 }
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize("loss", WORDS)
 def test_descriptions(loss):
     (X, y), (deviance, *words) = sample(loss, 60, 4), WORDS[loss]

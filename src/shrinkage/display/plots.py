@@ -172,6 +172,8 @@ def _strength_axes(ax: Axes | None, x: Floats, xlabel: str, log: bool, chosen: f
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set_xlabel(xlabel, parse_math=False)
     if chosen is not None:
+        # Alone, the mark would give the axis a range of one point.
+        ax.update_datalim([(each, 0) for each in x], updatey=False)
         ax.axvline(chosen, color="0.2", linestyle="--", linewidth=1, clip_on=False, label=f"chosen: {chosen:.4g}")
     return ax
 
