@@ -202,3 +202,17 @@ def test_targets_without_noise(y):
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         sh.AdditiveRegression(**options).fit(*curves(100)[:2])
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_small_bases_give_the_same_fit_held_dense_or_local(monkeypatch, classes):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=(300, 3)), rng.integers(4, size=300)])
+    y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + X[:, 3] + rng.normal(size=300)
+    kind, y = (sh.AdditiveClassifier, np.digitize(y, [1, 2])) if classes else (sh.AdditiveRegression, y)
+    fits = []
+    for functions in 0, np.inf:
+        monkeypatch.setattr("shrinkage.solvers.additive.design.FULL", functions)
+        model = kind(roles={3: "category"}).fit(X, y)
+        fits.append(model.predict_proba(X) if classes else model.predict_interval(X))
+    np.testing.assert_allclose(*fits, atol=1e-6)

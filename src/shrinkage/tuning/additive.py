@@ -19,7 +19,7 @@ from shrinkage.losses.base import Loss
 from shrinkage.losses.huber import Huber
 from shrinkage.solvers.additive.basis_rows import BasisRows
 from shrinkage.solvers.additive.design import AdditiveDesign, column_of
-from shrinkage.solvers.additive.laplace import AdditiveFit, fit_additive, information, left_out, linear_predictors
+from shrinkage.solvers.additive.laplace import AdditiveFit, fit_additive, information, left_out
 from shrinkage.solvers.additive.pairs import best_pairs, coarse
 from shrinkage.tuning.threshold import EFFICIENT, LEAST_SHARE, robust_scale
 
@@ -137,19 +137,19 @@ class StructureSearch:
         block, rows = self.block, start.design.rows(self.block, self._known)
         for _ in range(HUBER_ROUNDS if (estimated := start.estimates_threshold) else 1):
             if estimated:
-                residuals = block.Y[:, 0] - linear_predictors(start.functions(), block, rows)[0]
-                start = replace(
-                    start,
-                    loss=Huber(
-                        EFFICIENT * max(robust_scale(residuals, block.weights), LEAST_SHARE * residuals.std(), 1e-300)
-                    ),
-                )
+                residuals = block.Y[:, 0] - start.predictors(block, rows)[0]
+                scale = max(robust_scale(residuals, block.weights), LEAST_SHARE * residuals.std(), 1e-300)
+                start = replace(start, loss=Huber(EFFICIENT * scale))
             start = fit_additive(start, lambda function: function(block, rows), block.n_rows)
         return Candidate(start, block, rows)
 
     def curves(self, loss: Loss, *, straight: bool = False) -> Candidate:
         """The main effects; if `straight`, only what a plain linear model has of them."""
-        design, level = AdditiveDesign(self.mains), null_level(loss, self.block)
+        mains = [  # A line needs only two functions.
+            self._main(variable, 2, 0) if straight and variable.kind == "number" else smooth
+            for variable, smooth in zip(self.variables, self.mains, strict=True)
+        ]
+        design, level = AdditiveDesign(mains), null_level(loss, self.block)
         allowed = np.concatenate([np.empty(0, bool), *(smooth.straight | (not straight) for smooth in design.smooths)])
         scales = np.tile(np.where(allowed, np.nan, 0), (loss.outputs, 1))
         start = AdditiveFit(design, loss, level, np.zeros((loss.outputs, design.modes[-1].stop)), scales)
@@ -189,7 +189,7 @@ class StructureSearch:
         chance = np.log(max(len(waiting), 1))  # about what the best of so many gains by chance
         least = -1.0 if count else LEAST_GAIN + max(GAIN_PER_CANDIDATE * chance, chance - FREE_CHANCE)
         for _ in range(1 if count else ROUNDS):
-            loss, eta = best.fit.loss, linear_predictors(best.fit.functions(), block, best.rows)
+            loss, eta = best.fit.loss, best.fit.predictors(block, best.rows)
             residuals, weights = (
                 loss.evaluate(block.Y[:, 0], eta).gradient * block.weights,
                 information(loss, eta) * block.weights,

@@ -18,6 +18,8 @@ ENTRY_COST = 10  # one scattered multiply-add, counted in BLAS's
 class BasisRows:
     """The intercept is function 0, and the terms follow it in order."""
 
+    modes: Floats | None = None  # (modes, rows), where the bases are so small that BLAS on this is quicker
+
     def __init__(self, locals_: Sequence[Local], sizes: Sequence[int], rows: int) -> None:
         constant = Local(np.zeros(rows, np.intp), np.eye(1, WIDTH).repeat(rows, axis=0), np.arange(1))
         parts, self.starts = [constant, *locals_], np.cumsum([0, 1, *sizes])
@@ -57,26 +59,6 @@ class BasisRows:
     @property
     def _arrays(self) -> tuple[Any, Floats, Any, Indices]:
         return self.first, self.values, self.steps, self.widths
-
-
-class DenseBasisRows(BasisRows):
-    """For small bases, whose rows are so full that BLAS is quicker."""
-
-    def __init__(self, locals_: Sequence[Local], sizes: Sequence[int], rows: int) -> None:
-        super().__init__(locals_, sizes, rows)
-        self._matrix = np.zeros((rows, self.starts[-1]))
-        for first, values, steps, width in zip(*self._arrays, strict=True):
-            self._matrix[np.arange(rows)[:, None], first[:, None] + steps[:width]] = values[:, :width]
-
-    def times(self, coefs: Floats, terms: slice = slice(None)) -> Floats:
-        return coefs @ self._matrix.T if terms == slice(None) else super().times(coefs, terms)
-
-    def gram(self, weights: Floats, dense: int) -> tuple[Floats, Floats]:
-        scaled = self._matrix * np.sqrt(weights)[:, None]
-        return scaled.T @ scaled, np.empty(0)
-
-    def quadratic_forms(self, matrix: Floats, diagonal: Floats, dense: int) -> Floats:
-        return np.asarray(np.vecdot(self._matrix @ matrix, self._matrix))
 
 
 @kernel

@@ -15,7 +15,7 @@ from shrinkage.features.smooths import Smooth, local_form
 from shrinkage.features.splines import Local
 from shrinkage.features.terms import dense_column
 from shrinkage.runtime.threads import parallel_map, spans
-from shrinkage.solvers.additive.basis_rows import BasisRows, DenseBasisRows
+from shrinkage.solvers.additive.basis_rows import BasisRows
 from shrinkage.solvers.ridge.variance_components import Components
 
 # A category with more levels than this is eliminated by its Schur complement, if it is the largest.
@@ -57,7 +57,28 @@ class AdditiveDesign:
         parts = zip(self.functions, self._rotations, strict=True)
         return np.concatenate([values[..., s] if T is None else values[..., s] @ T for s, T in parts], axis=-1)
 
-    def both_sides(self, matrix: Floats, *, to_modes: bool) -> Floats:
+    def times(self, rows: BasisRows, coefs: Floats) -> Floats:
+        """From (outputs, modes) to (outputs, rows)."""
+        return rows.times(self.to_functions(coefs)) if rows.modes is None else coefs @ rows.modes
+
+    def gram(self, rows: BasisRows, weights: Floats) -> tuple[Floats, Floats]:
+        """Of the modes: the dense terms' rows, and the diagonal of the rest."""
+        if rows.modes is None:
+            gram, diagonal = rows.gram(weights, self.dense)
+            return self._both_sides(gram, to_modes=True), diagonal
+        scaled = rows.modes.compress(weights > 0, axis=1)
+        scaled *= np.sqrt(weights[weights > 0])
+        return scaled @ scaled.T, np.empty(0)
+
+    def quadratic_forms(self, rows: BasisRows, covariance: Floats, diagonal: Floats) -> Floats:
+        """Each row's xᵀCx, for a covariance laid out as `gram` is."""
+        if rows.modes is None:
+            return rows.quadratic_forms(self._both_sides(covariance, to_modes=False), diagonal, self.dense)
+        used = np.flatnonzero(covariance.diagonal())  # Most modes have been shrunk to nothing.
+        modes = rows.modes[used]
+        return np.asarray(np.einsum("mi,mi->i", covariance[np.ix_(used, used)] @ modes, modes))
+
+    def _both_sides(self, matrix: Floats, *, to_modes: bool) -> Floats:
         """A Gram matrix to modes, or a covariance to functions. It has rows for the dense terms only.
 
         Blocks below the diagonal are not read.
@@ -85,13 +106,17 @@ class AdditiveDesign:
 
         new = [smooth for smooth in self.smooths if smooth.bases not in known]
         known.update(zip((s.bases for s in new), parallel_map(local, new, 500 * block.n_rows * len(new)), strict=True))
-        functions = self.functions[-1].stop
-        full = self.dense == len(self.functions) and functions < min(
-            FULL * len(self.smooths), HELD_DENSE / max(block.n_rows, 1)
-        )
-        return (DenseBasisRows if full else BasisRows)(
-            [known[s.bases] for s in self.smooths], [s.size for s in self.smooths], block.n_rows
-        )
+        rows = BasisRows([known[s.bases] for s in self.smooths], [s.size for s in self.smooths], block.n_rows)
+        most = min(FULL * len(self.smooths), HELD_DENSE / max(block.n_rows, 1))
+        if self.dense == len(self.functions) and self.functions[-1].stop < most:
+            rows.modes = np.concatenate([self._modes_of_term(rows, k) for k in range(self.dense)])
+        return rows
+
+    def _modes_of_term(self, rows: BasisRows, k: int) -> Floats:
+        own, rotation = self.modes[k], self._rotations[k]
+        coefs = np.zeros((own.stop - own.start, self.functions[-1].stop))
+        coefs[:, self.functions[k]] = np.eye(len(coefs)) if rotation is None else rotation.T
+        return rows.times(coefs, slice(k, k + 1))
 
     def over(self, block: Block, function: Callable[[Block, BasisRows], list[Any]]) -> list[Any]:
         """The sums of `function` over pieces of a block."""

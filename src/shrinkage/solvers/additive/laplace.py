@@ -21,7 +21,7 @@ from shrinkage.solvers.ridge.variance_components import MOST, GaussianFit, Produ
 
 Pass: TypeAlias = Callable[[Callable[[Block, BasisRows], list[Any]]], list[Any]]  # sums a function over the rows
 
-MOST_ROUNDS, STEPS_PER_ROUND, MOST_STEPS = 25, 4, 40
+MOST_ROUNDS, STEPS_PER_ROUND, MOST_STEPS, MOST_HALVINGS = 25, 4, 40, 30
 # A gain in log evidence, or in penalized log likelihood, that changes no prediction that matters.
 SETTLED = 0.2
 # The Gram matrix is formed again once the linear predictor has moved by this much, in root mean square.
@@ -48,11 +48,17 @@ class AdditiveFit:
     posteriors: list[GaussianFit] = field(default_factory=list)
     estimates_threshold: bool = False  # Huber's
 
+    def _with_level(self) -> Floats:
+        return np.column_stack([self.coefs[:, 0] + self.level, self.coefs[:, 1:]])
+
     def functions(self) -> Floats:
         """The coefficients of the local functions."""
-        coefs = self.design.to_functions(self.coefs)
-        coefs[:, 0] += self.level
-        return coefs
+        return self.design.to_functions(self._with_level())
+
+    def predictors(self, block: Block, rows: BasisRows) -> Floats:
+        """(outputs, rows)."""
+        eta = self.design.times(rows, self._with_level())
+        return eta if block.offset is None else eta + block.offset.T
 
     def on(self, design: AdditiveDesign) -> "AdditiveFit":
         """The same fit as a start for other terms."""
@@ -68,42 +74,37 @@ class AdditiveFit:
         return replace(self, design=design, coefs=coefs, scales=scales)
 
 
-def linear_predictors(functions: Floats, block: Block, rows: BasisRows) -> Floats:
-    eta = rows.times(functions)
-    return eta if block.offset is None else eta + block.offset.T
-
-
 def information(loss: Loss, eta: Floats) -> Floats:
     """The expected curvature, which is Fisher scoring's working weight."""
     return np.maximum(loss.curvature(loss.mean(eta)[0], eta).own(), 1e-12 * (loss.link == "logit"))
 
 
-def _sums(loss: Loss, functions: Floats, output: int, dense: int, block: Block, rows: BasisRows) -> list[Any]:
-    """The loss, its gradient and Pearson's χ²; and, unless `dense` is 0, the Gram matrix."""
-    eta = linear_predictors(functions, block, rows)
-    value, residuals, _ = loss.evaluate(block.Y[:, 0], eta)
-    weights, weighted = information(loss, eta)[output], block.weights * residuals[output]
+def _sums(fit: AdditiveFit, output: int, with_gram: bool, block: Block, rows: BasisRows) -> list[Any]:
+    """The loss, its gradient and Pearson's χ², and then the Gram matrix."""
+    eta = fit.predictors(block, rows)
+    value, residuals, _ = fit.loss.evaluate(block.Y[:, 0], eta)
+    weights, weighted = information(fit.loss, eta)[output], block.weights * residuals[output]
     sums = [block.weights @ value, rows.transposed_times(weighted), weighted @ (residuals[output] / weights)]
-    return [*sums, *rows.gram(block.weights * weights, dense)] if dense else sums
+    return [*sums, *fit.design.gram(rows, block.weights * weights)] if with_gram else sums
 
 
-def _value(loss: Loss, functions: Floats, block: Block, rows: BasisRows) -> list[Any]:
+def _value(fit: AdditiveFit, block: Block, rows: BasisRows) -> list[Any]:
     with np.errstate(over="ignore", invalid="ignore"):
-        return [block.weights @ loss.evaluate(block.Y[:, 0], linear_predictors(functions, block, rows)).value]
+        return [block.weights @ fit.loss.evaluate(block.Y[:, 0], fit.predictors(block, rows)).value]
 
 
 def fit_additive(start: AdditiveFit, over_rows: Pass, count: int) -> AdditiveFit:
     """The rows' weights must average one over the `count` that have any."""
-    fit, design, loss = replace(start, coefs=start.coefs.copy(), scales=start.scales.copy()), start.design, start.loss
+    fit = replace(start, coefs=start.coefs.copy(), scales=start.scales.copy(), posteriors=[])
+    design, loss = start.design, start.loss
     grams: dict[int, tuple[Floats, Floats]] = {}
     moved, posteriors, quadratic = np.full(loss.outputs, np.inf), {}, loss == SQUARED
     for _ in range(1 if quadratic else MOST_ROUNDS):
         gain = 0.0
         for output, coefs in enumerate(fit.coefs):
-            dense = design.dense * bool(moved[output] > STALE)
-            value, gradient, pearson, *gram = over_rows(partial(_sums, loss, fit.functions(), output, dense))
+            value, gradient, pearson, *gram = over_rows(partial(_sums, fit, output, bool(moved[output] > STALE)))
             if gram:
-                grams[output], moved[output] = (design.both_sides(gram[0], to_modes=True), gram[1]), 0
+                grams[output], moved[output] = (gram[0], gram[1]), 0
             gradient = design.to_modes(gradient)
             products = Products(*grams[output], gradient, pearson, count - 1)
             fitted = products.times(coefs)
@@ -133,11 +134,10 @@ def fit_additive(start: AdditiveFit, over_rows: Pass, count: int) -> AdditiveFit
             if quadratic:
                 break
             precisions = np.divide(1, posterior.variances, out=np.zeros(len(step)), where=posterior.variances > 0)
-            objective = (
-                value + precisions @ before**2 / 2 + posterior.noise * SETTLED
-            )  # Leaving modes out costs a little.
-            for _ in range(30):
-                if over_rows(partial(_value, loss, fit.functions()))[0] + precisions @ coefs**2 / 2 <= objective:
+            # Leaving modes out costs a little, so the objective may rise by that much.
+            objective = value + precisions @ before**2 / 2 + posterior.noise * SETTLED
+            for _ in range(MOST_HALVINGS):
+                if over_rows(partial(_value, fit))[0] + precisions @ coefs**2 / 2 <= objective:
                     break
                 coefs -= (step := step / 2)
             size = max(step @ products.times(step), 0.0)
@@ -150,12 +150,9 @@ def fit_additive(start: AdditiveFit, over_rows: Pass, count: int) -> AdditiveFit
 
 def left_out(fit: AdditiveFit, block: Block, rows: BasisRows) -> Floats:
     """Each row's linear predictor had it been left out, by one Newton step: (outputs, rows)."""
-    eta = linear_predictors(fit.functions(), block, rows)
+    eta = fit.predictors(block, rows)
     residuals, weights = fit.loss.evaluate(block.Y[:, 0], eta).gradient, information(fit.loss, eta)
     for output, posterior in enumerate(fit.posteriors):
-        covariance, diagonal = posterior.covariance()
-        forms = block.weights * rows.quadratic_forms(
-            fit.design.both_sides(covariance, to_modes=False), diagonal, fit.design.dense
-        )
+        forms = block.weights * fit.design.quadratic_forms(rows, *posterior.covariance())
         eta[output] -= residuals[output] * forms / np.maximum(1 - weights[output] * forms, 1e-3)
     return eta
