@@ -4,7 +4,6 @@ import shutil
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,13 +13,13 @@ from shrinkage.cli.choices import SELECTING, name_of
 from shrinkage.cli.terms import terms_json
 from shrinkage.display.sheet import counted, number, printable
 from shrinkage.ensembles.stability import Stability, stability_of_source
+from shrinkage.features.wild import without_rows
 from shrinkage.losses.measures import measure_of
 from shrinkage.models.double_selection import Effect
 from shrinkage.models.lasso import ElasticNet, Lasso
 from shrinkage.tables import ROLES, Encoding, Table
 from shrinkage.tables.rows import Rows
 from shrinkage.tabular.candidates import candidates_sheet
-from shrinkage.tabular.default import without_rows
 from shrinkage.tabular.means import pooled
 from shrinkage.tabular.model import TableModel
 from shrinkage.tabular.scores import Scores
@@ -75,9 +74,7 @@ def score(model: TableModel, table: Table) -> Score:
 
 def stability(model: TableModel, rows: Rows) -> Stability:
     """Of the fitted model, or of the compared lasso if the recommended model selects no columns."""
-    selector, source = model.model_, rows.source(model.encoding_.as_coded(False))
-    if len(model.wild_rows_):
-        source = source.map(partial(without_rows, model.wild_rows_), source.shape)
+    selector, source = model.model_, without_rows(rows.source(model.encoding_.as_coded(False)), model.wild_rows_)
     if model.encoding_.coded:  # An additive default compared no lasso.
         selector = Lasso()
     elif model.comparison_ is not None and name_of(selector) not in SELECTING:

@@ -13,6 +13,8 @@ from shrinkage.features.smooths import local_form
 from shrinkage.features.splines import Levels, Spline
 
 ByOutput: TypeAlias = tuple[tuple[float, ...], ...]
+# A term with fewer degrees of freedom has been shrunk to nothing.
+VANISHED = 1e-3
 
 
 class Term(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
@@ -65,6 +67,10 @@ class AdditiveTerms(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     terms: tuple[Term, ...]  # the most influential first
     ceiling: float | None = None  # on the linear predictor, before trends and lines continue
     floor: float | None = None  # on the linear predictor, after they do
+
+    @property
+    def used_columns(self) -> set[int]:
+        return {basis.column for term in self.terms if term.degrees >= VANISHED for basis in term.bases}
 
     def _parts(self, X: Matrix) -> Iterator[tuple[Term, Floats, Floats | float]]:
         X = X.tocsc() if sp.issparse(X) else X

@@ -4,11 +4,14 @@ Distances from the median are taken to have a Pareto tail, whose index comes fro
 estimator). The gaps between their logs are then exponential, so a heavy tail is allowed long gaps.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices
+from shrinkage.designs.block import Block
+from shrinkage.designs.source import Source
 
 TAIL, FEWEST_ROWS = 20, 30
 # At most this many cells at each end of a column, and this share of its rows.
@@ -48,3 +51,13 @@ def wild_rows(columns: Sequence[Floats], y: Floats | None) -> dict[int, int]:
         for row in rows.tolist():
             found.setdefault(row, []).append(column)
     return {row: own[0] for row, own in sorted(found.items()) if len(own) == 1}
+
+
+def without_rows(source: Source, positions: Iterable[int]) -> Source:
+    """The same source, in which the rows at these positions have no weight."""
+    left_out = np.fromiter(positions, np.intp)
+    return source.map(partial(zero_weights, left_out), source.shape) if len(left_out) else source
+
+
+def zero_weights(positions: Indices, block: Block) -> Block:
+    return block.with_response(block.Y, block.weights * ~np.isin(block.positions, positions))

@@ -14,7 +14,7 @@ from shrinkage.display.sheet import Sheet, number, within
 from shrinkage.display.sheet import ratio as factor
 from shrinkage.features.smooths import HOURS_PER_DAY
 from shrinkage.features.splines import Levels, Spline
-from shrinkage.features.terms import Term, grid, values_at
+from shrinkage.features.terms import VANISHED, Term, grid, values_at
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -71,6 +71,11 @@ class Effect:
         shown = x if len(x) > 1 else x[0]
         return cls(term.name, term.kinds, shown, values, lower, upper, term.influence, term.degrees, bulk)
 
+    @property
+    def vanished(self) -> bool:
+        """Whether it has shrunk to nothing. Only a pair that was asked for by name is kept then."""
+        return self.df < VANISHED
+
     def extremes(self) -> tuple[int, int]:
         """The entries of a main effect's lowest and highest values, where most rows lie."""
         first, own = self.bulk[0].start, self.values[self.bulk[0]]
@@ -107,7 +112,7 @@ class Effect:
     def shape(self, ratio: bool) -> str:
         """In a few words, from its lowest value to its highest."""
         if len(self.kinds) > 1:
-            return "interaction"
+            return "none" if self.vanished else "interaction"
         low, high = self.extremes()
         rise = self.values[high] - self.values[low]
         if self.kinds[0] in ("number", "linear", "trend", "date", "missing") and low > high:
@@ -157,6 +162,9 @@ class Effects(dict[str, Effect]):
             [each.name, number(each.influence, 3), f"{each.df:.1f}", each.shape(self.ratio)] for each in self.values()
         ]
         notes = [f"{len(rows) - most:,} smaller terms are not listed."] if most is not None and len(rows) > most else []
+        notes += [
+            f"The pair {each.name} was asked for, but it shrinks to nothing." for each in self.values() if each.vanished
+        ]
         return Sheet("Terms by influence", (), ["term", "influence", "df", "effect"], rows[:most], notes)
 
     def __repr__(self) -> str:

@@ -58,7 +58,7 @@ def in_use(model: TableModel) -> dict[str, bool]:
     """Whether each column moves the predictions; empty for a model that does not say."""
     if not model.encoding_.coded:
         return {name: bool(own.any()) for name, own in coefficients(model).items()}
-    used = {basis.column for term in model.model_.terms_.terms for basis in term.bases}
+    used = model.model_.terms_.used_columns
     return {name: k in used for k, name in enumerate(model.columns_)}
 
 

@@ -84,6 +84,8 @@ class Terms:
 
     def _pair(self, effect: Effect) -> str:
         """Its largest value among the combinations that rows really have."""
+        if effect.vanished:
+            return "asked for, but it shrinks to nothing"
         entries = np.array([_entries(basis, self.sample[:, basis.column]) for basis in self.terms[effect.name].bases])
         counts = np.zeros(effect.values.shape)
         np.add.at(counts, tuple(entries[:, (entries >= 0).all(axis=0)]), 1)

@@ -21,19 +21,23 @@ from shrinkage.models.lasso import Lasso
 from shrinkage.models.logistic import LogisticRegression
 from shrinkage.tables import Encoding
 from shrinkage.tabular.fitting import Fitted, scorable
-from shrinkage.tabular.means import FoldFit, Means, fold_scores, linear_means, model_means, pooled
+from shrinkage.tabular.means import FoldFit, Means, at_least, fold_scores, linear_means, model_means, pooled
 from shrinkage.tabular.options import encoded_options
 from shrinkage.tuning.deviance import mean_deviances
 from shrinkage.tuning.folds import Folds
 from shrinkage.tuning.nesting import prepared
 from shrinkage.tuning.scorers import scores_from_folds
+from shrinkage.tuning.search import TIED
 
 
-def choose(folds_of: Callable[[Encoding], Folds], encoding: Encoding, shared: Mapping[str, Any]) -> Fitted:
+def choose(
+    folds_of: Callable[[Encoding], Folds], encoding: Encoding, shared: Mapping[str, Any], floor: float | None
+) -> Fitted:
     """Decide whether to take the logs of skewed columns, compare the models, and keep the recommended one.
 
     Each fold decides on logs from its own training rows. Where it differs from the whole table, its own choice is
-    what gets scored, so the decision cannot flatter the held-out error.
+    what gets scored, so the decision cannot flatter the held-out error. Predictions are scored as they are
+    made, with none below `floor`.
     """
     # Bounds and centres are in the columns' own units, which a log would change.
     may_log = bool(encoding.skewed) and shared.get("bounds") is None and not np.any(shared.get("shrink_toward", 0))
@@ -46,6 +50,7 @@ def choose(folds_of: Callable[[Encoding], Folds], encoding: Encoding, shared: Ma
     folds, comparison = sides[taken], compare_folds(sides[taken], **settings[taken])
     entry, numbers = comparison[comparison.recommended], comparison.fold_numbers
     loss, votes, fits = comparison.loss, _votes(sides, settings, seed, numbers), []
+    floored = floor is not None and loss.link == "identity"
     for k, fold in enumerate(numbers):
         means: Means = partial(linear_means, loss, entry.fold_coefs[k], entry.fold_intercepts[k])
         if votes[k] != taken and (inner := fittable_inside(sides[votes[k]], fold, seed, loss)) is not None:
@@ -54,14 +59,16 @@ def choose(folds_of: Callable[[Encoding], Folds], encoding: Encoding, shared: Ma
             means = partial(model_means, model)
         else:  # Too few rows to tune on leave the fit at the mean, which is alike in both encodings.
             votes[k] = taken
+        if floored:
+            means = partial(at_least, floor, means)
         fits.append(FoldFit(sides[votes[k]].tests[fold].selection, encodings[votes[k]], means))
     errors, scores = entry.fold_errors.copy(), []
     for vote, side in enumerate(sides):
-        wanted = [k for k in range(len(fits)) if votes[k] == vote and (classes or vote != taken)]
+        wanted = [k for k in range(len(fits)) if votes[k] == vote and (classes or floored or vote != taken)]
         found = fold_scores(loss, [fits[k] for k in wanted], side.whole.source)
         errors[wanted] = [each.error for each in found]
         scores += found
-    if any(vote != taken for vote in votes):
+    if any(vote != taken for vote in votes) or (floored and (errors < (1 - TIED) * entry.fold_errors).any()):
         comparison = _rescored(comparison, errors, np.array([folds.tests[fold].weight for fold in numbers]))
     error = comparison[entry.name].error
     method = f"{len(numbers)} of " * (len(numbers) < count) + f"{counted(count, 'fold')}, nested"

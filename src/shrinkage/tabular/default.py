@@ -8,16 +8,14 @@ among the linear models, looks at the folds whose error is reported.
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import Indices
-from shrinkage.designs.block import Block
 from shrinkage.designs.source import Source, joined_blocks
 from shrinkage.display.sheet import counted
 from shrinkage.ensembles.comparison import Comparison, Entry
+from shrinkage.features.wild import without_rows
 from shrinkage.models.additive import AdditiveClassifier, AdditiveModel, AdditiveRegression
 from shrinkage.models.labels import labels_of
 from shrinkage.tables.encoding.columns import Numeric
@@ -55,6 +53,7 @@ class DefaultFit:
     linear: Any
     folds_given: bool
     squared: bool  # whether the user asked for squared error, and so for the plain scale
+    floor: float | None  # the least prediction
 
     def run(self, encoding: Encoding) -> Fitted:
         start, wild = time.perf_counter(), {}
@@ -63,7 +62,8 @@ class DefaultFit:
             model, many = self._model(), len(encoding.outputs.names) - len(encoding.used) > MANY_INDICATORS
             recipe = table_recipe(model, coded, source.shape, self.rows.special.time)
             asked = recipe.pairs not in (None, 0)
-            run = AdditiveRun(replace(recipe, prefers_lines=not asked, needs_lines=many), self._few_folds(source))
+            recipe = replace(recipe, prefers_lines=not asked, needs_lines=many, floored=self.floor is not None)
+            run = AdditiveRun(recipe, self._few_folds(source))
             if many or not (run.whole.chosen.straight or _lines_hold_out_as_well(run)):
                 fitted = fitted_from(model, run, coded, source)
                 comparison = _comparison(run, fitted, time.perf_counter() - start) if run.fold_fits else None
@@ -73,11 +73,9 @@ class DefaultFit:
             wild = self._wild(encoding)
 
         def folds_of(each: Encoding) -> Folds:
-            source = self.rows.source(each)
-            source = source.map(partial(without_rows, np.array([*wild])), source.shape) if wild else source
-            return self.folds_of(source, None)
+            return self.folds_of(without_rows(self.rows.source(each), wild), None)
 
-        return replace(choose(folds_of, encoding, self.shared), wild=wild)
+        return replace(choose(folds_of, encoding, self.shared, self.floor), wild=wild)
 
     def _wild(self, encoding: Encoding) -> dict[int, int]:
         """Among very many columns some cell would always look wild, so there only the target is looked at."""
@@ -138,10 +136,6 @@ def _lines_hold_out_as_well(run: AdditiveRun) -> bool:
     return bool(lines - curves <= max(margin, SEPARATED * baseline * (run.measure.link == "logit")))
 
 
-def without_rows(positions: Indices, block: Block) -> Block:
-    return block.with_response(block.Y, block.weights * ~np.isin(block.positions, positions))
-
-
 def _comparison(run: AdditiveRun, fitted: Fitted, seconds: float) -> Comparison:
     """The mean, lines and the whole procedure, on the same held-out rows."""
     (errors, spreads), rows, model = run.errors, [], fitted.model
@@ -150,7 +144,7 @@ def _comparison(run: AdditiveRun, fitted: Fitted, seconds: float) -> Comparison:
         if fit is None or (name == "lines" and run.whole.chosen.straight):
             continue
         own = model if name == "additive" else model._with_terms(fit)
-        size = len({basis.column for term in fit.terms.terms for basis in term.bases})
+        size = len(fit.terms.used_columns)
         apart = run.fold_errors[:, k] - run.fold_errors[:, -1]
         paired = apart.std(ddof=1) / len(apart) ** 0.5 if len(apart) > 1 else spreads[k] * (name != "additive")
         error, skill = float(errors[k]), float(1 - errors[k] / errors[0]) if errors[0] else 0.0

@@ -45,6 +45,10 @@ def linear_means(loss: Loss, coefs: Floats, intercepts: Floats, X: Matrix) -> Fl
     return loss.mean((X @ np.atleast_2d(coefs).T + intercepts).T).T
 
 
+def at_least(floor: Any, means: Means, X: Matrix) -> Floats:
+    return np.asarray(np.maximum(means(X), floor))
+
+
 def exposed(means: Floats, block: Block, rows: Any = slice(None)) -> Floats:
     """For these rows' own exposures."""
     return means if block.offset is None else np.asarray(means * np.exp(block.offset[rows]))

@@ -17,6 +17,7 @@ from shrinkage.designs.source import Source
 from shrinkage.display.sheet import Sheet
 from shrinkage.ensembles.comparison import Comparison
 from shrinkage.ensembles.members import classifies, is_native
+from shrinkage.features.wild import without_rows
 from shrinkage.losses.squared import SQUARED
 from shrinkage.models.additive import AdditiveModel
 from shrinkage.models.base import LISTED, Model
@@ -34,7 +35,7 @@ from shrinkage.tables.rows import Rows
 from shrinkage.tables.survey import SpecialColumns
 from shrinkage.tabular.additive import fit_additive_model, wild_notes
 from shrinkage.tabular.contrasts import CoefficientTable, coefficient_table, levels_of
-from shrinkage.tabular.default import DefaultFit, without_rows
+from shrinkage.tabular.default import DefaultFit
 from shrinkage.tabular.effect import table_effects
 from shrinkage.tabular.fitting import Fitted, at_same_strength, fit_foreign, fit_own, fitted_again, loss_of
 from shrinkage.tabular.folds import table_folds
@@ -225,6 +226,8 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
 
         levels_of(encoding, self.reference)  # A mistake in it is refused before the work.
         notes, cautions = rows.notes(encoding), rows.cautions(encoding)
+        never_negative = self.model is None and not (special.log_target or special.classes) and rows.least_target >= 0
+        floor = 0.0 if never_negative else None
 
         def folds_of(each: Encoding) -> Folds:
             return self._folds(rows, rows.source(each, in_memory=not native))
@@ -234,7 +237,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             if "loss" in shared or "power" in shared:
                 raise ValueError("Give loss and power to TableModel itself, not in compare_options.")
             shared |= loss_options(self.loss, self.power, special)
-            given = self.pairs, self.linear, self.cv is not None, self.loss == "squared"
+            given = self.pairs, self.linear, self.cv is not None, self.loss == "squared", floor
             fitted = interruptible(
                 lambda: DefaultFit(rows, partial(self._folds, rows), shared, *given).run(encoding), np.inf
             )
@@ -253,8 +256,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             in_units = retransformed(rows, fits, wild)
         self.wild_rows_, (self.smearing_, self.median_rmse_, self.mean_rmse_) = wild, in_units
         self.coef_table_ = coefficient_table(fitted.model, fitted.encoding, self.reference)
-        never_negative = self.model is None and not (special.log_target or special.classes) and rows.least_target >= 0
-        self.floor_ = 0.0 if never_negative else None
+        self.floor_ = floor
         self.model_, self.encoding_, self.comparison_ = fitted.model, fitted.encoding, fitted.comparison
         self.target_, self.weights_ = special.target, special.weights
         self.groups_, self.time_ = special.groups, special.time
@@ -393,7 +395,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
                     means[where] = fit.means(matrix[where])
             kept = batch.filter(known := ~np.isnan(means[:, 0]) & ~np.isin(block.positions, self.wild_rows_))
             names = kept.text(naming) if naming else [f"row {row}" for row in kept.rows.tolist()]
-            predicted = exposed(means, block)[known].reshape(-1, *self._per_class)
+            predicted = exposed(self._floored(means), block)[known].reshape(-1, *self._per_class)
             yield HeldOut(kept, names, block.Y[known, 0], predicted, block.weights[known])
 
     def _fits_again(self, rows: Rows, model: Any, encoding: Encoding, wild: Indices) -> list[FoldFit]:
@@ -402,7 +404,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         if isinstance(model, AdditiveModel):
             return fit_additive_model(model, self._folds(rows, rows.source(encoding)), encoding, time).fold_fits
         again, source = at_same_strength(clone(model), model), rows.source(encoding, in_memory=not native)
-        source = source.map(partial(without_rows, wild), source.shape) if len(wild) else source
+        source = without_rows(source, wild)
         folds = table_folds(again, source, self.cv, self.random_state, ordered=time is not None)
         return fitted_again(again, loss_of(model, classes and classes.labels), folds, encoding, native=native)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shrinkage.arrays import Floats, Indices
+from shrinkage.arrays import Floats
 from shrinkage.designs.block import Block
 from shrinkage.designs.rowset import Selection
 from shrinkage.designs.source import add
@@ -56,7 +56,7 @@ class AdditiveRun:
     @cached_property
     def _moments(self) -> Floats:
         queries = [(test, [each.null, each.lines or each.chosen, each.chosen]) for test, each in self._outcomes]
-        return self._source.reduce(partial(_moments, self.measure, self.procedure.wild_rows, queries), add)
+        return self.procedure.source.reduce(partial(_moments, self.measure, queries), add)
 
     @property
     def errors(self) -> Scores:
@@ -72,23 +72,23 @@ class AdditiveRun:
 
     def held_out(self) -> HeldOutRows:
         """The sampled rows that the folds held out."""
-        parts = [(_rows_of(test, self.procedure.wild_rows, self.procedure.sample), fit) for test, fit in self.fold_fits]
+        parts = [(_rows_of(test, self.procedure.sample), fit) for test, fit in self.fold_fits]
         found = [(part.Y[:, 0], fit.means(part).T, part.weights) for part, fit in parts]
         y, predictions, weights = map(np.concatenate, zip(*found, strict=True))
         grouped = self._source.shape.keyed and not self._source.shape.timed
         return y, predictions, weights, np.concatenate([part.keys for part, _ in parts]) if grouped else None
 
 
-def _rows_of(test: Selection, wild: Indices, block: Block) -> Block:
-    weights = test.weights(block) * ~np.isin(block.positions, wild)
+def _rows_of(test: Selection, block: Block) -> Block:
+    weights = test.weights(block)
     return block.with_response(block.Y, weights).subset(np.flatnonzero(weights))
 
 
-def _moments(measure: Loss, wild: Indices, queries: list[tuple[Selection, list[Any]]], block: Block) -> Floats:
+def _moments(measure: Loss, queries: list[tuple[Selection, list[Any]]], block: Block) -> Floats:
     """For each fold and model, the sums of ω, ω·d, ω², ω²·d and ω²·d² over the held-out rows' deviances d."""
     total = np.zeros((len(queries), 5, len(queries[0][1])))
     for sums, (test, fits) in zip(total, queries, strict=True):
-        part = _rows_of(test, wild, block)
+        part = _rows_of(test, block)
         for k, fit in enumerate(fits):
             d = measure.deviance(part.Y[:, 0], fit.means(part) if measure == SQUARED else fit.predictors(part))
             w, wd = part.weights, part.weights * d

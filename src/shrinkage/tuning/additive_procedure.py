@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 import msgspec
 import numpy as np
 
-from shrinkage.arrays import Floats, Indices, Matrix
+from shrinkage.arrays import Floats, Matrix
 from shrinkage.designs.block import Block
 from shrinkage.designs.rowset import Selection
 from shrinkage.designs.source import Source, add_each, joined_blocks, spread_evenly
 from shrinkage.features.smooths import Variable, variables_of, with_copies_marked
 from shrinkage.features.terms import AdditiveTerms
-from shrinkage.features.wild import wild_rows
+from shrinkage.features.wild import wild_rows, without_rows, zero_weights
 from shrinkage.losses.base import Loss
 from shrinkage.losses.squared import SQUARED
 from shrinkage.losses.tweedie import Tweedie
@@ -41,6 +41,7 @@ class Recipe:
     basis_size: int | None
     prefers_lines: bool = False  # unless curves and pairs are clearly better
     needs_lines: bool = True  # if not, lines that win are left as the sample gave them
+    floored: bool = False  # whether a target that is never negative gets no negative prediction, whatever the loss
 
 
 @dataclass(frozen=True)
@@ -71,10 +72,13 @@ class Outcome:
 
 
 class AdditiveProcedure:
-    """It reads the source once, for a sample, each category's levels, and the weight of each row set."""
+    """It reads the source once, for a sample, each category's levels, and the weight of each row set.
+
+    In its own `source` and `sample`, rows with a wild cell have no weight.
+    """
 
     def __init__(self, recipe: Recipe, source: Source, selections: Sequence[Selection]) -> None:
-        self.recipe, self.source, self.selections, shape = recipe, source, selections, source.shape
+        self.recipe, self.selections, shape = recipe, selections, source.shape
         wanted = min(
             ROWS_FOR_CURVES if recipe.pairs == 0 else ROWS_FOR_PAIRS,
             max(SAMPLED_NUMBERS // shape.columns, ROWS_FOR_INTERVALS),
@@ -91,16 +95,14 @@ class AdditiveProcedure:
             raise ValueError(f"The target is zero in every row, so the {recipe.loss.name} loss has no finite fit.")
         self._levels = {c: np.unique(np.concatenate(levels[k :: len(categories)])) for k, c in enumerate(categories)}
         self.wild = wild_positions(self.sample, recipe.roles, shape.classes is None)
-
-    @property
-    def wild_rows(self) -> Indices:
-        return np.array([*self.wild], np.intp)
+        self.wild_rows = np.array([*self.wild], np.intp)
+        self.source, self.sample = without_rows(source, self.wild), zero_weights(self.wild_rows, self.sample)
 
     def has_weight(self, index: int) -> bool:
         return bool(self._totals[index, 0])
 
     def fit(self, index: int) -> Outcome:
-        weigh = partial(_weights, self.selections[index], self._totals[index], self.wild_rows)
+        weigh = partial(_weights, self.selections[index], self._totals[index])
         recipe, shape, weights = self.recipe, self.source.shape, weigh(self.sample)
         block = self.sample.with_response(self.sample.Y, weights).subset(np.flatnonzero(weights))
         block.weights /= block.weights.mean()
@@ -145,10 +147,11 @@ class AdditiveProcedure:
         return search.with_named_pairs(best, [(own[a], own[b]) for a, b in pairs if a in own and b in own])
 
     def _described(self, fit: AdditiveFit, candidate: Candidate, *, straight: bool) -> Additive:
-        terms = described(fit, candidate.block, candidate.rows, straight=straight)
+        named = isinstance(self.recipe.pairs, Sequence)
+        terms = described(fit, candidate.block, candidate.rows, straight=straight, named_pairs=named)
         if fit.loss.link == "log":
             terms = msgspec.structs.replace(terms, ceiling=ceiling_of(candidate.block))
-        elif self.recipe.loss is None and self._never_negative:
+        elif (self.recipe.loss is None or self.recipe.floored) and self._never_negative:
             terms = msgspec.structs.replace(terms, floor=0.0)
         return Additive(terms, fit.loss, straight)
 
@@ -172,9 +175,9 @@ def _survey(
     return [[sample], levels, np.array(totals), [block.Y.min()]]
 
 
-def _weights(selection: Selection, totals: Floats, wild: Indices, block: Block) -> Floats:
-    """A row set's, with none for a wild row. They average about one, so their scale decides nothing."""
-    return np.asarray(selection.weights(block) * (totals[1] / totals[0]) * ~np.isin(block.positions, wild))
+def _weights(selection: Selection, totals: Floats, block: Block) -> Floats:
+    """A row set's, scaled to average about one, so that their scale decides nothing."""
+    return np.asarray(selection.weights(block) * (totals[1] / totals[0]))
 
 
 def _over(design: AdditiveDesign, weigh: Callable[[Block], Floats], function: Any, block: Block) -> list[Any]:

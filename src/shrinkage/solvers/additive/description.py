@@ -8,21 +8,20 @@ from shrinkage.arrays import Floats
 from shrinkage.designs.block import Block
 from shrinkage.features.smooths import TRENDS, Smooth
 from shrinkage.features.splines import Levels, Spline
-from shrinkage.features.terms import AdditiveTerms, Term, grid
+from shrinkage.features.terms import VANISHED, AdditiveTerms, Term, grid
 from shrinkage.solvers.additive.basis_rows import BasisRows
 from shrinkage.solvers.additive.design import column_of
 from shrinkage.solvers.additive.laplace import AdditiveFit
 
-# A term with fewer degrees of freedom has been shrunk to nothing.
-VANISHED = 1e-3
 # A normal variance v on the log-odds flattens their average by √(1 + v times this).
 ATTENUATION = 0.346
 
 
-def described(fit: AdditiveFit, block: Block, rows: BasisRows, *, straight: bool) -> AdditiveTerms:
+def described(fit: AdditiveFit, block: Block, rows: BasisRows, *, straight: bool, named_pairs: bool) -> AdditiveTerms:
     """The terms are centred on these rows. The groups' own effects are averaged out, as a new group needs.
 
-    In a `straight` fit every line continues beyond the data, as a linear model's does.
+    In a `straight` fit every line continues beyond the data, as a linear model's does. Terms that have shrunk
+    to nothing are dropped, except for `named_pairs`, which the user will look for.
     """
     design, functions, weights, terms = fit.design, fit.functions(), block.weights, []
     intercepts, flattening = functions[:, 0].copy(), np.ones((len(functions), 1))
@@ -39,7 +38,7 @@ def described(fit: AdditiveFit, block: Block, rows: BasisRows, *, straight: bool
             means = np.log(np.average(np.exp(values), axis=1, weights=weights))
         intercepts += means
         degrees = float(sum(posterior.degrees[modes].sum() for posterior in fit.posteriors))
-        if smooth.variables[0].kind == "group" or degrees < VANISHED:
+        if smooth.variables[0].kind == "group" or (degrees < VANISHED and not (named_pairs and len(smooth.bases) > 1)):
             continue
         basis, slopes, deviations = smooth.bases[0], np.empty(0), np.empty((0, 0))
         if len(smooth.bases) == 1:
