@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from shrinkage.ensembles.augmented import Augmented as Augmented
+    from shrinkage.ensembles.average import Average as Average
     from shrinkage.ensembles.compare import compare as compare
-    from shrinkage.ensembles.estimators import Average as Average
-    from shrinkage.ensembles.estimators import SelectBest as SelectBest
-    from shrinkage.ensembles.estimators import Stack as Stack
+    from shrinkage.ensembles.select_best import SelectBest as SelectBest
     from shrinkage.ensembles.stability import selection_stability as selection_stability
+    from shrinkage.ensembles.stack import Stack as Stack
     from shrinkage.features.rows import ridge_rows as ridge_rows
     from shrinkage.features.transformers import Bins as Bins
     from shrinkage.features.transformers import Legendre as Legendre
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from shrinkage.models.additive import AdditiveClassifier as AdditiveClassifier
     from shrinkage.models.additive import AdditiveRegression as AdditiveRegression
     from shrinkage.models.bayesian import BayesianRegression as BayesianRegression
+    from shrinkage.models.best_subset import BestSubset as BestSubset
     from shrinkage.models.double_selection import estimate_effect as estimate_effect
     from shrinkage.models.lasso import ElasticNet as ElasticNet
     from shrinkage.models.lasso import Lasso as Lasso
@@ -29,9 +30,8 @@ if TYPE_CHECKING:
     from shrinkage.models.logistic import LogisticRegression as LogisticRegression
     from shrinkage.models.results import Path as Path
     from shrinkage.models.ridge import Ridge as Ridge
-    from shrinkage.models.subsets import BestSubset as BestSubset
-    from shrinkage.models.subsets import ForwardStepwise as ForwardStepwise
-    from shrinkage.models.subsets import OrthogonalMatchingPursuit as OrthogonalMatchingPursuit
+    from shrinkage.models.stepwise import ForwardStepwise as ForwardStepwise
+    from shrinkage.models.stepwise import OrthogonalMatchingPursuit as OrthogonalMatchingPursuit
     from shrinkage.saving import load as load
     from shrinkage.solvers.subsets.sparsify import sparsify as sparsify
     from shrinkage.tabular.model import TableModel as TableModel
@@ -40,21 +40,21 @@ _MODULES = {
     "AdditiveClassifier": "models.additive",
     "AdditiveRegression": "models.additive",
     "Augmented": "ensembles.augmented",
-    "Average": "ensembles.estimators",
+    "Average": "ensembles.average",
     "BayesianRegression": "models.bayesian",
-    "BestSubset": "models.subsets",
+    "BestSubset": "models.best_subset",
     "Bins": "features.transformers",
     "ElasticNet": "models.lasso",
-    "ForwardStepwise": "models.subsets",
+    "ForwardStepwise": "models.stepwise",
     "Lasso": "models.lasso",
     "LeastSquares": "models.least_squares",
     "Legendre": "features.transformers",
     "LogisticRegression": "models.logistic",
-    "OrthogonalMatchingPursuit": "models.subsets",
+    "OrthogonalMatchingPursuit": "models.stepwise",
     "Path": "models.results",
     "Ridge": "models.ridge",
-    "SelectBest": "ensembles.estimators",
-    "Stack": "ensembles.estimators",
+    "SelectBest": "ensembles.select_best",
+    "Stack": "ensembles.stack",
     "TableModel": "tabular.model",
     "Trigonometric": "features.transformers",
     "bias_variance": "lab.bias_variance",

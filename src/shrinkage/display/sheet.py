@@ -68,6 +68,19 @@ class Sheet:
         return f"<div><strong>{escape(self.title)}</strong>{tables}{notes}</div>"
 
 
+class PrintsAsSheet:
+    """A result that shows its `sheet` in a terminal and in a notebook."""
+
+    def sheet(self) -> Sheet:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return repr(self.sheet())
+
+    def _repr_html_(self) -> str:
+        return self.sheet()._repr_html_()
+
+
 def _aligned(rows: Sequence[Sequence[str]], side: str) -> list[str]:
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

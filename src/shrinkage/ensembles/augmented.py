@@ -6,15 +6,13 @@ none, so tuning, held-out errors and prediction intervals all speak of new, unal
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.pipeline import Pipeline
-from sklearn.utils import ClassifierTags, get_tags
+from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_array, check_is_fitted
 
@@ -25,12 +23,13 @@ from shrinkage.designs.cluster import is_dask
 from shrinkage.designs.design import describe_non_finite
 from shrinkage.designs.rowset import RowSet
 from shrinkage.designs.source import Memory, make_block
-from shrinkage.ensembles.estimators import Ensemble
+from shrinkage.ensembles.base import Ensemble
 from shrinkage.ensembles.foreign import fit_with
-from shrinkage.ensembles.members import classifies, is_native
+from shrinkage.ensembles.members import classifies, is_native, read_for
 from shrinkage.models.base import Model
 from shrinkage.models.bayesian import BayesianRegression
-from shrinkage.models.inputs import read_matrix, read_source, require_same_columns, scored
+from shrinkage.models.classifier import tag_as_classifier
+from shrinkage.models.inputs import read_matrix, require_same_columns
 from shrinkage.runtime.memory import require_memory
 from shrinkage.tuning.folds import make_folds, no_folds
 
@@ -70,10 +69,9 @@ class Augmented(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         if is_dask(X):
             raise ValueError("Augmented keeps its copies in memory, so it cannot take a Dask collection.")
         model = clone(self.model)
-        read = model._read if isinstance(model, Model) else partial(read_source, labelled=classifies(model))
         if isinstance(model, Ensemble):
             model._require_one_link(offset)
-        originals, several = read(X, y, sample_weight, groups, offset)
+        originals, several = read_for(model, X, y, sample_weight, groups, offset)
         assert isinstance(originals, Memory)
         last = model
         while isinstance(last, Pipeline):
@@ -98,11 +96,7 @@ class Augmented(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             self.feature_names_in_ = np.array(originals.shape.names, dtype=object)
         return self
 
-    save = Model.save
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², or for classes the share of rows that are predicted rightly."""
-        return scored(accuracy_score if classifies(self) else r2_score, self, X, y, sample_weight)
+    save, score = Model.save, Model.score
 
     def predict(self, X: Any, **asked: Any) -> Any:
         return self._ask("predict", X, asked)
@@ -138,7 +132,7 @@ class Augmented(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             tags.target_tags.multi_output = inner.target_tags.multi_output
             tags.target_tags.positive_only = inner.target_tags.positive_only
         if classifies(self.model):
-            tags.estimator_type, tags.classifier_tags, tags.regressor_tags = "classifier", ClassifierTags(), None
+            tag_as_classifier(tags)
         return tags
 
     def _checked_transforms(self) -> list[Transform]:

@@ -1,40 +1,23 @@
-"""One honest comparison of the library's models on the same folds, with a recommendation."""
+"""One comparison of the library's models on the same folds, with a recommendation."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from shrinkage import scalars
-from shrinkage.arrays import Floats
 from shrinkage.designs.source import Shape
-from shrinkage.display.progress import task
-from shrinkage.ensembles.combining import fit_combiner
-from shrinkage.ensembles.compare_deviance import candidates, compare_deviances
+from shrinkage.ensembles.compare_deviance import compare_deviances
+from shrinkage.ensembles.compare_squared import NestedFits
 from shrinkage.ensembles.comparison import Comparison
-from shrinkage.ensembles.estimators import Average, Ensemble, Stack, default_combiner
-from shrinkage.ensembles.members import Member, beta_of, fit_native
-from shrinkage.ensembles.ranking import Timer, ranked
 from shrinkage.ensembles.targets import CLASS_LOSSES, has_two_values, holds_labels
-from shrinkage.losses.squared import SQUARED
 from shrinkage.models import options
-from shrinkage.models.base import LinearModel
-from shrinkage.models.bayesian import BayesianRegression
-from shrinkage.models.lasso import ElasticNet, Lasso
-from shrinkage.models.least_squares import LeastSquares
 from shrinkage.models.logistic import LogisticRegression
 from shrinkage.models.mean import Mean
 from shrinkage.models.ridge import Ridge
-from shrinkage.models.subsets import ForwardStepwise
-from shrinkage.runtime.threads import interruptible, parallel_map
-from shrinkage.tuning.betas import blend
+from shrinkage.runtime.threads import interruptible
 from shrinkage.tuning.folds import Folds, make_folds
-from shrinkage.tuning.nesting import inner_folds, prepared
+from shrinkage.tuning.nesting import prepared
 
-# These two are the ends of ridge's own path, so they add nothing to an ensemble, and they need no inner folds.
-UNTUNED = ("mean", "least squares")
 SHARED = (
     "fit_intercept",
     "standardize",
@@ -113,13 +96,13 @@ def compare_folds(folds: Folds, loss: str | None = None, power: float = 1.5, **s
         raise ValueError("A comparison needs one target and at least one fold.")
     if shape.classes is not None and loss not in (None, *CLASS_LOSSES):
         raise ValueError(f"loss={loss!r} is for numbers, but the target holds classes.")
-    seed = shared["random_state"] = scalars.seed(shared.get("random_state"))
+    shared["random_state"] = scalars.seed(shared.get("random_state"))
+    null_is_allowed = _allows_no_column(shape, shared)
 
     def run() -> Comparison:
         if shape.classes is None and loss in (None, "squared"):
-            return _NestedFits(prepared(folds), shared).run()
-        models = candidates(shape, loss, power, shared)
-        return compare_deviances(folds, models, seed, null_is_allowed=_allows_no_column(shape, shared))
+            return NestedFits(prepared(folds), shared, null_is_allowed=null_is_allowed).run()
+        return compare_deviances(folds, loss, power, shared, null_is_allowed=null_is_allowed)
 
     # Whatever the size of the data, this is many fits, so it is always watched for Ctrl-C.
     return interruptible(run, np.inf)
@@ -130,118 +113,3 @@ def _allows_no_column(shape: Shape, shared: dict[str, Any]) -> bool:
     bounds = options.bounds(shared.get("bounds"), shape)
     allows_zero = bounds is None or bool((bounds[0] <= 0).all() and (bounds[1] >= 0).all())
     return allows_zero and (weights is None or bool(weights.all()))
-
-
-def _candidates(shape: Shape, shared: dict[str, Any]) -> tuple[dict[str, LinearModel], dict[str, str]]:
-    """The models, and those left out with the reason."""
-    models: dict[str, LinearModel] = {
-        "mean": Mean(),
-        "least squares": LeastSquares(),
-        "ridge": Ridge(),
-        "lasso": Lasso(),
-        "relaxed lasso": Lasso(relax=True),
-        "elastic net": ElasticNet(),
-        "stepwise": ForwardStepwise(),
-        "Bayesian": BayesianRegression(),
-    }
-    weights = options.penalty_weights(shared.get("penalty_weights"), shape)
-    bounds = options.bounds(shared.get("bounds"), shape)
-    toward = options.centre("shrink_toward", shared.get("shrink_toward", 0), shape)
-    free = np.flatnonzero(weights == 0) if weights is not None else np.empty(0, np.intp)
-    left_out = {}
-    if weights is not None and (weights != 1).any():
-        left_out["Bayesian"] = "It takes no penalty weights."
-        if np.isinf(weights).any():
-            left_out["stepwise"] = "It cannot fix a coefficient."
-    if toward is not None:
-        left_out |= dict.fromkeys(["stepwise", "stack"], "It cannot shrink toward given coefficients.")
-    if bounds is not None:
-        signs_only = all((np.isinf(side) | (side == 0)).all() for side in bounds)  # which a stack preserves
-        left_out |= dict.fromkeys(["stepwise", "Bayesian"] + ["stack"] * (not signs_only), "It takes no bounds.")
-    given = shared | {"forced": free if len(free) else None, "prior_mean": 0.0 if toward is None else toward}
-    for model in models.values():
-        model.set_params(**{name: given[name] for name in model.get_params() if name in given})
-    return {n: m for n, m in models.items() if n not in left_out}, left_out
-
-
-class _NestedFits:
-    """Fits every model to all rows, and again within each fold's training rows."""
-
-    def __init__(self, folds: Folds, shared: dict[str, Any]) -> None:
-        self.folds, self.seed = folds, shared["random_state"]
-        self.models, self.left_out = _candidates(folds.whole.source.shape, shared)
-        self.mean_is_allowed = _allows_no_column(folds.whole.source.shape, shared)
-        self.combiner = default_combiner().set_params(fit_intercept=shared.get("fit_intercept", True))
-        self._timed = Timer()
-        self.untuned: dict[str, Any] = {}  # the folds' betas, which are honest as they are
-
-    def run(self) -> Comparison:
-        folds, source = self.folds, self.folds.whole.source
-        # Threads would read a stream at the same time; and small fits spend their time in Python.
-        work = 0 if source.block is None else source.shape.columns**3 * len(folds.trains)
-        with task("Comparing models", (len(folds.trains) + 2) * len(self.models)) as advance:
-            fitted = self._fit_all_rows(advance)
-            betas = parallel_map(lambda fold: self._fit_fold(fold, advance), range(len(folds.trains)), work)
-        return self._score(fitted, np.array([[each[name] for each in betas] for name in fitted]))
-
-    def _fit_all_rows(self, advance: Callable[[float], None]) -> dict[str, LinearModel]:
-        members: dict[str, Member] = {}
-        for name, model in list(self.models.items()):
-            try:
-                members[name] = self._timed(name, fit_native, model, self.folds)
-            except (MemoryError, ValueError) as error:
-                # The lasso takes every option and any size of data, so its refusal is about the request itself.
-                if name == "lasso" or (isinstance(error, ValueError) and name != "Bayesian"):
-                    raise
-                self.left_out[name] = str(error)
-                del self.models[name]
-            advance(2)
-        self.untuned = {name: members[name].fold_betas for name in UNTUNED if name in members}
-        fitted = {name: member.model for name, member in members.items()}
-        tuned = [name for name in members if name not in UNTUNED]
-        models = [self.models[name] for name in tuned]
-        ensembles: dict[str, Ensemble] = {
-            "average": Average(models, random_state=self.seed),
-            "stack": Stack(models, combiner=self.combiner, random_state=self.seed),
-        }
-        for name, ensemble in ensembles.items():
-            if name not in self.left_out:
-                fitted[name] = self._timed(name, ensemble.combine, self.folds, [members[each] for each in tuned])
-        return fitted
-
-    def _fit_fold(self, fold: int, advance: Callable[[float], None]) -> dict[str, Floats]:
-        """Each model's beta. Training rows too few to tune on leave the tuned ones at the mean."""
-        inner = inner_folds(self.folds, fold, self.seed)
-        betas = {name: each[fold] for name, each in self.untuned.items()}
-        betas = dict.fromkeys([*self.models, "average", "stack"], betas["mean"]) | betas
-        if inner is None:
-            return betas
-        members = []
-        for name, model in self.models.items():
-            advance(1)
-            if name in UNTUNED:
-                continue
-            try:
-                member = self._timed(name, fit_native, model, inner.as_inner())
-            except ValueError:
-                if name != "Bayesian":  # which refuses rows too few to show any noise
-                    raise
-                continue
-            betas[name] = member.beta
-            members.append(member)
-        tuned = np.array([member.beta for member in members])
-        betas["average"] = tuned.mean(axis=0)
-        betas["stack"] = blend(self._timed("stack", self._stack_weights, inner, members), tuned)
-        return betas
-
-    def _stack_weights(self, folds: Folds, members: list[Member]) -> Floats:
-        fit_combiner(combiner := clone(self.combiner), folds, members, inner=True)
-        return beta_of(combiner)
-
-    def _score(self, fitted: dict[str, LinearModel], betas: Floats) -> Comparison:
-        # The mean, and a stack that gives every member no weight, ignore options that call for some column.
-        empty = np.array([isinstance(model, Mean | Stack) and not model.coef_.any() for model in fitted.values()])
-        members = set(self.models) - set(UNTUNED)
-        seconds = [self._timed.seconds({name} if name in self.models else {name, *members}) for name in fitted]
-        comparison = ranked(SQUARED, fitted, betas, self.folds, ~empty | self.mean_is_allowed, seconds)
-        return replace(comparison, left_out=self.left_out)

@@ -15,8 +15,8 @@ from shrinkage.ensembles.members import Member, fit_native, fittable_inside
 from shrinkage.ensembles.ranking import Timer, ranked
 from shrinkage.losses.base import Loss
 from shrinkage.losses.huber import Huber
-from shrinkage.models.base import LinearModel
 from shrinkage.models.lasso import ElasticNet, Lasso
+from shrinkage.models.linear import LinearModel
 from shrinkage.models.logistic import LogisticRegression
 from shrinkage.models.penalized import STRONGEST
 from shrinkage.models.ridge import Ridge
@@ -28,7 +28,7 @@ from shrinkage.tuning.folds import Folds
 ENOUGH_ROWS, ENOUGH_EVENTS = 3000, 300
 
 
-def candidates(shape: Shape, loss: Any, power: Any, shared: dict[str, Any]) -> dict[str, LinearModel]:
+def _candidates(shape: Shape, loss: Any, power: Any, shared: dict[str, Any]) -> dict[str, LinearModel]:
     """The null model comes first. It takes no option that could call for a column."""
     plain = {name: shared[name] for name in ("fit_intercept", "random_state") if name in shared}
     if shape.classes is not None:
@@ -40,8 +40,12 @@ def candidates(shape: Shape, loss: Any, power: Any, shared: dict[str, Any]) -> d
     return {"mean": null, **{name: kind(loss=loss, power=power, **shared) for name, kind in kinds.items()}}
 
 
-def compare_deviances(folds: Folds, models: dict[str, LinearModel], seed: int, *, null_is_allowed: bool) -> Comparison:
-    shape, timer, null = folds.whole.source.shape, Timer(), next(iter(models))
+def compare_deviances(
+    folds: Folds, loss_name: Any, power: Any, shared: dict[str, Any], *, null_is_allowed: bool
+) -> Comparison:
+    shape, timer, seed = folds.whole.source.shape, Timer(), shared["random_state"]
+    models = _candidates(shape, loss_name, power, shared)
+    null = next(iter(models))
     loss, intercept = models[null]._loss(shape), models[null].get_params()["fit_intercept"]
     usable = folds.usable().adapted(intercept=intercept, shift=None)
     folds = fittable(usable, loss)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from shrinkage.arrays import Floats
-from shrinkage.display.sheet import Sheet, counted, number
+from shrinkage.display.sheet import PrintsAsSheet, Sheet, counted, number
 from shrinkage.losses.base import Loss
 from shrinkage.losses.measures import describe_loss, measure_of
 from shrinkage.losses.squared import SQUARED
-from shrinkage.models.base import LinearModel
+from shrinkage.models.linear import LinearModel
 
 # Classes named above the table.
 NAMED = 8
@@ -56,7 +56,7 @@ class Entry:
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(PrintsAsSheet):
     """It prints as a table, and gives its rows by name: `comparison["lasso"].error`.
 
     Attributes
@@ -127,9 +127,3 @@ class Comparison:
         if len(labels) == 2:
             return [("target", f"2 classes, {labels[0]} and {labels[1]}; the positive class is {labels[1]}")]
         return [("target", f"{len(labels):,} classes: {', '.join(labels[:NAMED])}" + ", …" * (len(labels) > NAMED))]
-
-    def __repr__(self) -> str:
-        return repr(self.sheet())
-
-    def _repr_html_(self) -> str:
-        return self.sheet()._repr_html_()

@@ -15,7 +15,9 @@ from shrinkage.designs.source import Shape, Source, joined_blocks
 from shrinkage.ensembles.mixtures import deviances
 from shrinkage.losses.base import Loss
 from shrinkage.losses.squared import SQUARED
-from shrinkage.models.base import FoldModels, LinearModel, Model
+from shrinkage.models.base import FoldModels, Model
+from shrinkage.models.inputs import read_source
+from shrinkage.models.linear import LinearModel
 from shrinkage.solvers.newton.null_model import has_null_model, mean_targets
 from shrinkage.tuning.betas import beta_deviances, beta_errors, mean_beta, side_by_side
 from shrinkage.tuning.deviance import predictors
@@ -37,6 +39,13 @@ def is_linear(model: Any) -> bool:
 
 def classifies(model: Any) -> bool:
     return hasattr(model, "__sklearn_tags__") and not isinstance(model, type) and bool(is_classifier(model))
+
+
+def read_for(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any, offset: Any) -> tuple[Source, bool]:
+    """`read_source`, with the model's own checks if it is one of this library's."""
+    if isinstance(model, Model):
+        return model._read(X, y, sample_weight, groups, offset)
+    return read_source(X, y, sample_weight, groups, offset, labelled=classifies(model))
 
 
 def beta_of(model: Any) -> Floats:

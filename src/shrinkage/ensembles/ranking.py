@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from shrinkage.arrays import Floats, Mask
+from shrinkage.ensembles.base import Ensemble
 from shrinkage.ensembles.comparison import Comparison, Entry
-from shrinkage.ensembles.estimators import Ensemble
 from shrinkage.ensembles.members import Member
 from shrinkage.ensembles.scores import MemberScores
 from shrinkage.losses.base import Loss
 from shrinkage.losses.squared import SQUARED
-from shrinkage.models.base import LinearModel
+from shrinkage.models.linear import LinearModel
 from shrinkage.runtime.threads import checkpoint
 from shrinkage.tuning.betas import beta_deviances, beta_errors
 from shrinkage.tuning.folds import Folds

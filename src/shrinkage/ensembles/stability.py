@@ -1,7 +1,6 @@
 """Stability selection: which of a model's columns would be chosen again from other rows."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,17 +10,16 @@ from shrinkage import scalars
 from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.designs.rowset import RowSet, rowsets_of
 from shrinkage.designs.source import Source
-from shrinkage.display.sheet import Sheet, number
+from shrinkage.display.sheet import PrintsAsSheet, Sheet, number
 from shrinkage.ensembles.foreign import Foreign
-from shrinkage.ensembles.members import beta_of, betas_of, classifies, is_native
+from shrinkage.ensembles.members import beta_of, betas_of, is_native, read_for
 from shrinkage.ensembles.standing_out import stands_out
 from shrinkage.losses.base import Loss
 from shrinkage.losses.huber import Huber
 from shrinkage.losses.names import loss_for_classes
 from shrinkage.losses.squared import SQUARED
 from shrinkage.models import options
-from shrinkage.models.base import LISTED, Model
-from shrinkage.models.inputs import read_source
+from shrinkage.models.base import LISTED
 from shrinkage.models.lasso import ElasticNet, Lasso
 from shrinkage.models.logistic import LogisticRegression
 from shrinkage.models.penalized import PenalizedModel
@@ -48,7 +46,7 @@ VOUCHING = 0.5
 
 
 @dataclass(frozen=True, repr=False)
-class Stability:
+class Stability(PrintsAsSheet):
     """It prints as a table of the columns that are selected or stable.
 
     Attributes
@@ -115,12 +113,6 @@ class Stability:
         listed = ", ".join(f"{self._name(j)} ({value:.2f})" for j, value in others[:LISTED_STAND_INS])
         return listed + f" and {len(others) - LISTED_STAND_INS:,} more" * (len(others) > LISTED_STAND_INS)
 
-    def __repr__(self) -> str:
-        return repr(self.sheet())
-
-    def _repr_html_(self) -> str:
-        return self.sheet()._repr_html_()
-
 
 def selection_stability(
     model: Any,
@@ -170,8 +162,7 @@ def selection_stability(
     Stability
         How often each column was chosen.
     """
-    read = model._read if isinstance(model, Model) else partial(read_source, labelled=classifies(model))
-    source = read(X, y, sample_weight, groups, offset)[0]
+    source = read_for(model, X, y, sample_weight, groups, offset)[0]
     return stability_of_source(
         model,
         source,
@@ -276,7 +267,7 @@ def _select_along_paths(model: PenalizedModel, halves: Folds) -> _Selections:
     penalty = next(p for p in fitted._penalties(shape) if p.l1_ratio == getattr(fitted, "l1_ratio_", 1))
     if isinstance(fitted.loss_, Huber):
         fitted.set_params(threshold=fitted.loss_.threshold)
-    halves, job = fitted._posed(halves, penalty, None, tuned=False)
+    halves, job = fitted._folds_and_job(halves, penalty, None, tuned=False)
     penalty = replace(penalty, standardize=bool(fitted.standardize_))
     if fitted.standardize_ == "nonzero":
         penalty = replace(penalty, inflation=nonzero_inflation(halves.whole))

@@ -7,7 +7,9 @@ import numpy as np
 
 import shrinkage as sh
 from shrinkage.display.sheet import Sheet
-from shrinkage.ensembles.estimators import Average, SelectBest, Stack
+from shrinkage.ensembles.average import Average
+from shrinkage.ensembles.select_best import SelectBest
+from shrinkage.ensembles.stack import Stack
 from shrinkage.lab.drawing import Outcome, cells, panels
 
 COLUMNS, MEMBERS, FOLDS = 30, 6, 5

@@ -10,7 +10,7 @@ import shrinkage as sh
 from shrinkage.arrays import Floats
 from shrinkage.display.sheet import Sheet, number
 from shrinkage.lab.drawing import Outcome, cells, panels
-from shrinkage.models.subsets import ForwardStepwise
+from shrinkage.models.stepwise import ForwardStepwise
 from shrinkage.solvers.subsets.sparsify import sparsify
 
 REPEATS = 40

@@ -1,1 +1,1 @@
-"""Thin scikit-learn estimators over the solvers, and their saved form."""
+"""Thin scikit-learn estimators over the solvers."""

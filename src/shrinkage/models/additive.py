@@ -21,10 +21,11 @@ from shrinkage.losses.measures import measure_of
 from shrinkage.losses.names import named_loss
 from shrinkage.losses.squared import SQUARED
 from shrinkage.models import options
-from shrinkage.models.base import LISTED, FoldModels, LinkModel
+from shrinkage.models.base import LISTED, FoldModels
 from shrinkage.models.classifier import Classifier
 from shrinkage.models.effects import Effect, Effects
 from shrinkage.models.inputs import apply_to_rows
+from shrinkage.models.link import LinkModel
 from shrinkage.tuning.additive_folds import AdditiveRun
 from shrinkage.tuning.additive_procedure import Additive, Recipe
 from shrinkage.tuning.folds import Folds

@@ -14,8 +14,9 @@ from shrinkage.designs.source import Shape, Source
 from shrinkage.display.sheet import number
 from shrinkage.inference.intervals import GaussianSpread
 from shrinkage.models import options
-from shrinkage.models.base import FoldModels, LinearModel
+from shrinkage.models.base import FoldModels
 from shrinkage.models.inputs import apply_to_rows, require_same_columns
+from shrinkage.models.linear import LinearModel
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.runtime.arithmetic import EPSILON
 from shrinkage.runtime.memory import require_memory

@@ -4,14 +4,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import accuracy_score
 from sklearn.utils import ClassifierTags
 
 from shrinkage.arrays import Floats
 from shrinkage.designs.source import Shape
 from shrinkage.losses.base import Loss
 from shrinkage.losses.names import loss_for_classes
-from shrinkage.models.inputs import on_blocks, scored
+from shrinkage.models.inputs import on_blocks
 
 NO_INTERVAL = "A class has no interval; predict_proba gives the probability of each."
 
@@ -42,10 +41,6 @@ class Classifier:
 
         return on_blocks(most_probable, eta, (), classes.dtype)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows whose class is predicted rightly."""
-        return scored(accuracy_score, self, X, y, sample_weight)
-
     def _loss(self, shape: Shape) -> Loss:
         if shape.classes is None:
             raise ValueError(f"{type(self).__name__} needs a target of classes.")
@@ -62,9 +57,13 @@ class Classifier:
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
-        tags.estimator_type, tags.classifier_tags, tags.regressor_tags = "classifier", ClassifierTags(), None
+        tag_as_classifier(tags)
         tags.target_tags.multi_output = False
         return tags
+
+
+def tag_as_classifier(tags: Any) -> None:
+    tags.estimator_type, tags.classifier_tags, tags.regressor_tags = "classifier", ClassifierTags(), None
 
 
 def all_probabilities(means: Floats) -> Floats:

@@ -15,7 +15,7 @@ from shrinkage import scalars
 from shrinkage.arrays import Indices
 from shrinkage.designs.block import Block
 from shrinkage.designs.source import Source, make_block
-from shrinkage.display.sheet import Sheet, counted, number
+from shrinkage.display.sheet import PrintsAsSheet, Sheet, counted, number
 from shrinkage.inference.covariance import ErrorKind
 from shrinkage.models import options
 from shrinkage.models.inputs import read_source
@@ -35,7 +35,7 @@ SPARSITY = "Few of the controls are taken to matter much."
 
 
 @dataclass(frozen=True, repr=False)
-class Effect:
+class Effect(PrintsAsSheet):
     """What a unit of one column adds to the target, with the controls held fixed."""
 
     column: str
@@ -71,11 +71,7 @@ class Effect:
             f"Effect of {self.column} on {self.target}", facts, notes=self.assumptions.replace(". ", ".\n").splitlines()
         )
 
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
+    sheet = summary
 
 
 def estimate_effect(

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 from shrinkage.arrays import Floats
 from shrinkage.display.effect_plots import Side, panels, plot_main_effect, plot_pair
-from shrinkage.display.sheet import Sheet, number, within
+from shrinkage.display.sheet import PrintsAsSheet, Sheet, number, within
 from shrinkage.display.sheet import ratio as factor
 from shrinkage.features.smooths import HOURS_PER_DAY
 from shrinkage.features.splines import Levels, Spline
@@ -152,7 +152,7 @@ def _shown(basis: Spline | Levels, kind: str, points: Floats, labels: Sequence[S
     return np.array([f"{point:.15g}" if not names else names[int(point)] for point in points.tolist()], object)
 
 
-class Effects(dict[str, Effect]):
+class Effects(PrintsAsSheet, dict[str, Effect]):
     """By name, the most influential first. It prints as a table."""
 
     ratio = False  # whether the link is a log, so that differences are ratios
@@ -166,9 +166,3 @@ class Effects(dict[str, Effect]):
             f"The pair {each.name} was asked for, but it shrinks to nothing." for each in self.values() if each.vanished
         ]
         return Sheet("Terms by influence", (), ["term", "influence", "df", "effect"], rows[:most], notes)
-
-    def __repr__(self) -> str:
-        return repr(self.sheet())
-
-    def _repr_html_(self) -> str:
-        return self.sheet()._repr_html_()

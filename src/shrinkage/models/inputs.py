@@ -7,7 +7,6 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 import scipy.sparse as sp
-from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array
 
 from shrinkage.arrays import Floats, Matrix
@@ -100,17 +99,6 @@ def paired_rows(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, An
     if names is not None and hasattr(model, "n_features_in_"):
         require_same_columns(model, len(names), names)
     return X, y, sample_weight
-
-
-def r_squared(model: Any, X: Any, y: Any, sample_weight: Any) -> float:
-    return scored(r2_score, model, X, y, sample_weight)
-
-
-def scored(metric: Callable[..., float], model: Any, X: Any, y: Any, sample_weight: Any) -> float:
-    X, y, sample_weight = paired_rows(model, X, y, sample_weight)
-    values = y, model.predict(X), sample_weight
-    y, predictions, sample_weight = (value.compute() if is_dask(value) else value for value in values)
-    return float(metric(y, predictions, sample_weight=sample_weight))
 
 
 def _numeric_columns(frame: nw.DataFrame[Any] | nw.LazyFrame[Any]) -> tuple[str, ...] | None:

@@ -2,14 +2,11 @@
 
 from typing import Any
 
-from shrinkage import scalars
-from shrinkage.arrays import Floats
 from shrinkage.designs.source import Shape
 from shrinkage.models import options
 from shrinkage.models.grouping import grouped
 from shrinkage.models.penalized import PenalizedModel
 from shrinkage.penalties.elastic_net import Penalty
-from shrinkage.solvers.base import PathSolver
 
 
 class Lasso(PenalizedModel):
@@ -119,9 +116,6 @@ class Lasso(PenalizedModel):
             raise ValueError("relax=True moves coefficients beyond any budget; give only one of them.")
         return grouped(self, shape, [self._penalty(shape, 1.0)])
 
-    def _relaxes(self) -> bool:
-        return scalars.flag("relax", self.relax)
-
 
 class ElasticNet(PenalizedModel):
     """A loss with the penalty lam · Σ pⱼ[r|uⱼ| + (1 − r)uⱼ²/2], where uⱼ = sⱼ(wⱼ − cⱼ).
@@ -183,9 +177,3 @@ class ElasticNet(PenalizedModel):
         ratios = options.l1_ratios(self.l1_ratio)
         unit_free = self._loss(shape).link == "identity"  # Under a log link, y's units scale no coefficient.
         return grouped(self, shape, [self._penalty(shape, ratio, unit_free=unit_free) for ratio in ratios])
-
-    def _tunes(self) -> bool:
-        return super()._tunes() or options.candidates("l1_ratio", self.l1_ratio, 1).ndim > 0
-
-    def _describe(self, solver: PathSolver, lams: Floats, deltas: Floats) -> None:
-        self.l1_ratio_ = solver.penalty.l1_ratio

@@ -2,15 +2,12 @@
 
 from typing import Any
 
-from shrinkage import scalars
-from shrinkage.arrays import Floats
 from shrinkage.designs.source import Shape
 from shrinkage.models import options
 from shrinkage.models.classifier import Classifier
 from shrinkage.models.grouping import grouped
 from shrinkage.models.penalized import PenalizedModel
 from shrinkage.penalties.elastic_net import Penalty
-from shrinkage.solvers.base import PathSolver
 
 
 class LogisticRegression(Classifier, PenalizedModel):
@@ -89,12 +86,3 @@ class LogisticRegression(Classifier, PenalizedModel):
             raise ValueError("relax=True refits the columns that an L1 penalty keeps; give l1_ratio=1 too.")
         matrix = options.penalty_matrix(self.penalty_matrix, shape)
         return grouped(self, shape, [self._penalty(shape, ratio, matrix=matrix) for ratio in ratios])
-
-    def _relaxes(self) -> bool:
-        return scalars.flag("relax", self.relax)
-
-    def _tunes(self) -> bool:
-        return super()._tunes() or options.candidates("l1_ratio", self.l1_ratio, 1).ndim > 0
-
-    def _describe(self, solver: PathSolver, lams: Floats, deltas: Floats) -> None:
-        self.l1_ratio_ = solver.penalty.l1_ratio

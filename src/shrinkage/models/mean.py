@@ -3,7 +3,8 @@
 from typing import Any
 
 from shrinkage import scalars
-from shrinkage.models.base import FoldModels, LinearModel
+from shrinkage.models.base import FoldModels
+from shrinkage.models.linear import LinearModel
 from shrinkage.tuning.betas import as_fits, mean_beta
 from shrinkage.tuning.folds import Folds
 

@@ -21,8 +21,9 @@ from shrinkage.losses.measures import describe_deviance, describe_loss
 from shrinkage.losses.names import named_loss
 from shrinkage.losses.squared import SQUARED
 from shrinkage.models import options
-from shrinkage.models.base import FoldModels, of_target
+from shrinkage.models.base import FoldModels
 from shrinkage.models.grouping import group_facts
+from shrinkage.models.linear import of_target
 from shrinkage.models.occupied import Occupied
 from shrinkage.models.results import CrossValidation, Path
 from shrinkage.models.unpenalized import WithStandardErrors
@@ -95,7 +96,7 @@ class PenalizedModel(WithStandardErrors):
         given = None if lams is None else np.atleast_1d(options.candidates("lams", lams))
 
         def follow() -> Path:
-            folds, job = self._posed(no_folds(source), penalty, given, tuned=False)
+            folds, job = self._folds_and_job(no_folds(source), penalty, given, tuned=False)
             solver = solver_for(folds.rowsets, self._with_scales(penalty, folds.whole), job)
             falling, order = _falling(
                 automatic_grid(solver, per_target=self.per_target).lams if given is None else given
@@ -131,7 +132,7 @@ class PenalizedModel(WithStandardErrors):
         return named_loss(*(getattr(self, name, default) for name, default in LOSS_OPTIONS.items()))
 
     def _relaxes(self) -> bool:
-        return False
+        return scalars.flag("relax", getattr(self, "relax", False))
 
     def _match(self, solver: PathSolver, name: str, value: float) -> Floats:
         """Each target's strength at which the budget is met."""
@@ -184,7 +185,8 @@ class PenalizedModel(WithStandardErrors):
 
     def _tunes(self) -> bool:
         value = self._strength_option()[1]
-        return value is None or value.ndim > 0 or self._relaxes()
+        ratios = options.candidates("l1_ratio", getattr(self, "l1_ratio", 1), 1)
+        return value is None or value.ndim > 0 or self._relaxes() or ratios.ndim > 0
 
     def _narrowed(self, occupied: Occupied, shape: Shape) -> Self | None:
         penalty, kept, narrow = self._penalties(shape)[0], occupied.columns, copy.copy(self)
@@ -208,7 +210,7 @@ class PenalizedModel(WithStandardErrors):
     def _with_scales(self, penalty: Penalty, whole: RowSet) -> Penalty:
         return replace(penalty, inflation=nonzero_inflation(whole)) if self.standardize == "nonzero" else penalty
 
-    def _posed(self, folds: Folds, penalty: Penalty, lams: Floats | None, *, tuned: bool) -> tuple[Folds, Job]:
+    def _folds_and_job(self, folds: Folds, penalty: Penalty, lams: Floats | None, *, tuned: bool) -> tuple[Folds, Job]:
         """The folds as the solver takes them, after their first pass, and its job."""
         loss, job = (
             self._loss(folds.whole.source.shape),
@@ -231,7 +233,7 @@ class PenalizedModel(WithStandardErrors):
         (name, value), penalties = self._strength_option(), self._penalties(folds.whole.source.shape)
         scalars.one_of("rule", self.rule, ("min", "1se"))
         given = np.atleast_1d(value) if name == "lam" and value is not None else None
-        folds, job = self._posed(folds, penalties[0], given, tuned=self._tunes())
+        folds, job = self._folds_and_job(folds, penalties[0], given, tuned=self._tunes())
         self.loss_ = job.loss or SQUARED
         penalties = [self._with_scales(penalty, folds.whole) for penalty in penalties]
         asked = self._strengths(folds.whole, penalties[0], job, name, value)
@@ -312,6 +314,8 @@ class PenalizedModel(WithStandardErrors):
             self.budget_ = float(sizes.sum()) if is_classifier(self) else self._per_target(sizes)
         if solution.dual_coefs is not None:
             self.dual_coef_ = self._per_target(solution.dual_coefs)
+        if hasattr(self, "l1_ratio"):
+            self.l1_ratio_ = penalty.l1_ratio
         self._describe(solver, lams, deltas)
         if self._is_unpenalized():
             self._infer(solver, solution.fits)

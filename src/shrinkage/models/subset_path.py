@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask
-from shrinkage.display.sheet import Sheet, number
+from shrinkage.display.sheet import PrintsAsSheet, Sheet, number
 from shrinkage.solvers.fits import Fits
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ LISTED_IN_FULL = 6
 
 
 @dataclass(frozen=True, repr=False)
-class SubsetPath:
+class SubsetPath(PrintsAsSheet):
     """One entry for each of `sizes`. It prints as a table. Errors are mean squared.
 
     Attributes
@@ -97,9 +97,3 @@ class SubsetPath:
             return ", ".join(map(self._name, subset)) or "(none)"
         changes = ("+", np.setdiff1d(subset, self.subsets[k - 1])), ("−", np.setdiff1d(self.subsets[k - 1], subset))
         return " ".join(f"{sign} {self._name(j)}" for sign, columns in changes for j in columns)
-
-    def __repr__(self) -> str:
-        return repr(self.sheet())
-
-    def _repr_html_(self) -> str:
-        return self.sheet()._repr_html_()

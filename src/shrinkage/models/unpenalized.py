@@ -9,7 +9,7 @@ from shrinkage.arrays import Floats
 from shrinkage.display.sheet import counted
 from shrinkage.inference.covariance import Covariance, ErrorKind, p_values, wald_intervals
 from shrinkage.inference.sandwich import Bread, UnpenalizedFit, covariance_of
-from shrinkage.models.base import LinearModel
+from shrinkage.models.linear import LinearModel
 from shrinkage.solvers.base import PathSolver
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.routing import can_factor

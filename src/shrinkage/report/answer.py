@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shrinkage.display.sheet import counted, ratio
-from shrinkage.ensembles.estimators import Ensemble
+from shrinkage.ensembles.base import Ensemble
 from shrinkage.losses.measures import describe_loss, measure_of
 from shrinkage.losses.squared import SQUARED
 from shrinkage.report import columns

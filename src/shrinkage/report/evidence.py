@@ -11,13 +11,14 @@ import scipy.sparse as sp
 
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.source import THINNED_ROWS, spread_evenly
-from shrinkage.ensembles.estimators import Ensemble
+from shrinkage.ensembles.base import Ensemble
 from shrinkage.ensembles.mixtures import deviances
 from shrinkage.inference.conformal import ConformalIntervals
 from shrinkage.models.classifier import all_probabilities
 from shrinkage.tables import Batch, Table
+from shrinkage.tabular.held_out import HeldOut
 from shrinkage.tabular.means import pooled
-from shrinkage.tabular.model import HeldOut, TableModel
+from shrinkage.tabular.model import TableModel
 from shrinkage.tabular.scores import Scores
 
 LEVEL = 0.9

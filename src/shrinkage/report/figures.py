@@ -13,7 +13,7 @@ import numpy as np
 
 from shrinkage.display.effect_plots import round_values
 from shrinkage.display.plots import plot_path
-from shrinkage.ensembles.estimators import Ensemble
+from shrinkage.ensembles.base import Ensemble
 from shrinkage.models.results import CrossValidation
 from shrinkage.report.evidence import Evidence
 from shrinkage.report.wording import Scale

@@ -9,20 +9,23 @@ import numpy as np
 from msgspec import UNSET, Meta, UnsetType, field
 
 from shrinkage.ensembles.augmented import Augmented
-from shrinkage.ensembles.estimators import Average, SelectBest, Stack
+from shrinkage.ensembles.average import Average
 from shrinkage.ensembles.members import classifies
+from shrinkage.ensembles.select_best import SelectBest
+from shrinkage.ensembles.stack import Stack
 from shrinkage.features.terms import AdditiveTerms
 from shrinkage.inference.covariance import ErrorKind
 from shrinkage.inference.intervals import GaussianSpread
 from shrinkage.losses.names import loss_for_classes
 from shrinkage.models.additive import AdditiveClassifier, AdditiveRegression
 from shrinkage.models.bayesian import BayesianRegression
+from shrinkage.models.best_subset import BestSubset
 from shrinkage.models.lasso import ElasticNet, Lasso
 from shrinkage.models.least_squares import LeastSquares
 from shrinkage.models.logistic import LogisticRegression
 from shrinkage.models.mean import Mean
 from shrinkage.models.ridge import Ridge
-from shrinkage.models.subsets import BestSubset, ForwardStepwise, OrthogonalMatchingPursuit
+from shrinkage.models.stepwise import ForwardStepwise, OrthogonalMatchingPursuit
 from shrinkage.saving.arrays import Array, Count
 from shrinkage.saving.encoding import check_classes, check_encoding
 from shrinkage.saving.losses import SavedClasses, SavedClassLoss, SavedRegressionLoss

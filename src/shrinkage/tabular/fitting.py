@@ -19,7 +19,6 @@ from shrinkage.losses.base import Loss
 from shrinkage.losses.names import loss_for_classes
 from shrinkage.losses.squared import SQUARED
 from shrinkage.models.base import Model
-from shrinkage.models.ridge import Ridge
 from shrinkage.tables import Encoding
 from shrinkage.tabular.means import FoldFit, as_taken_by, fold_scores, linear_means, model_means, pooled
 from shrinkage.tabular.options import by_encoded_names
@@ -80,25 +79,12 @@ def fit_foreign(model: Any, folds: Folds, encoding: Encoding, *, scored: bool) -
     if not scored:
         return fitted
     folds = scorable(folds, loss := loss_of(fitted.model, source.shape.classes))
-    scores = pooled([fold_scores(loss, [fit], source)[0] for fit in _foreign_fits(model, folds, encoding)])
+    scores = pooled([fold_scores(loss, [fit], source)[0] for fit in foreign_fold_fits(model, folds, encoding)])
     method = counted(len(folds.tests), "fold")
     return replace(fitted, error=scores.error, baseline=_baseline(folds, loss, encoding), method=method, scores=scores)
 
 
-def fitted_again(model: Any, loss: Loss, folds: Folds, encoding: Encoding, *, native: bool) -> list[FoldFit]:
-    """For a fit that kept none: after leave-one-out, with another library's model, or from a model file."""
-    if native:
-        return fit_own(model, folds, encoding).fold_fits
-    return list(_foreign_fits(model, scorable(folds, loss), encoding))
-
-
-def at_same_strength(fresh: Any, fitted: Any) -> Any:
-    """Ridge's clone, held at the strength that leave-one-out chose."""
-    squared = isinstance(fresh, Ridge) and fitted.loss_ == SQUARED
-    return fresh.set_params(lam=fitted.lam_, budget=None, df=None) if squared else fresh
-
-
-def _foreign_fits(model: Any, folds: Folds, encoding: Encoding) -> Iterator[FoldFit]:
+def foreign_fold_fits(model: Any, folds: Folds, encoding: Encoding) -> Iterator[FoldFit]:
     own = isinstance(model, Model)  # These take their rows as a source, which carries the exposure.
     fits = map(partial(_fit_to, model), folds.trains) if own else _foreign(model, folds)._fold_fits(model)
     for test, fitted in zip(folds.tests, fits, strict=True):

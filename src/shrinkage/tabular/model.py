@@ -1,61 +1,43 @@
 """Any model on a table as people keep it: text, dates and missing cells, from files or a data frame."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin, clone
-from sklearn.metrics import r2_score
-from sklearn.utils import ClassifierTags
 
 from shrinkage import scalars
-from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.pairing import require_same_order
 from shrinkage.designs.source import Source
 from shrinkage.display.sheet import Sheet
 from shrinkage.ensembles.comparison import Comparison
 from shrinkage.ensembles.members import classifies, is_native
-from shrinkage.features.wild import without_rows
 from shrinkage.losses.squared import SQUARED
 from shrinkage.models.additive import AdditiveModel
 from shrinkage.models.base import LISTED, Model
+from shrinkage.models.classifier import tag_as_classifier
 from shrinkage.models.double_selection import Effect
 from shrinkage.runtime.threads import interruptible
-from shrinkage.tables import Batch, Encoding, ReadOptions, encoding_from
+from shrinkage.tables import Encoding, ReadOptions
 from shrinkage.tables.encoding.classes import Classes
 from shrinkage.tables.encoding.columns import Numeric
-from shrinkage.tables.reading.clues import Expected
-from shrinkage.tables.reading.frames import series_name
-from shrinkage.tables.reading.spelling import Spelling
-from shrinkage.tables.reading.table import Table
-from shrinkage.tables.remote import RemoteRows
 from shrinkage.tables.rows import Rows
 from shrinkage.tables.survey import SpecialColumns
 from shrinkage.tabular.additive import fit_additive_model, wild_notes
 from shrinkage.tabular.contrasts import CoefficientTable, coefficient_table, levels_of
 from shrinkage.tabular.default import DefaultFit
 from shrinkage.tabular.effect import table_effects
-from shrinkage.tabular.fitting import Fitted, at_same_strength, fit_foreign, fit_own, fitted_again, loss_of
+from shrinkage.tabular.fitting import Fitted, fit_foreign, fit_own
 from shrinkage.tabular.folds import table_folds
+from shrinkage.tabular.held_out import HeldOut, held_out_rows, refitted_folds, score_of, tested_rows
 from shrinkage.tabular.log_target import retransformed
-from shrinkage.tabular.means import FoldFit, exposed, model_means
 from shrinkage.tabular.predicting import TablePredictor
+from shrinkage.tabular.reading import encoding_learner, rows_of, split_roles
 from shrinkage.tabular.summary import summary_of
-from shrinkage.tabular.targets import each_target, loss_options, with_kind
+from shrinkage.tabular.targets import loss_options, with_kind
 from shrinkage.tuning.folds import Folds
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """Some rows with predictions by a fit that did not see them, on the scale that was fitted."""
-
-    rows: Batch
-    identifiers: list[str]  # the first identifier column's text, or else the row's number in the file
-    actual: Floats  # for classes, each row's number among `classes_`
-    predicted: Floats  # means: for two classes the positive one's probability, and for more (rows, classes)
-    weights: Floats
 
 
 class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
@@ -93,7 +75,6 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
     baseline_accuracy_: float | None = None  # the commonest class's share of the held-out rows
     median_rmse_: float | None = None  # with a log target: the held-out errors in its own units, of `predict`
     mean_rmse_: float | None = None  # and of `predict_mean`
-    wild_rows_: Indices = np.empty(0, np.intp)  # left out for a wild cell, by position among the rows with a target
     coef_table_: CoefficientTable | None = None  # contrasts and tests, where the fit has standard errors
     cv_method_: str  # in words, such as "10 folds"
     notes_: tuple[str, ...] = ()  # which rows were left out, which codes became missing and which levels were merged
@@ -137,16 +118,10 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None, exposure: Any = None
     ) -> Rows:
         """The first of `fit`'s three steps, which may be taken apart to look at the target's kind and the encoding."""
-        self._is_native()
+        self._check_model()
         rows = self._rows(X, y, sample_weight, groups, time, exposure)
-        rows.special = with_kind(rows, self.model, self.loss, self.power, self._roles(rows)[1])
+        rows.special = with_kind(rows, self.model, self.loss, self.power, split_roles(rows, self.roles)[1])
         return rows
-
-    def _roles(self, rows: Rows) -> tuple[dict[str, str], str | None]:
-        """Those given for the predictors, and the target's."""
-        roles = _texts_by_name("roles", self.roles)
-        own = [roles.pop(name) for name in list(roles) if rows.table.resolve(name) == rows.special.target]
-        return roles, own[0].strip().lower() if own else None
 
     def _rows(self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, exposure: Any) -> Rows:
         if y is None:
@@ -155,28 +130,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             raise ValueError("Folds can follow the groups or the time, but not both; give only one of them.")
         given = {"y": y, "sample_weight": sample_weight, "groups": groups, "time": time, "exposure": exposure}
         require_same_order(X, **given)
-        table, names, copied = self._table(X), [], list[str]()
-        first, *more = each_target(y, table)
-        for label, value in [first, *list(given.items())[1:], *more]:
-            if value is not None and not isinstance(value, str | int):
-                name, (table, value) = series_name(value), table.with_column(label, value)
-                copied += [name] if name and name != value and _is_made_from(table, value, name) else []
-            names.append(None if value is None else table.resolve(value))
-        target, weights, groups, time, exposure, *others = cast(list[Any], names)
-        for name in target, *others:
-            if name in (weights, groups, time, exposure):
-                raise ValueError(
-                    f"The target {name!r} cannot also give the weights, the groups, the time or the exposure."
-                )
-        if len({target, *others}) <= len(others):
-            raise ValueError("A target is named twice; name each one once.")
-        dates = [name for name, role in _texts_by_name("roles", self.roles).items() if role.strip().lower() == "date"]
-        table = table.expecting(Expected(dict.fromkeys(dates, Spelling(digit_dates=True))))
-        special = SpecialColumns(
-            target, weights, groups, time, scalars.flag("log_target", self.log_target), tuple(copied), exposure
-        )
-        special = replace(special, other_targets=tuple(others))
-        return (RemoteRows if table.remote else Rows)(table, special)
+        return rows_of(self._table(X), given, self.roles, self.log_target)
 
     def _read_again(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None, exposure: Any = None
@@ -189,38 +143,20 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
 
     def learn(self, rows: Rows) -> Encoding:
         """The second step. The encoding never depends on the target's values."""
-        table, special = rows.table, rows.special
-        roles, expand = self._roles(rows)[0], _texts_by_name("expand", self.expand)
-        dropped = [self.drop] if isinstance(self.drop, str | int) else () if self.drop is None else self.drop
-        apart = {
-            special.target,
-            special.weights,
-            special.groups,
-            special.time,
-            special.exposure,
-            *special.other_targets,
-        }
-        if self.model is None or isinstance(self.model, AdditiveModel):  # The time gives a trend and cycles.
-            apart.discard(None if self.linear is True else special.time)
-        apart.update(map(table.resolve, (*dropped, *special.copied)))
-        for name in (*roles, *expand):
-            if table.resolve(name) == special.time:
-                apart.discard(special.time)
-            elif table.resolve(name) in apart:
-                raise ValueError(f"Column {name!r} is not a predictor, so it takes no role or expansion.")
-        predictors = replace(table.header, names=tuple(name for name in table.columns if name not in apart))
 
         def summarize(source: Source) -> None:
             interruptible(lambda: self._folds(rows, source).whole.design.summaries(cross=True), np.inf)
 
-        summarizes = self._is_native() and special.classes is None and not isinstance(self.model, AdditiveModel)
-        blanks = table.options.guesses_missing
-        learner = partial(encoding_from, predictors, roles=roles, expansions=expand, blanks=blanks)
+        additive = isinstance(self.model, AdditiveModel)
+        time_predicts = (self.model is None or additive) and self.linear is not True  # by its trend and cycles
+        learner = encoding_learner(rows, self.roles, self.expand, self.drop, time_predicts=time_predicts)
+        summarizes = self._fits_from_source() and rows.special.classes is None and not additive
         return rows.learn(learner, summarize if summarizes else None)
 
     def fit_rows(self, rows: Rows, encoding: Encoding) -> Self:
         """The third step. A fit that fails or is interrupted leaves the model as it was."""
-        special, native = rows.special, self._is_native()
+        self._check_model()
+        special, native = rows.special, self._fits_from_source()
         if self.model is not None and self.compare_options:
             raise ValueError("compare_options are for model=None; give these options to the model itself.")
 
@@ -237,10 +173,17 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             if "loss" in shared or "power" in shared:
                 raise ValueError("Give loss and power to TableModel itself, not in compare_options.")
             shared |= loss_options(self.loss, self.power, special)
-            given = self.pairs, self.linear, self.cv is not None, self.loss == "squared", floor
-            fitted = interruptible(
-                lambda: DefaultFit(rows, partial(self._folds, rows), shared, *given).run(encoding), np.inf
+            default = DefaultFit(
+                rows,
+                partial(self._folds, rows),
+                shared,
+                self.pairs,
+                self.linear,
+                folds_given=self.cv is not None,
+                squared=self.loss == "squared",
+                floor=floor,
             )
+            fitted = interruptible(lambda: default.run(encoding), np.inf)
         elif isinstance(self.model, AdditiveModel):
             model, coded = self.model, encoding.as_coded()
             fitted = interruptible(lambda: fit_additive_model(model, folds_of(coded), coded, special.time), np.inf)
@@ -252,7 +195,9 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         notes += wild_notes(rows, fitted.encoding, fitted.wild)
         wild, in_units = np.array(sorted(fitted.wild), np.intp), cast(tuple[float | None, ...], (None,) * 3)
         if special.log_target and fitted.error is not None:
-            fits = fitted.fold_fits or self._fits_again(rows, fitted.model, fitted.encoding, wild)
+            fits = fitted.fold_fits or refitted_folds(
+                fitted.model, rows, fitted.encoding, wild, self.cv, self.random_state
+            )
             in_units = retransformed(rows, fits, wild)
         self.wild_rows_, (self.smearing_, self.median_rmse_, self.mean_rmse_) = wild, in_units
         self.coef_table_ = coefficient_table(fitted.model, fitted.encoding, self.reference)
@@ -303,7 +248,11 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
                     classes.gap * float(shares.prod()) ** 0.5,
                 )
 
-    def _is_native(self) -> bool:
+    def _fits_from_source(self) -> bool:
+        """Whether the model is one of this library's, which need not have all rows in memory."""
+        return self.model is None or isinstance(self.model, AdditiveModel) or is_native(self.model)
+
+    def _check_model(self) -> None:
         if self.model is not None and (isinstance(self.model, type) or not hasattr(self.model, "predict")):
             raise ValueError(f"model must be a regressor, such as Lasso(), or a classifier, not {self.model!r}.")
         if classifies(self.model) and not hasattr(self.model, "predict_proba"):
@@ -312,7 +261,6 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             )
         if self.model is not None and (self.pairs != "auto" or self.linear is not None):
             raise ValueError("pairs and linear are for model=None; give them to an additive model itself.")
-        return self.model is None or isinstance(self.model, AdditiveModel) or is_native(self.model)
 
     def _folds(self, rows: Rows, source: Source, usual: int | None = None) -> Folds:
         """Made once for each source, so that its summaries are too."""
@@ -328,16 +276,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Over the rows that have a target: accuracy where `predict` gives labels, and otherwise R² in its units."""
-        rows = self._read_again(X, y, sample_weight)
-        rows.special = replace(rows.special, log_target=False)
-        parts = [(part.actual, part.predicted, part.weights) for part in self._tested(rows)]
-        actual, means, weights = map(np.concatenate, zip(*parts, strict=True))
-        if (classes := self.target_classes_) is not None:
-            actual = np.array(classes.values if classes.averaged else self.classes_)[actual.astype(np.intp)]
-        predicted = self._from_means(means.reshape(len(actual), -1))
-        if self._gives_labels:
-            return float(np.average(actual == predicted, weights=weights))
-        return float(r2_score(actual, predicted, sample_weight=weights))
+        return score_of(self, self._read_again(X, y, sample_weight))
 
     def tested(self, X: Any) -> Iterator[HeldOut]:
         """The rows of another table that have a target, with their predictions, and their weights if it has those."""
@@ -352,18 +291,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             power=getattr(self.loss_, "power", 0),
             other_targets=self.targets_[1:],
         )
-        return self._tested(Rows(table, special))
-
-    def _tested(self, rows: Rows) -> Iterator[HeldOut]:
-        weight = 0.0
-        for batch, block in rows.tested(self.encoding_):
-            predicted = exposed(self._floored(model_means(self.model_, block.X)), block).reshape(-1, *self._per_class)
-            weight += block.weights.sum()
-            yield HeldOut(batch, [""] * len(batch), block.Y.reshape(-1, *self._per_target), predicted, block.weights)
-        if not weight:
-            raise ValueError(
-                f"{rows.table.header.origin} has no row with a value for {rows.special.target!r} to test on."
-            )
+        return tested_rows(self, Rows(table, special))
 
     def held_out(
         self,
@@ -385,28 +313,10 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         y, sample_weight, groups, time = (name if value is None else value for value, name in given)
         rows = self._read_again(X, y, sample_weight, groups, time, exposure)
         rows.count, rows.dropped = self.n_rows_, self.n_dropped_
-        fits = getattr(self, "_fold_fits", []) or self._fits_again(rows, self.model_, self.encoding_, self.wild_rows_)
-        naming = next((column.name for column in self.encoding_.columns if column.role == "identifier"), None)
-        for batch, block in rows.special.encoded(rows.table, self.encoding_):
-            means = np.full((len(batch), self.loss_.outputs), np.nan)
-            for fit in fits:
-                if len(where := np.flatnonzero(fit.test.weights(block))):
-                    matrix = block.X if fit.encoding is self.encoding_ else fit.encoding.transform(batch)
-                    means[where] = fit.means(matrix[where])
-            kept = batch.filter(known := ~np.isnan(means[:, 0]) & ~np.isin(block.positions, self.wild_rows_))
-            names = kept.text(naming) if naming else [f"row {row}" for row in kept.rows.tolist()]
-            predicted = exposed(self._floored(means), block)[known].reshape(-1, *self._per_class)
-            yield HeldOut(kept, names, block.Y[known, 0], predicted, block.weights[known])
-
-    def _fits_again(self, rows: Rows, model: Any, encoding: Encoding, wild: Indices) -> list[FoldFit]:
-        """The folds' fits, for a fitted model that kept none."""
-        time, classes, native = rows.special.time, rows.special.classes, is_native(model)
-        if isinstance(model, AdditiveModel):
-            return fit_additive_model(model, self._folds(rows, rows.source(encoding)), encoding, time).fold_fits
-        again, source = at_same_strength(clone(model), model), rows.source(encoding, in_memory=not native)
-        source = without_rows(source, wild)
-        folds = table_folds(again, source, self.cv, self.random_state, ordered=time is not None)
-        return fitted_again(again, loss_of(model, classes and classes.labels), folds, encoding, native=native)
+        fits = getattr(self, "_fold_fits", []) or refitted_folds(
+            self.model_, rows, self.encoding_, self.wild_rows_, self.cv, self.random_state
+        )
+        yield from held_out_rows(self, rows, fits)
 
     def summary(self, most: int | None = LISTED) -> Sheet:
         """The fit in brief, with the `most` influential terms or coefficients."""
@@ -415,7 +325,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         if classifies(self.model):
-            tags.estimator_type, tags.classifier_tags, tags.regressor_tags = "classifier", ClassifierTags(), None
+            tag_as_classifier(tags)
         return tags
 
     def save(self, path: Any) -> None:
@@ -438,19 +348,3 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             labels = model.classes_.tolist()
             made.target_classes_ = Classes(tuple(e if isinstance(e, int | float) else str(e) for e in labels))
         return made
-
-
-def _is_made_from(table: Table, series: str, column: str) -> bool:
-    """A series keeps its name through `np.log(price)`, and also through `3 * age + noise`, which is no copy of it."""
-    batch = next(iter(table), None)
-    x, y = (np.empty(0),) * 2 if batch is None else (c.values for c in batch.cells([table.resolve(column), series]))
-    both = np.isfinite(x) & np.isfinite(y)
-    steps = np.diff(y[both][np.argsort(x[both])])
-    return bool((steps >= 0).all() or (steps <= 0).all())
-
-
-def _texts_by_name(option: str, given: Any) -> dict[str, str]:
-    given = {} if given is None else given
-    if not isinstance(given, Mapping) or not all(isinstance(text, str) for text in given.values()):
-        raise ValueError(f"{option} must be a dictionary from column names to text, not {given!r}.")
-    return {str(name): text for name, text in given.items()}

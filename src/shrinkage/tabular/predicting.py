@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from shrinkage import scalars
-from shrinkage.arrays import Floats, Matrix
+from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.block import CHUNK
 from shrinkage.designs.cluster import is_dask
 from shrinkage.ensembles.members import classifies
@@ -43,6 +43,7 @@ class TablePredictor:
     exposure_: str | None = None
     floor_: float | None = None  # The default fit of a target that is never negative predicts nothing below 0.
     smearing_: float | None = None  # With a log target, the mean is this many times the median.
+    wild_rows_: Indices = np.empty(0, np.intp)  # left out for a wild cell, by position among the rows with a target
     log_target: bool
     read_options: ReadOptions | None
 

@@ -1,16 +1,13 @@
-"""Several models made into one: their average, a learned combination of them, or the best of them."""
+"""What every ensemble shares: members fitted on the same folds, and their weighted sum."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from numbers import Integral, Real
 from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
-from sklearn.base import clone
-from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import ClassifierTags, get_tags
+from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 
 from shrinkage import scalars
@@ -19,35 +16,30 @@ from shrinkage.designs.cluster import is_dask
 from shrinkage.designs.pairing import require_same_order
 from shrinkage.designs.source import Memory, Shape, Source
 from shrinkage.display.sheet import Sheet, number
-from shrinkage.ensembles.combining import OutOfFold, fit_combiner, stacked_shares
-from shrinkage.ensembles.foreign import Foreign, blank, is_finite_matrix, means_of, predict
+from shrinkage.ensembles.combining import OutOfFold
+from shrinkage.ensembles.foreign import Foreign, blank, is_finite_matrix, means_of
 from shrinkage.ensembles.members import (
     Member,
-    beta_of,
-    betas_of,
     classifies,
     fit_native,
-    fit_nested,
     is_linear,
     is_native,
 )
 from shrinkage.ensembles.mixtures import common_loss, deviances
-from shrinkage.ensembles.scores import MemberScores
 from shrinkage.inference.conformal import ConformalIntervals
 from shrinkage.losses.base import Loss
 from shrinkage.losses.huber import Huber
 from shrinkage.losses.measures import measure_of
 from shrinkage.losses.names import loss_for_classes
 from shrinkage.losses.squared import SQUARED
-from shrinkage.models.base import LISTED, FoldModels, LinearModel, Model
-from shrinkage.models.classifier import NO_INTERVAL, all_probabilities
-from shrinkage.models.inputs import on_blocks, paired_rows, scored, with_offset
-from shrinkage.models.least_squares import LeastSquares
+from shrinkage.models.base import LISTED, FoldModels, Model
+from shrinkage.models.classifier import NO_INTERVAL, all_probabilities, tag_as_classifier
+from shrinkage.models.inputs import on_blocks, with_offset
+from shrinkage.models.linear import LinearModel
 from shrinkage.tuning.betas import blend, blended_fits
 from shrinkage.tuning.deviance import fittable
 from shrinkage.tuning.folds import Folds, make_folds
-from shrinkage.tuning.nesting import hold_out, prepared
-from shrinkage.tuning.search import choose
+from shrinkage.tuning.nesting import prepared
 
 
 class Ensemble(LinearModel):
@@ -93,10 +85,6 @@ class Ensemble(LinearModel):
     def predict_proba(self, X: Any, *, offset: Any = None) -> Any:
         """The members' weighted mean probability of each of `classes_`."""
         return on_blocks(all_probabilities, self._means(X, offset), (len(self.classes_),))
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², or for classes the share of rows that are predicted rightly."""
-        return scored(accuracy_score if classifies(self) else r2_score, self, X, y, sample_weight)
 
     def _means(self, X: Any, offset: Any) -> Any:
         self._require_fitted()
@@ -260,218 +248,10 @@ class Ensemble(LinearModel):
         members = self.models if isinstance(self.models, list | tuple) else ()
         members = [each[-1] if isinstance(each, tuple) and each else each for each in members]
         if members and all(map(classifies, members)):
-            tags.estimator_type, tags.classifier_tags, tags.regressor_tags = "classifier", ClassifierTags(), None
+            tag_as_classifier(tags)
         inputs = [get_tags(model).input_tags for model in members if hasattr(model, "__sklearn_tags__")]
         tags.input_tags.sparse = all(each.sparse for each in inputs)
         tags.input_tags.allow_nan = bool(inputs) and all(each.allow_nan for each in inputs)
         targets = [get_tags(model).target_tags for model in members if hasattr(model, "__sklearn_tags__")]
         tags.target_tags.positive_only = any(each.positive_only for each in targets)
         return tags
-
-
-@dataclass(frozen=True)
-class Risk:
-    """Mean squared errors on some rows. Exactly, `risk` is `member_risk` minus `disagreement`.
-
-    Attributes
-    ----------
-    risk : float
-        Of the average.
-    member_risk : float
-        The mean of `member_risks`.
-    disagreement : float
-        The members' mean squared distance from the average.
-    member_risks : ndarray of shape (n_models,)
-        Of each member.
-    """
-
-    risk: float  # of the average
-    member_risk: float  # the mean of `member_risks`
-    disagreement: float  # the members' mean squared distance from the average
-    member_risks: Floats
-
-
-class Average(Ensemble):
-    """The mean of the members' predictions, or of classifiers' probabilities.
-
-    Parameters
-    ----------
-    models : list of models or of (name, model) pairs
-        This library's models, scikit-learn's, or `FrozenEstimator`s fitted on other rows: all regressors, or all
-        classifiers, which give the ensemble `classes_` and `predict_proba`.
-    cv : int, splitter, (train, test) pairs or fold numbers, default=None
-        The folds that all of this library's members tune on. By default the first member's that has a `cv`, or 10.
-    random_state : int, default=0
-        The seed of the default folds.
-
-    Attributes
-    ----------
-    models_ : list
-        The fitted members.
-    weights_ : ndarray of shape (n_models,)
-        Their weights in the prediction.
-    offset_ : float
-        The constant added to their weighted sum.
-    coef_, intercept_ : ndarray of shape (n_features,), float
-        The ensemble as one linear model, if the members that it uses are linear.
-    n_features_in_ : int
-        The number of columns of X.
-    feature_names_in_ : ndarray of str
-        Their names, if X had any.
-    """
-
-    def risk(self, X: Any, y: Any, sample_weight: Any = None) -> Risk:
-        """Why averaging helps: on any rows, its error is the members' mean error minus their disagreement with it."""
-        self._require_fitted()
-        if classifies(self):
-            raise ValueError("risk splits the squared error of numbers, and this Average predicts classes.")
-        X, y, sample_weight = paired_rows(self, X, y, sample_weight)
-        predictions = np.column_stack([predict(model, X) for model in self.models_])
-        source = self._read(predictions, y, sample_weight, None)[0]
-        assert source.block is not None
-        Y, average = source.block.Y, predictions.mean(axis=1, keepdims=True)
-        if not source.block.weights.any():
-            raise ValueError("sample_weight is zero for every row, so there is nothing to measure.")
-        risk, risks, apart = (
-            np.average(differences**2, axis=0, weights=source.block.weights)
-            for differences in (average - Y, predictions - Y, predictions - average)
-        )
-        return Risk(float(risk[0]), float(risks.mean()), float(apart.mean()), risks)
-
-    def _learns_weights(self) -> bool:
-        return False
-
-    def _weigh(self, folds: Folds, members: Sequence[Member]) -> tuple[Floats, Floats | None]:
-        weights = np.append(np.full(len(members), 1 / len(members)), 0)
-        return weights, np.tile(weights, (len(folds.trains), 1))
-
-
-class Stack(Ensemble):
-    """Stacking: a linear model of the members' predictions, fitted to their out-of-fold predictions.
-
-    For classes and under other losses, the weights are not negative, sum to one, and give the least held-out deviance.
-    Under squared error, of members whose predictions agree to six digits, the first takes the weight.
-
-    Parameters
-    ----------
-    models : list of models or of (name, model) pairs
-        This library's models, scikit-learn's, or `FrozenEstimator`s fitted on other rows: all regressors, or all
-        classifiers, which give the ensemble `classes_` and `predict_proba`.
-    combiner : one of this library's linear models, default=None
-        By default least squares with an intercept and non-negative weights.
-    cv : int, splitter, (train, test) pairs or fold numbers, default=None
-        The folds that all of this library's members tune on. By default the first member's that has a `cv`, or 10.
-    random_state : int, default=0
-        The seed of the default folds.
-
-    Attributes
-    ----------
-    models_ : list
-        The fitted members.
-    weights_ : ndarray of shape (n_models,)
-        Their weights in the prediction.
-    offset_ : float
-        The constant added to their weighted sum.
-    coef_, intercept_ : ndarray of shape (n_features,), float
-        The ensemble as one linear model, if the members that it uses are linear.
-    combiner_ : regressor
-        The fitted combiner.
-    n_features_in_ : int
-        The number of columns of X.
-    feature_names_in_ : ndarray of str
-        Their names, if X had any.
-    """
-
-    def __init__(self, models: Any, *, combiner: Any = None, cv: Any = None, random_state: Any = 0) -> None:
-        self.models, self.combiner, self.cv, self.random_state = models, combiner, cv, random_state
-
-    def _weigh(self, folds: Folds, members: Sequence[Member]) -> tuple[Floats, Floats | None]:
-        if self.combiner is not None and not is_linear(self.combiner):
-            raise ValueError(f"combiner must be one of this library's linear models, not {self.combiner!r}.")
-        if self.combiner is not None and self.loss_ != SQUARED:
-            raise ValueError(f"A combiner could predict outside the range of the {self.loss_.name} loss; leave it out.")
-        loss = self._scoring_loss([member.model for member in members])
-        if self.combiner is None and loss != SQUARED and folds.trains:
-            return stacked_shares(loss, folds, members)
-        combiner = default_combiner() if self.combiner is None else clone(self.combiner)
-        if len(folds.trains) < 1 + combiner._tunes():
-            raise ValueError("A stack needs at least one fold, and two if its combiner is tuned.")
-        fold_models = fit_combiner(combiner, folds, members)
-        self.combiner_ = combiner
-        return beta_of(combiner), betas_of(fold_models) if fold_models.fits else None
-
-
-def default_combiner() -> LeastSquares:
-    return LeastSquares(bounds=(0, np.inf))
-
-
-class SelectBest(Ensemble):
-    """The member with the least held-out error, refitted to all rows. The first wins a tie.
-
-    A member that tunes itself does so inside each fold (nested cross-validation), so having more candidates is no
-    advantage.
-
-    Parameters
-    ----------
-    models : list of models or of (name, model) pairs
-        This library's models, scikit-learn's, or `FrozenEstimator`s fitted on other rows: all regressors, or all
-        classifiers, which give the ensemble `classes_` and `predict_proba`.
-    cv : int, float, splitter, (train, test) pairs or fold numbers, default=None
-        The folds that all of this library's members tune on. By default the first member's that has a `cv`, or 10. A
-        share of the rows (or groups), such as 0.25, is held out once.
-    random_state : int, default=0
-        The seed of the default folds.
-
-    Attributes
-    ----------
-    best_model_ : regressor
-        The chosen member, fitted.
-    best_index_ : int
-        Its place in `models`.
-    errors_, error_spreads_ : ndarray of shape (n_models,)
-        Each member's held-out mean deviance (for squared error, the mean squared error), and its standard error.
-    models_ : list
-        The fitted members.
-    weights_ : ndarray of shape (n_models,)
-        Their weights in the prediction.
-    offset_ : float
-        The constant added to their weighted sum.
-    coef_, intercept_ : ndarray of shape (n_features,), float
-        The ensemble as one linear model, if the members that it uses are linear.
-    n_features_in_ : int
-        The number of columns of X.
-    feature_names_in_ : ndarray of str
-        Their names, if X had any.
-    """
-
-    best_index_: int
-    best_model_: Any
-    errors_: Floats  # each member's mean deviance
-    error_spreads_: Floats  # their standard errors
-
-    def _folds(self, source: Source) -> Folds:
-        if not isinstance(self.cv, Real) or isinstance(self.cv, Integral):
-            return super()._folds(source)
-        share, seed = scalars.probability("cv", self.cv), scalars.seed(self.random_state)
-        return hold_out(source, share, seed)
-
-    def _fit_member(self, model: Any, folds: Folds) -> Member:
-        return fit_nested(model, folds, scalars.seed(self.random_state))
-
-    def _weigh(self, folds: Folds, members: Sequence[Member]) -> tuple[Floats, Floats | None]:
-        if not folds.trains:
-            raise ValueError("Selecting a model needs at least one fold.")
-        scores = MemberScores(self._scoring_loss([member.model for member in members]), folds, members)
-        self.errors_, self.error_spreads_ = scores.errors, scores.standard_errors()
-        self.best_index_ = choose(-np.arange(len(members), dtype=float), self.errors_, self.error_spreads_, "min")
-        self.best_model_ = members[self.best_index_].model
-        weights = np.eye(len(members) + 1)[self.best_index_]
-        return weights, np.tile(weights, (len(folds.trains), 1))
-
-    def _facts(self, target: int) -> list[tuple[str, str]]:
-        pairs, measure = zip(self.models_, self.errors_, strict=True), measure_of(self._scoring_loss(self.models_))
-        errors = ", ".join(f"{type(model).__name__} {number(measure.of(error))}" for model, error in pairs)
-        return [
-            ("best", f"{type(self.best_model_).__name__} (member {self.best_index_})"),
-            (f"members' {measure.name}", errors),
-        ]
