@@ -11,7 +11,7 @@ from saved_models import fitted, houses
 from sklearn.tree import DecisionTreeRegressor
 
 import shrinkage as sh
-from shrinkage.report import evidence, write_report
+from shrinkage.report import diagnostics, write_report
 from shrinkage.tables import read_table
 
 SECTIONS = ["answer", "influence", "errors", "coverage", "worst", "comparison", "tuning", "columns"]
@@ -102,16 +102,16 @@ def test_memorized_noise_is_not_called_skill(tmp_path):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 201))).add_prefix("c")
     model = sh.TableModel(sh.Ridge(lam=1e-9)).fit(frame, "c0")
     assert model.model_.training_error_ < 1e-9
-    assert evidence.held_out_evidence(model, read_table(frame)).scores.rmse > 0.8
+    assert diagnostics.held_out_diagnostics(model, read_table(frame)).scores.rmse > 0.8
     assert "no better than its average" in report(model, frame, tmp_path / "r.html")
 
 
 def test_a_long_table_is_read_in_part_and_the_page_says_so(tmp_path, monkeypatch):
     table = read_table(line(20_000), batch_rows=1000)
     model = sh.TableModel(sh.Lasso()).fit(table, "y")
-    monkeypatch.setattr(evidence, "MOST_ROWS", 3000)
-    monkeypatch.setattr(evidence, "THINNED_ROWS", 500)
-    held = evidence.held_out_evidence(model, table)
+    monkeypatch.setattr(diagnostics, "MOST_ROWS", 3000)
+    monkeypatch.setattr(diagnostics, "THINNED_ROWS", 500)
+    held = diagnostics.held_out_diagnostics(model, table)
     assert (held.read, len(held.actual)) == (3000, pytest.approx(500, abs=5))
     assert "first 3,000 held-out rows" in section(report(model, table, tmp_path / "r.html"), "errors")
 

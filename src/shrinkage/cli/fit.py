@@ -12,13 +12,11 @@ from shrinkage.cli.arguments import check_outputs, column_list, option, settings
 from shrinkage.cli.messages import say, tell
 from shrinkage.cli.terms import term_settings
 
-COLUMNS, MODEL, BELIEFS, FOLDS, OUTPUT = (
-    "Columns",
-    "Model",
-    "What you know of the coefficients",
-    "Held-out error",
-    "Output",
-)
+COLUMNS = "Columns"
+MODEL = "Model"
+BELIEFS = "What you know of the coefficients"
+FOLDS = "Held-out error"
+OUTPUT = "Output"
 UNCERTAINTY = "Uncertainty"
 Text: TypeAlias = str | None
 Texts: TypeAlias = list[str] | None

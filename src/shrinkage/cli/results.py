@@ -21,8 +21,8 @@ from shrinkage.tables import ROLES, Encoding, Table
 from shrinkage.tables.rows import Rows
 from shrinkage.tabular.candidates import candidates_sheet
 from shrinkage.tabular.means import pooled
+from shrinkage.tabular.metrics import Metrics
 from shrinkage.tabular.model import TableModel
-from shrinkage.tabular.scores import Scores
 
 NAMES_SHOWN = 60  # for each role
 PLURALS = {"category": "categories", "time": "times of day"}
@@ -57,17 +57,17 @@ class Score:
     """On a test table, on the scale that was fitted."""
 
     rows: int
-    scores: Scores
+    scores: Metrics
     flagged: int
     median_rmse: float | None = None  # in the target's own units, where its log was fitted
 
 
 def score(model: TableModel, table: Table) -> Score:
-    count, flagged, sums = 0, 0, list[Scores]()
+    count, flagged, sums = 0, 0, list[Metrics]()
     squares = 0.0
     for part in model.tested(table):
         squares += part.weights @ (np.exp(part.actual) - np.exp(part.predicted)) ** 2 if model.log_target else 0
-        sums = [pooled([*sums, Scores.of(model.loss_, part.actual, part.predicted, part.weights)])]
+        sums = [pooled([*sums, Metrics.of(model.loss_, part.actual, part.predicted, part.weights)])]
         count, flagged = count + len(part.rows), flagged + sum(map(bool, model.flags(part.rows)))
     return Score(count, sums[0], flagged, (squares / sums[0].weight) ** 0.5 if model.log_target else None)
 
@@ -84,12 +84,8 @@ def stability(model: TableModel, rows: Rows) -> Stability:
     if model.target_classes_ is not None and not model.encoding_.coded:
         given = (model.model_ if model.comparison_ is None else model.comparison_["lasso"].model).get_params()
         selector = Lasso() if given["l1_ratio"] == 1 else ElasticNet(l1_ratio=given["l1_ratio"])
-        selector.set_params(
-            **{
-                name: given[name]
-                for name in ("fit_intercept", "standardize", "penalty_weights", "column_groups", "rule")
-            }
-        )
+        shared = "fit_intercept", "standardize", "penalty_weights", "column_groups", "rule"
+        selector.set_params(**{name: given[name] for name in shared})
     return stability_of_source(selector, source, random_state=model.random_state)
 
 

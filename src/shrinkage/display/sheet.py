@@ -45,10 +45,8 @@ class Sheet:
     notes: Sequence[str] = ()
 
     def __repr__(self) -> str:
-        facts, table = (
-            _aligned(self.facts, "<"),
-            _aligned([self.header, *self.rows] if self.rows else [], ">"),
-        )
+        facts = _aligned(self.facts, "<")
+        table = _aligned([self.header, *self.rows] if self.rows else [], ">")
         parts = [printable(self.title)], facts, table, [printable(note) for note in self.notes]
         return "\n\n".join("\n".join(lines) for lines in parts if any(lines))
 

@@ -1,4 +1,4 @@
-"""Training on altered copies of the rows, without letting a copy vouch for its original.
+"""Training on altered copies of the rows, with no copy of a held-out row among the training rows.
 
 Folds are made of the original rows. Each training side then gains its own rows' copies and the held-out side gains
 none, so tuning, held-out errors and prediction intervals all speak of new, unaltered rows.

@@ -30,9 +30,9 @@ class Risk:
         Of each member.
     """
 
-    risk: float  # of the average
-    member_risk: float  # the mean of `member_risks`
-    disagreement: float  # the members' mean squared distance from the average
+    risk: float
+    member_risk: float
+    disagreement: float
     member_risks: Floats
 
 

@@ -70,7 +70,7 @@ class Ensemble(LinearModel):
         return self
 
     def combine(self, folds: Folds, members: Sequence[Member]) -> Self:
-        """Become the ensemble of members that have been fitted on these folds."""
+        """Fit the ensemble from members that have already been fitted on these folds."""
         self._refit(folds.whole.source.shape, lambda fresh: fresh._combine(folds, members), several=False)
         return self
 

@@ -7,19 +7,19 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.designs.source import Memory, make_block
-from shrinkage.ensembles.members import Member, at_hand, block_of, held_out
+from shrinkage.ensembles.members import Member, block_of, held_out, rows_in_memory
 from shrinkage.ensembles.mixtures import best_shares
 from shrinkage.losses.base import Loss
 from shrinkage.models.base import FoldModels
 from shrinkage.tuning.folds import Folds, of_cells
-from shrinkage.tuning.stacking import products_of_betas, products_of_rows, stand_in_folds
+from shrinkage.tuning.stacking import products_of_betas, products_of_rows, pseudo_folds
 
 # Cross-products cannot tell predictions apart whose difference has less than this share of the squares.
 SAME_PREDICTIONS = 1e-12
 
 
 class OutOfFold(NamedTuple):
-    """The held-out rows that are at hand, fold after fold."""
+    """The held-out rows that are in memory, fold after fold."""
 
     y: Floats
     weights: Floats
@@ -29,14 +29,12 @@ class OutOfFold(NamedTuple):
 
     @classmethod
     def of(cls, folds: Folds, members: Sequence[Member]) -> "OutOfFold":
-        block, numbers = at_hand(folds), range(len(folds.tests))
+        block, numbers = rows_in_memory(folds), range(len(folds.tests))
         sides = [held_out(folds, fold, block) for fold in numbers]
         rows, y, weights = map(np.concatenate, zip(*sides, strict=True))
         means = np.array([np.concatenate([each.predictions(folds, k, block) for k in numbers]) for each in members])
-        groups, owners = (
-            None if block.keys is None else block.keys[rows],
-            np.repeat(numbers, [len(s[0]) for s in sides]),
-        )
+        groups = None if block.keys is None else block.keys[rows]
+        owners = np.repeat(numbers, [len(s[0]) for s in sides])
         return cls(y, weights, groups, owners, means.reshape(len(members), len(y), -1))
 
 
@@ -48,7 +46,7 @@ def fit_combiner(combiner: Any, folds: Folds, members: Sequence[Member], *, inne
     """
 
     def fit(hidden: Mask) -> FoldModels:
-        data = stand_in_folds(products, folds)
+        data = pseudo_folds(products, folds)
         if hidden.any():
             data = _with_zeros(data, hidden)
         fitted: FoldModels = combiner.fit_folds(Folds(data.whole, inner=True) if inner else data)
@@ -90,7 +88,7 @@ def _with_zeros(folds: Folds, columns: Mask) -> Folds:
 def _out_of_fold_products(folds: Folds, members: Sequence[Member]) -> list[Floats]:
     if all(member.is_linear for member in members):
         return products_of_betas(np.array([member.fold_betas for member in members]), folds)
-    products, block = [], at_hand(folds)
+    products, block = [], rows_in_memory(folds)
     for fold, train in enumerate(folds.trains):
         (_, y, weights), centre = held_out(folds, fold, block), train.moments.centre[:, -1]
         values = np.column_stack([*(member.predictions(folds, fold, block) for member in members), y])

@@ -45,11 +45,11 @@ class Entry:
     name: str
     error: float
     standard_error: float
-    paired_standard_error: float  # of the difference from the best row's error
-    skill: float  # the share of the mean's error that the model removes
-    size: int  # columns that `model` uses
-    seconds: float  # for all its fits; an ensemble's include its members'
-    model: LinearModel = field(repr=False)  # fitted to all rows
+    paired_standard_error: float
+    skill: float
+    size: int
+    seconds: float
+    model: LinearModel = field(repr=False)
     fold_errors: Floats = field(repr=False)
     fold_coefs: Floats = field(repr=False)  # (folds, d), each tuned and fitted on its fold's training rows
     fold_intercepts: Floats = field(repr=False)
@@ -80,9 +80,9 @@ class Comparison(PrintsAsSheet):
     """
 
     rows: tuple[Entry, ...]
-    best: str  # the row of least error
-    recommended: str  # the simplest within one paired standard error of it
-    left_out: dict[str, str]  # models that could not take part, with the reason
+    best: str
+    recommended: str
+    left_out: dict[str, str]
     loss: Loss = SQUARED
     classes: tuple[Any, ...] | None = None
     fold_numbers: tuple[int, ...] = ()

@@ -42,7 +42,7 @@ class Foreign:
 
     def with_folds(self, model: Any, member: Member) -> Member:
         folds, betas, predictions = self._folds, [], []
-        for fold, fitted in enumerate(self._fold_fits(model)):
+        for fold, fitted in enumerate(self.fold_fits(model)):
             if member.beta is not None:
                 betas.append(beta_of(fitted))
             else:
@@ -51,7 +51,7 @@ class Foreign:
                 predictions.append(means[:, 0] if means.shape[1] == 1 else means)
         return Member(member.model, member.beta, np.array(betas) if betas else None, predictions or None)
 
-    def _fold_fits(self, model: Any) -> Iterator[Any]:
+    def fold_fits(self, model: Any) -> Iterator[Any]:
         with task(f"Fitting {type(model).__name__} to the folds", len(self._folds.trains)) as advance:
             for train in self._folds.trains:
                 yield self._fit(model, train)

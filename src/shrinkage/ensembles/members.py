@@ -82,7 +82,7 @@ class Member:
         if self.fold_predictions is not None:
             return self.fold_predictions[fold]
         assert self.fold_betas is not None
-        block, fits = block or at_hand(folds), side_by_side(self.fold_betas[[fold]], folds.whole)
+        block, fits = block or rows_in_memory(folds), side_by_side(self.fold_betas[[fold]], folds.whole)
         means = self.loss.mean(predictors(fits, None, block, held_out(folds, fold, block)[0]))[0]
         return np.asarray(means[0] if len(means) == 1 else means.T)
 
@@ -92,14 +92,14 @@ class Member:
             if loss == SQUARED:
                 return beta_errors(self.fold_betas, folds.trains, folds.tests)
             return np.asarray(beta_deviances(loss, self.fold_betas[None], folds)[0])
-        block, errors = at_hand(folds), []
+        block, errors = rows_in_memory(folds), []
         for fold in range(len(folds.tests)):
             _, y, weights = held_out(folds, fold, block)
             errors.append(np.average(deviances(loss, y, self.predictions(folds, fold, block)), weights=weights))
         return np.array(errors)
 
 
-def at_hand(folds: Folds, *, thinned: bool = False) -> Block:
+def rows_in_memory(folds: Folds, *, thinned: bool = False) -> Block:
     """All the rows if they are in memory, and otherwise, or if `thinned`, a bounded sample of them."""
     source = folds.whole.source
     if source.block is not None and not thinned:
@@ -114,8 +114,8 @@ def block_of(source: Source) -> Block:
 
 
 def held_out(folds: Folds, fold: int, block: Block | None = None) -> tuple[Indices, Floats, Floats]:
-    """The rows, targets and weights that score a fold, among those `at_hand`."""
-    block = block or at_hand(folds)
+    """The rows, targets and weights that score a fold, among those `rows_in_memory`."""
+    block = block or rows_in_memory(folds)
     weights = folds.tests[fold].selection.weights(block)
     rows = np.flatnonzero(weights)
     return rows, block.Y[rows, 0], weights[rows]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from shrinkage.arrays import Floats
-from shrinkage.ensembles.members import Member, at_hand, held_out
+from shrinkage.ensembles.members import Member, held_out, rows_in_memory
 from shrinkage.ensembles.mixtures import deviances
 from shrinkage.losses.base import Loss
 from shrinkage.tuning.folds import Folds
@@ -45,7 +45,7 @@ class MemberScores:
 def _row_losses(loss: Loss, folds: Folds, members: Sequence[Member]) -> tuple[Floats, Floats] | None:
     """(members, rows) and the rows' weights; of a bounded sample, unless some member has predicted them all."""
     whole = any(member.fold_predictions is not None for member in members)
-    block, losses, weights = at_hand(folds, thinned=not whole), [], []
+    block, losses, weights = rows_in_memory(folds, thinned=not whole), [], []
     for fold in range(len(folds.tests)):
         _, y, own = held_out(folds, fold, block)
         losses.append([deviances(loss, y, member.predictions(folds, fold, block)) for member in members])

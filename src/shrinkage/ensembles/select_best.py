@@ -44,8 +44,8 @@ class SelectBest(Ensemble):
 
     best_index_: int
     best_model_: Any
-    errors_: Floats  # each member's mean deviance
-    error_spreads_: Floats  # their standard errors
+    errors_: Floats
+    error_spreads_: Floats
 
     def _folds(self, source: Source) -> Folds:
         if not isinstance(self.cv, Real) or isinstance(self.cv, Integral):

@@ -13,7 +13,7 @@ from shrinkage.designs.source import Source
 from shrinkage.display.sheet import PrintsAsSheet, Sheet, number
 from shrinkage.ensembles.foreign import Foreign
 from shrinkage.ensembles.members import beta_of, betas_of, is_native, read_for
-from shrinkage.ensembles.standing_out import stands_out
+from shrinkage.ensembles.significance import is_significant
 from shrinkage.losses.base import Loss
 from shrinkage.losses.huber import Huber
 from shrinkage.losses.names import loss_for_classes
@@ -41,8 +41,8 @@ SINGLE_UNITS = 100
 LISTED_STAND_INS = 3
 # Half-samples' paths are looked at on every so many strengths of the default grid.
 PATH_STRIDE = 2
-# A bound on false selections below this share of the frequent columns vouches for them. Otherwise each is tested.
-VOUCHING = 0.5
+# Unless the bound on false selections is below this share of the frequent columns, each of those is tested.
+SMALL_BOUND = 0.5
 
 
 @dataclass(frozen=True, repr=False)
@@ -69,13 +69,13 @@ class Stability(PrintsAsSheet):
         The settings, and the columns' names.
     """
 
-    frequencies: Floats  # for each column, the share of half-samples that chose it
-    selected: Indices  # what the model chooses from all rows
-    stable: Indices  # those that reach `threshold` and stand out from noise, the most frequent first
+    frequencies: Floats
+    selected: Indices
+    stable: Indices
     threshold: float
-    mean_size: float  # of the half-samples' selections
-    false_selection_bound: float  # on the expected number of stable columns that are noise
-    stand_ins: dict[int, list[tuple[int, float]]]  # for each selected or stable column: (column, correlation)
+    mean_size: float
+    false_selection_bound: float
+    stand_ins: dict[int, list[tuple[int, float]]]
     half_samples: int
     names: tuple[str, ...] | None
     forced: Indices
@@ -207,9 +207,9 @@ def stability_of_source(
         ranked = np.argsort(-frequencies, kind="stable")
         often = ranked[(frequencies[ranked] >= threshold) & ~found.forced[ranked]]
         stable, bound = often, size**2 / ((2 * threshold - 1) * among)
-        if bound > VOUCHING * len(np.unique(units.numbers[often])):
+        if bound > SMALL_BOUND * len(np.unique(units.numbers[often])):
             tests = max(1, int((found.movable & ~found.forced).sum()))
-            clear = stands_out(halves.whole, found.loss, found.beta, found.deltas, found.spreads, often, tests)
+            clear = is_significant(halves.whole, found.loss, found.beta, found.deltas, found.spreads, often, tests)
             stable = often[np.isin(units.numbers[often], units.numbers[often[clear]])]
         selected = np.flatnonzero(found.deltas.any(axis=0) | found.forced)
         stand_ins = _stand_ins(halves.whole, np.union1d(selected, often), correlation)
@@ -243,7 +243,7 @@ class _Selections(NamedTuple):
 
 
 def _halves(source: Source, number: int, seed: int) -> Folds:
-    """Pairs of complementary halves, which give every row the same say."""
+    """Pairs of complementary halves, so that every row is used equally often."""
     if (units := count_units(source)) < 4:
         raise ValueError(f"Half-samples need at least 4 {'groups' if source.shape.keyed else 'rows'}, not {units}.")
     cells = units if units <= SINGLE_UNITS else MOST_CELLS
@@ -291,7 +291,7 @@ def _select_foreign(model: Any, halves: Folds) -> _Selections:
     member = foreign.fit(model)
     if member.beta is None and not (classes and hasattr(member.model, "coef_")):
         raise ValueError(f"Stability needs a linear model with coef_, which {type(model).__name__} is not.")
-    return _Selections.of(loss, beta_of(member.model), np.array([*map(beta_of, foreign._fold_fits(model))]))
+    return _Selections.of(loss, beta_of(member.model), np.array([*map(beta_of, foreign.fold_fits(model))]))
 
 
 def _stand_ins(rowset: RowSet, columns: Indices, least: float) -> dict[int, list[tuple[int, float]]]:

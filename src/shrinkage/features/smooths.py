@@ -165,9 +165,8 @@ def _curve(variable: Variable, x: Floats, size: int, degree: int, powers: Sequen
 def _spline(column: int, x: Floats, size: int, degree: int) -> Spline:
     """Knots are evenly spaced on a scale halfway between the sorted values and their ranks."""
     inner = x[np.append(True, x[1:] > x[:-1])]
-    if (
-        len(inner) <= max(size, min(REPEATED_VALUES * size, len(x) / ROWS_PER_VALUE)) or size == 2
-    ):  # Each value gets a function of its own.
+    few_values = len(inner) <= max(size, min(REPEATED_VALUES * size, len(x) / ROWS_PER_VALUE))
+    if few_values or size == 2:  # Each value gets a function of its own.
         inner, degree = inner if size > 2 else inner[[0, -1]], 1
     else:
         quantiles = x[np.linspace(0, len(x) - 1, QUANTILES).astype(np.intp)]

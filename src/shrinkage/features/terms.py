@@ -101,9 +101,9 @@ class AdditiveTerms(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def limited(parts: Floats, excess: Floats) -> Floats:
-    """Parts along the first axis, less what a limit takes from their sum. It comes off those that press on it."""
-    pressing = np.maximum(parts * np.sign(excess), 0)
-    return np.asarray(parts - excess * pressing / np.maximum(pressing.sum(axis=0), 1e-300))
+    """Parts along the first axis, less what a limit takes from their sum. Those of that sign share the cut."""
+    sharing = np.maximum(parts * np.sign(excess), 0)
+    return np.asarray(parts - excess * sharing / np.maximum(sharing.sum(axis=0), 1e-300))
 
 
 def dense_column(X: Matrix, column: int) -> Floats:

@@ -27,7 +27,7 @@ from shrinkage.models.effects import Effect, Effects
 from shrinkage.models.inputs import apply_to_rows
 from shrinkage.models.link import LinkModel
 from shrinkage.tuning.additive_folds import AdditiveRun
-from shrinkage.tuning.additive_procedure import Additive, Recipe
+from shrinkage.tuning.additive_procedure import FittedTerms, Specification
 from shrinkage.tuning.folds import Folds
 
 if TYPE_CHECKING:
@@ -122,7 +122,7 @@ class AdditiveModel(LinkModel):
     def _predict(self, X: Matrix) -> Floats:
         return self.terms_.predictors(X).T
 
-    def _recipe(self, shape: Shape) -> Recipe:
+    def _specification(self, shape: Shape) -> Specification:
         if shape.columns > MOST_COLUMNS:
             raise ValueError(
                 f"An additive model takes at most {MOST_COLUMNS:,} columns, not {shape.columns:,}; use Lasso or Ridge."
@@ -140,7 +140,7 @@ class AdditiveModel(LinkModel):
             roles[index] = "linear"
         size = None if self.basis_size is None else scalars.count("basis_size", self.basis_size, 4)
         loss = None if getattr(self, "loss", None) == "auto" else self._loss(shape)
-        return Recipe(loss, roles, self._pairs(shape), size)
+        return Specification(loss, roles, self._pairs(shape), size)
 
     def _pairs(self, shape: Shape) -> int | list[tuple[int, int]] | None:
         if self.pairs is None or isinstance(self.pairs, Integral):
@@ -155,15 +155,13 @@ class AdditiveModel(LinkModel):
         return sorted({(min(both), max(both)) for both in indices}) or 0
 
     def _fit(self, folds: Folds) -> FoldModels:
-        self._become(AdditiveRun(self._recipe(folds.whole.source.shape), folds))
+        self._record_run(AdditiveRun(self._specification(folds.whole.source.shape), folds))
         return FoldModels([])
 
-    def _become(self, run: AdditiveRun) -> None:
-        self.terms_, self.loss_, self.labels_ = (
-            run.whole.chosen.terms,
-            run.whole.chosen.loss,
-            ((),) * self.n_features_in_,
-        )
+    def _record_run(self, run: AdditiveRun) -> None:
+        self.terms_ = run.whole.chosen.terms
+        self.loss_ = run.whole.chosen.loss
+        self.labels_ = ((),) * self.n_features_in_
         self.n_rows_, self.wild_rows_ = run.procedure.rows, run.procedure.wild_rows
         if run.fold_fits:
             self.baseline_error_, *_, self.held_out_error_ = run.errors.error.tolist()
@@ -173,7 +171,7 @@ class AdditiveModel(LinkModel):
             power = getattr(self.loss_, "power", 0.0)
             self.spread_ = ConformalIntervals.of(y[:, None], predictions, weights, groups=groups, power=power)
 
-    def _with_terms(self, fit: Additive) -> Self:
+    def _with_terms(self, fit: FittedTerms) -> Self:
         """A simpler fit to the same rows, with no figures or intervals of its own."""
         other = copy.copy(self)
         for name in "held_out_error_", "baseline_error_":

@@ -128,7 +128,7 @@ class Model(Hints):
         return source, False
 
     def _refit(self, shape: Shape, fit: Callable[[Self], T], *, several: bool) -> T:
-        """Fit a blank copy and become it, so that a fit that fails or is interrupted leaves the model as it was."""
+        """Fit a blank copy and take its attributes, so that a failed or interrupted fit leaves the model as it was."""
         fresh = copy.copy(self)
         fresh.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")}
         fresh.n_features_in_, fresh.target_shape_ = shape.columns, (shape.targets,) * several

@@ -74,22 +74,11 @@ class LinearModel(LinkModel):
         listed = used if most is None or len(used) <= most else used[np.argsort(-np.abs(effects[used]))[:most]]
         names = getattr(self, "feature_names_in_", None)
         extra = self._ratios(target) | self._inference(target)  # the intercept's entry is last
-        rows = [
-            [
-                "(intercept)",
-                number(np.atleast_1d(self.intercept_)[target]),
-                "",
-                *(number(c[-1]) for c in extra.values()),
-            ]
-        ]
-        rows += [
-            [
-                f"x{j}" if names is None else names[j],
-                *map(number, (coefs[j], effects[j])),
-                *((ratio if "ratio" in name else number)(c[j]) for name, c in extra.items()),
-            ]
-            for j in listed
-        ]
+        intercept = np.atleast_1d(self.intercept_)[target]
+        rows = [["(intercept)", number(intercept), "", *(number(c[-1]) for c in extra.values())]]
+        for j in listed:
+            more = ((ratio if "ratio" in name else number)(c[j]) for name, c in extra.items())
+            rows.append([f"x{j}" if names is None else names[j], number(coefs[j]), number(effects[j]), *more])
         size = f"{self.n_rows_:,} rows, {len(coefs):,} columns ({len(used):,} used)"
         facts = [("data", size), *self._facts(target), (measure_of(self.loss_).name, self._errors(target))]
         notes = [f"{len(used) - len(listed):,} smaller effects are not listed."] * (len(listed) < len(used))
@@ -139,7 +128,7 @@ class LinearModel(LinkModel):
 
     def _record_held_out(self, scorer: FoldScorer, parameter: str, candidate: Floats, fits: list[Fits]) -> None:
         """Keep the held-out error of a model of one target that had only one `candidate`."""
-        error, standard_error = (part[:, 0] for part in scorer.settled(scorer.scores(candidate, fits), [fits]))
+        error, standard_error = (part[:, 0] for part in scorer.with_row_errors(scorer.scores(candidate, fits), [fits]))
         baseline = float(scorer.baseline()[0])
         self.cv_ = CrossValidation(parameter, candidate, error, standard_error, 0, baseline, scorer.count)
         self.held_out_error_ = float(error[0])
@@ -160,7 +149,7 @@ class LinearModel(LinkModel):
         return make_folds(source, None, scalars.seed(self.random_state))
 
     def _record_beta(self, folds: Folds, beta: Floats, fits: list[Fits], *, scored: bool = True) -> FoldModels:
-        """Become the linear model `beta`; if `scored`, with the held-out error and intervals of the folds' `fits`."""
+        """Keep `beta` as the fit; if `scored`, with the held-out error and intervals of the folds' `fits`."""
         whole = folds.whole
         self._record(whole, beta[None, :-1].copy(), beta[-1:], beta_errors(beta[None], [whole], [whole]))
         if fits and scored:

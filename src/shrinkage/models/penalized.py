@@ -212,10 +212,8 @@ class PenalizedModel(WithStandardErrors):
 
     def _folds_and_job(self, folds: Folds, penalty: Penalty, lams: Floats | None, *, tuned: bool) -> tuple[Folds, Job]:
         """The folds as the solver takes them, after their first pass, and its job."""
-        loss, job = (
-            self._loss(folds.whole.source.shape),
-            Job(lams, self.tol, self._relaxes(), tuned and not folds.trains),
-        )
+        loss = self._loss(folds.whole.source.shape)
+        job = Job(lams, self.tol, self._relaxes(), tuned and not folds.trains)
         if loss == SQUARED:
             folds = folds.adapted(intercept=self.fit_intercept, shift=penalty.rest)
             prepare(folds.rowsets, cross=routing.plan(folds.rowsets, penalty, job).summaries)
@@ -247,7 +245,7 @@ class PenalizedModel(WithStandardErrors):
             return FoldModels([])
 
         found, scorer, solver = self._best_search(folds, penalties, job, asked)
-        found = found if folds.inner and self.rule == "min" else found.settled(scorer)
+        found = found if folds.inner and self.rule == "min" else found.with_row_errors(scorer)
         self._warn_unless_certified([fits for piece in found.pieces for fits in piece])
         chosen, shape = found.chosen(self.rule) if asked.pinned is None else asked.pinned, folds.whole.source.shape
         work = len(folds.rowsets) * shape.columns**2 * (shape.targets - 1)

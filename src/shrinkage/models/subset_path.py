@@ -43,12 +43,12 @@ class SubsetPath(PrintsAsSheet):
     """
 
     sizes: Indices
-    subsets: Sequence[Indices]  # each in rising order
+    subsets: Sequence[Indices]
     training_error: Floats
     aic: Floats
     bic: Floats
     held_out_error: Floats | None
-    lower_bound: Floats | None  # of an exact search: no subset of that size has a lower training error
+    lower_bound: Floats | None
     names: tuple[str, ...] | None
     intercepts: Floats
     _fits: Fits = field(repr=False)

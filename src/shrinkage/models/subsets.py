@@ -129,7 +129,7 @@ class SubsetModel(LinearModel):
             most = min(2 * most, free)
 
         if scorer and scores and (self.rule != "min" or not folds.inner):
-            scores = scorer.settled(scores, [[at_sizes(each.fits, tried) for each in found[1:]]])
+            scores = scorer.with_row_errors(scores, [[at_sizes(each.fits, tried) for each in found[1:]]])
         chosen = self._choose(folds.whole, found[0], scores, self.rule)
         self._keep(folds.whole, found[0], chosen, scores)
         self._keep_search(found, chosen)

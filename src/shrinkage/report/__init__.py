@@ -15,7 +15,7 @@ from shrinkage.models.base import LISTED
 from shrinkage.models.double_selection import Effect
 from shrinkage.models.unpenalized import describe_errors
 from shrinkage.report import answer, classes, columns, figures
-from shrinkage.report.evidence import LEVEL, Evidence, held_out_evidence, tested_evidence
+from shrinkage.report.diagnostics import LEVEL, Diagnostics, held_out_diagnostics, tested_diagnostics
 from shrinkage.report.terms import Terms
 from shrinkage.report.wording import Scale, aligned, amount, chance, joined, legible, spoken
 from shrinkage.tables import read_table
@@ -35,8 +35,8 @@ def write_report(
     model._require_fitted()
     model._require_one_target("A report")
     table = read_table(table, model.read_options)
-    held = held_out_evidence(model, table)
-    tested = None if test is None else tested_evidence(model, read_table(test, model.read_options))
+    held = held_out_diagnostics(model, table)
+    tested = None if test is None else tested_diagnostics(model, read_table(test, model.read_options))
     measure, names = measure_of(model.loss_), model.target_classes_.names if model.target_classes_ else []
     scale = Scale(model.target_, model.log_target, _digits(held, model.log_target), measure.ratio)
     link = scale
@@ -71,7 +71,7 @@ def write_report(
         link=link,
         additive=terms is not None,
         curves=terms.pictures() if terms else [],
-        entangled=joined(terms.entangled(), 8) if terms else "",
+        collinear=joined(terms.collinear(), 8) if terms else "",
         tied=tied(model.comparison_) if model.comparison_ else [],
         coefficients=_coefficients(model, measure.ratio),
         effects=[effect.summary() for effect in effects],
@@ -95,7 +95,7 @@ def _coefficients(model: TableModel, ratio: str | None) -> Sheet | None:
     return with_coefficients(Sheet(describe_errors(table.error_kind, table.degrees)), table, ratio, LISTED)
 
 
-def _digits(held: Evidence | None, log: bool) -> int:
+def _digits(held: Diagnostics | None, log: bool) -> int:
     """Enough to show an error of the usual size, however far from zero the target lies."""
     if held is None or not held.scores.rmse:
         return 4

@@ -11,7 +11,7 @@ from shrinkage.ensembles.base import Ensemble
 from shrinkage.losses.measures import describe_loss, measure_of
 from shrinkage.losses.squared import SQUARED
 from shrinkage.report import columns
-from shrinkage.report.evidence import LEVEL, Band, Evidence
+from shrinkage.report.diagnostics import LEVEL, Coverage, Diagnostics
 from shrinkage.report.wording import Scale, aligned, joined
 from shrinkage.tabular.model import TableModel
 
@@ -46,7 +46,9 @@ class Answer:
     figures: list[tuple[str, str]]  # a value and its label
 
 
-def of(model: TableModel, held: Evidence | None, tested: Evidence | None, scale: Scale, leaders: list[str]) -> Answer:
+def of(
+    model: TableModel, held: Diagnostics | None, tested: Diagnostics | None, scale: Scale, leaders: list[str]
+) -> Answer:
     """`leaders` are the most influential columns or terms."""
     target, sentences, cautions, figures = model.target_, [], list(model.cautions_), []
     skill, measure = _skill(model), measure_of(model.loss_)
@@ -88,7 +90,7 @@ def _wild(model: TableModel) -> list[str]:
     return [" ".join([*notes[:WILD_ROWS], *[more] * (len(notes) > WILD_ROWS)])] * bool(notes)
 
 
-def _of_numbers(model: TableModel, held: Evidence, scale: Scale, skill: float) -> Answer:
+def _of_numbers(model: TableModel, held: Diagnostics, scale: Scale, skill: float) -> Answer:
     half, most = (scale.size(held.error_quantile(share, relative=scale.log)) for share in (0.5, LEVEL))
     whole = f"variation in {scale.fitted}" if model.loss_ == SQUARED else "deviance"
     headline = f"The model typically predicts {model.target_} to within {half}."
@@ -156,11 +158,11 @@ def members(model: Any) -> list[tuple[str, float]]:
     return [(re.sub("^an? ", "", _name(each)), w) for each, w in zip(model.models_, model.weights_, strict=True)]
 
 
-def is_short(band: Band) -> bool:
+def is_short(band: Coverage) -> bool:
     return band.departure < -NOTABLE_DEPARTURE and band.covered < LEVEL - NOTABLE_SHORTFALL
 
 
-def _coverage_cautions(held: Evidence, scale: Scale) -> list[str]:
+def _coverage_cautions(held: Diagnostics, scale: Scale) -> list[str]:
     if held.bounds is None or not (short := list(filter(is_short, held.bands))):
         return []
     band = min(short, key=lambda each: each.covered)

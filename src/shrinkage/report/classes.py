@@ -8,7 +8,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats
 from shrinkage.models.classifier import all_probabilities
-from shrinkage.report.evidence import Evidence
+from shrinkage.report.diagnostics import Diagnostics
 from shrinkage.report.figures import ACCENT, INK, Picture, picture
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ class Confusion:
     counts: list[list[float]]  # (actual, most probable), weighted
 
 
-def confusion(held: Evidence, names: list[str]) -> Confusion:
+def confusion(held: Diagnostics, names: list[str]) -> Confusion:
     counts = held.scores.confusion
     if len(names) > MOST_TABLED:
         kept = _commonest(held, MOST_TABLED - 1)
@@ -36,7 +36,7 @@ def confusion(held: Evidence, names: list[str]) -> Confusion:
     return Confusion(names, counts.tolist())
 
 
-def pictures(held: Evidence, names: list[str]) -> list[Picture]:
+def pictures(held: Diagnostics, names: list[str]) -> list[Picture]:
     drawn = {1: names[1]} if len(names) == 2 else {k: names[k] for k in _commonest(held, MOST_CURVES)}
     each = " Each class is set against all others." * (len(names) > 2)
     return [
@@ -53,11 +53,11 @@ def pictures(held: Evidence, names: list[str]) -> list[Picture]:
     ]
 
 
-def _commonest(held: Evidence, most: int) -> list[int]:
+def _commonest(held: Diagnostics, most: int) -> list[int]:
     return sorted(np.argsort(-held.scores.confusion.sum(axis=1), kind="stable")[:most].tolist())
 
 
-def _against_rest(held: Evidence, k: int) -> tuple[Floats, Floats, Floats]:
+def _against_rest(held: Diagnostics, k: int) -> tuple[Floats, Floats, Floats]:
     """A class's probabilities in rising order, with those rows' weights in it and outside it."""
     probabilities = all_probabilities(held.predicted.reshape(len(held.actual), -1))[:, k]
     order = np.argsort(probabilities, kind="stable")
@@ -65,7 +65,7 @@ def _against_rest(held: Evidence, k: int) -> tuple[Floats, Floats, Floats]:
     return probabilities[order], inside[order], (held.weights - inside)[order]
 
 
-def _calibration(held: Evidence, drawn: dict[int, str], ax: "Axes") -> None:
+def _calibration(held: Diagnostics, drawn: dict[int, str], ax: "Axes") -> None:
     for k in drawn:
         probabilities, inside, outside = _against_rest(held, k)
         # Bins of equal width, each joined to the next until it has enough rows.
@@ -78,7 +78,7 @@ def _calibration(held: Evidence, drawn: dict[int, str], ax: "Axes") -> None:
     _frame(ax, drawn, "predicted probability", "share that occurred")
 
 
-def _roc(held: Evidence, drawn: dict[int, str], ax: "Axes") -> None:
+def _roc(held: Diagnostics, drawn: dict[int, str], ax: "Axes") -> None:
     for k in drawn:
         probabilities, inside, outside = _against_rest(held, k)
         starts = np.unique(probabilities, return_index=True)[1]

@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats
 from shrinkage.display.sheet import counted, within
-from shrinkage.report.evidence import Evidence
+from shrinkage.report.diagnostics import Diagnostics
 from shrinkage.report.wording import Scale, amount, joined
 from shrinkage.tables.encoding.columns import MEASURES, Category, Column, Numeric, Omitted
 from shrinkage.tables.encoding.expansions import Bins, Legendre, Log, Trigonometric
@@ -62,7 +62,7 @@ def in_use(model: TableModel) -> dict[str, bool]:
     return {name: k in used for k, name in enumerate(model.columns_)}
 
 
-def influences(model: TableModel, held: Evidence | None, scale: Scale) -> list[Influence]:
+def influences(model: TableModel, held: Diagnostics | None, scale: Scale) -> list[Influence]:
     if held is None or held.influence is None:
         return []
     sizes, used, coefs = held.influence, model.encoding_.used, coefficients(model)
@@ -78,7 +78,7 @@ def influences(model: TableModel, held: Evidence | None, scale: Scale) -> list[I
     ]
 
 
-def _bulk(column: Numeric | Category, held: Evidence) -> Floats:
+def _bulk(column: Numeric | Category, held: Diagnostics) -> Floats:
     """The ends of the middle 95% of a number's values, or of all of them if those are one value."""
     if isinstance(column, Category):
         return np.empty(0)
@@ -100,15 +100,9 @@ def _described(model: TableModel, column: Numeric | Category, coefs: Floats, sca
 
 def _effect(column: Numeric | Category, coefs: Floats, scale: Scale, bulk: Floats) -> str:
     if isinstance(column, Category):
-        labels = [
-            *map("“{}”".format, column.levels),
-            *["rare levels"] * bool(column.rare),
-            *["missing"] * column.has_missing,
-        ]
-        labels, values = (
-            [*labels, *map("“{}”".format, column.baseline)],
-            np.append(coefs, np.zeros(len(column.baseline))),
-        )
+        labels = [*map("“{}”".format, column.levels), *["rare levels"] * bool(column.rare)]
+        labels += [*["missing"] * column.has_missing, *map("“{}”".format, column.baseline)]
+        values = np.append(coefs, np.zeros(len(column.baseline)))
         high, low = values.argmax(), values.argmin()
         return (
             f"{scale.effect(values[high] - values[low])} for {labels[high]} over {labels[low]}" if high != low else ""

@@ -15,7 +15,7 @@ from shrinkage.display.effect_plots import round_values
 from shrinkage.display.plots import plot_path
 from shrinkage.ensembles.base import Ensemble
 from shrinkage.models.results import CrossValidation
-from shrinkage.report.evidence import Evidence
+from shrinkage.report.diagnostics import Diagnostics
 from shrinkage.report.wording import Scale
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def _curve(curve: CrossValidation, ax: "Axes") -> None:
     curve.plot(ax).set_xlabel(_KNOBS[curve.parameter])
 
 
-def errors(held: Evidence | None, scale: Scale) -> list[Picture]:
+def errors(held: Diagnostics | None, scale: Scale) -> list[Picture]:
     if held is None:
         return []
     return [
@@ -100,7 +100,7 @@ def errors(held: Evidence | None, scale: Scale) -> list[Picture]:
     ]
 
 
-def _against_predictions(held: Evidence, scale: Scale, residuals: bool, ax: "Axes") -> None:
+def _against_predictions(held: Diagnostics, scale: Scale, residuals: bool, ax: "Axes") -> None:
     from matplotlib.ticker import FuncFormatter, MaxNLocator
 
     x, y = held.predicted, held.actual - held.predicted * residuals

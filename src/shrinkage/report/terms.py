@@ -14,7 +14,7 @@ from shrinkage.features.splines import Levels, Spline
 from shrinkage.features.terms import Term, grid
 from shrinkage.models.effects import Effect
 from shrinkage.report.columns import MOST_INFLUENCES, Influence
-from shrinkage.report.evidence import Evidence
+from shrinkage.report.diagnostics import Diagnostics
 from shrinkage.report.figures import Picture, picture
 from shrinkage.report.wording import Scale
 from shrinkage.tabular.model import TableModel
@@ -28,12 +28,12 @@ INCHES = 3.7, 2.8  # three across a desktop
 # the greatest influence.
 NOTABLE_TURN, NOTABLE_TERM = 0.2, 0.01
 # Past this correlation, measured on so many rows, two curves are free to cancel each other.
-ENTANGLED, FEWEST_ROWS = 0.95, 20
+COLLINEAR, FEWEST_ROWS = 0.95, 20
 FEWEST_IN_CELL = 5  # sampled rows, for a combination to be quoted
 
 
 class Terms:
-    def __init__(self, model: TableModel, held: Evidence | None, scale: Scale) -> None:
+    def __init__(self, model: TableModel, held: Diagnostics | None, scale: Scale) -> None:
         rows = [np.asarray(model.encoding_.transform(batch)) for batch in (held.sample if held else ())]
         self.sample, self.columns = np.vstack([np.empty((0, len(model.columns_))), *rows]), model.columns_
         self.terms: dict[str, Term] = {term.name: term for term in model.model_.terms_.terms}
@@ -56,7 +56,7 @@ class Terms:
             if own[0].influence >= NOTABLE_TERM * self.effects[0][0].influence
         ]
 
-    def entangled(self) -> list[str]:
+    def collinear(self) -> list[str]:
         """The listed numbers that move so closely with another that neither's curve can be read alone."""
         listed = (self.terms[own[0].name] for own in self.effects if own[0].kinds in (("number",), ("linear",)))
         columns = [term.bases[0].column for term in listed]
@@ -64,7 +64,7 @@ class Terms:
         if len(columns) < 2 or len(X) < FEWEST_ROWS:
             return []
         with np.errstate(invalid="ignore", divide="ignore"):
-            close = (np.abs(np.corrcoef(X.T)) > ENTANGLED).sum(axis=1) > 1
+            close = (np.abs(np.corrcoef(X.T)) > COLLINEAR).sum(axis=1) > 1
         return [self.columns[column] for column, is_close in zip(columns, close, strict=True) if is_close]
 
     def _contrast(self, own: list[Effect]) -> tuple[Effect, str]:

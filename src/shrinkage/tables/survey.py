@@ -140,10 +140,8 @@ class SpecialColumns:
             if len(rows):
                 keys = rows.groups(self.groups) if self.groups else rows.times(self.time) if self.time else None
                 positions = np.arange(start, start := start + len(rows))
-                Y, weights = (
-                    np.column_stack([y, *map(rows.target, self.other_targets)]),
-                    np.array(self.row_weights(rows)),
-                )
+                Y = np.column_stack([y, *map(rows.target, self.other_targets)])
+                weights = np.array(self.row_weights(rows))
                 block = make_block(encoding.transform(rows), Y, weights, positions, keys)
                 if self.exposure:
                     block = block.with_offset(np.log(rows.exposures(self.exposure))[:, None])

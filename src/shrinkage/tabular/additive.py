@@ -16,23 +16,23 @@ from shrinkage.tables.rows import Rows
 from shrinkage.tabular.fitting import Fitted
 from shrinkage.tabular.means import FoldFit, fold_scores, pooled
 from shrinkage.tuning.additive_folds import AdditiveRun
-from shrinkage.tuning.additive_procedure import Recipe
+from shrinkage.tuning.additive_procedure import Specification
 from shrinkage.tuning.folds import Folds
 
 
-def table_recipe(model: AdditiveModel, encoding: Encoding, shape: Shape, time: str | None) -> Recipe:
-    """The model's recipe, with the table's roles. A number that orders the rows has a trend."""
+def table_specification(model: AdditiveModel, encoding: Encoding, shape: Shape, time: str | None) -> Specification:
+    """The model's specification, with the table's roles. A number that orders the rows has a trend."""
     if expanded := [c.name for c in encoding.used if isinstance(c, Numeric) and c.expansion]:
         raise ValueError(f"An additive model makes its own curves, so {expanded[0]!r} takes no expansion.")
     roles: dict[str, str] = {c.name: c.role for c in encoding.used if c.role in ("category", "date", "time")}
     roles = {c.name: "trend" for c in encoding.used if c.name == time} | roles
     with_roles: AdditiveModel = clone(model).set_params(roles=roles | dict(model.roles or {}))
-    return with_roles._recipe(shape)
+    return with_roles._specification(shape)
 
 
 def fitted_from(model: AdditiveModel, run: AdditiveRun, encoding: Encoding, source: Source) -> Fitted:
     model = clone(model)
-    model._refit(source.shape, lambda fresh: fresh._become(run), several=False)
+    model._refit(source.shape, lambda fresh: fresh._record_run(run), several=False)
     model.labels_ = tuple(
         column.labels if isinstance(column, Category) else ("no", "yes") * (column.role == "boolean")
         for column in encoding.used
@@ -57,7 +57,9 @@ def _dated(term: Term, encoding: Encoding) -> Term:
 
 def fit_additive_model(model: AdditiveModel, folds: Folds, encoding: Encoding, time: str | None) -> Fitted:
     source = folds.whole.source
-    return fitted_from(model, AdditiveRun(table_recipe(model, encoding, source.shape, time), folds), encoding, source)
+    return fitted_from(
+        model, AdditiveRun(table_specification(model, encoding, source.shape, time), folds), encoding, source
+    )
 
 
 def wild_notes(rows: Rows, encoding: Encoding, wild: Mapping[int, int]) -> tuple[str, ...]:

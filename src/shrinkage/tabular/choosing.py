@@ -15,7 +15,7 @@ from shrinkage.ensembles.compare import compare_folds
 from shrinkage.ensembles.comparison import Comparison
 from shrinkage.ensembles.members import fit_native, fittable_inside
 from shrinkage.losses.base import Loss
-from shrinkage.losses.names import loss_for_classes, named_loss
+from shrinkage.losses.names import loss_for_classes
 from shrinkage.losses.squared import SQUARED
 from shrinkage.models.lasso import Lasso
 from shrinkage.models.logistic import LogisticRegression
@@ -23,6 +23,7 @@ from shrinkage.tables import Encoding
 from shrinkage.tabular.fitting import Fitted, scorable
 from shrinkage.tabular.means import FoldFit, Means, at_least, fold_scores, linear_means, model_means, pooled
 from shrinkage.tabular.options import encoded_options
+from shrinkage.tabular.targets import default_loss
 from shrinkage.tuning.deviance import mean_deviances
 from shrinkage.tuning.folds import Folds
 from shrinkage.tuning.nesting import prepared
@@ -42,33 +43,36 @@ def choose(
     # Bounds and centres are in the columns' own units, which a log would change.
     may_log = bool(encoding.skewed) and shared.get("bounds") is None and not np.any(shared.get("shrink_toward", 0))
     encodings = [encoding, encoding.with_logs()] if may_log else [encoding]
-    sides, settings = [prepared(folds_of(each)) for each in encodings], [encoded_options(shared, e) for e in encodings]
-    classes = sides[0].whole.source.shape.classes
-    sides = [scorable(side, _loss(side, shared)) for side in sides]
-    seed, count = shared["random_state"], len(sides[0].tests)
-    (taken,) = _votes(sides, settings, seed, [None])
-    folds, comparison = sides[taken], compare_folds(sides[taken], **settings[taken])
+    variants, settings = (
+        [prepared(folds_of(each)) for each in encodings],
+        [encoded_options(shared, e) for e in encodings],
+    )
+    classes = variants[0].whole.source.shape.classes
+    variants = [scorable(variant, _loss(variant, shared)) for variant in variants]
+    seed, count = shared["random_state"], len(variants[0].tests)
+    (taken,) = _choose_encodings(variants, settings, seed, [None])
+    folds, comparison = variants[taken], compare_folds(variants[taken], **settings[taken])
     entry, numbers = comparison[comparison.recommended], comparison.fold_numbers
-    loss, votes, fits = comparison.loss, _votes(sides, settings, seed, numbers), []
+    loss, choices, fits = comparison.loss, _choose_encodings(variants, settings, seed, numbers), []
     floored = floor is not None and loss.link == "identity"
     for k, fold in enumerate(numbers):
         means: Means = partial(linear_means, loss, entry.fold_coefs[k], entry.fold_intercepts[k])
-        if votes[k] != taken and (inner := fittable_inside(sides[votes[k]], fold, seed, loss)) is not None:
-            model = _renamed(clone(entry.model), encodings[taken], encodings[votes[k]])
+        if choices[k] != taken and (inner := fittable_inside(variants[choices[k]], fold, seed, loss)) is not None:
+            model = _renamed(clone(entry.model), encodings[taken], encodings[choices[k]])
             model.fit_folds(inner)
             means = partial(model_means, model)
         else:  # Too few rows to tune on leave the fit at the mean, which is alike in both encodings.
-            votes[k] = taken
+            choices[k] = taken
         if floored:
             means = partial(at_least, floor, means)
-        fits.append(FoldFit(sides[votes[k]].tests[fold].selection, encodings[votes[k]], means))
+        fits.append(FoldFit(variants[choices[k]].tests[fold].selection, encodings[choices[k]], means))
     errors, scores = entry.fold_errors.copy(), []
-    for vote, side in enumerate(sides):
-        wanted = [k for k in range(len(fits)) if votes[k] == vote and (classes or floored or vote != taken)]
-        found = fold_scores(loss, [fits[k] for k in wanted], side.whole.source)
+    for choice, variant in enumerate(variants):
+        wanted = [k for k in range(len(fits)) if choices[k] == choice and (classes or floored or choice != taken)]
+        found = fold_scores(loss, [fits[k] for k in wanted], variant.whole.source)
         errors[wanted] = [each.error for each in found]
         scores += found
-    if any(vote != taken for vote in votes) or (floored and (errors < (1 - TIED) * entry.fold_errors).any()):
+    if any(choice != taken for choice in choices) or (floored and (errors < (1 - TIED) * entry.fold_errors).any()):
         comparison = _rescored(comparison, errors, np.array([folds.tests[fold].weight for fold in numbers]))
     error = comparison[entry.name].error
     method = f"{len(numbers)} of " * (len(numbers) < count) + f"{counted(count, 'fold')}, nested"
@@ -85,25 +89,27 @@ def _rescored(comparison: Comparison, errors: Floats, weights: Floats) -> Compar
     return replace(comparison, rows=tuple(own if row is kept else row for row in comparison))
 
 
-def _votes(sides: list[Folds], settings: list[dict[str, Any]], seed: int, folds: Sequence[int | None]) -> list[int]:
+def _choose_encodings(
+    variants: list[Folds], settings: list[dict[str, Any]], seed: int, folds: Sequence[int | None]
+) -> list[int]:
     """1 where the logs win: inside each of these folds, or for None on all rows."""
-    if len(sides) == 1:
+    if len(variants) == 1:
         return [0] * len(folds)
-    loss = _loss(sides[0], settings[0])
+    loss = _loss(variants[0], settings[0])
 
-    def vote(fold: int | None) -> int:
-        pair = [side if fold is None else fittable_inside(side, fold, seed, loss) for side in sides]
+    def choice(fold: int | None) -> int:
+        pair = [variant if fold is None else fittable_inside(variant, fold, seed, loss) for variant in variants]
         advance(1)
         return int(None not in pair and _logs_win(cast(list[Folds], pair), settings))
 
     with task("Trying logs of skewed columns", len(folds)) as advance:
-        return [vote(fold) for fold in folds]
+        return [choice(fold) for fold in folds]
 
 
 def _loss(folds: Folds, given: Mapping[str, Any]) -> Loss:
     if classes := folds.whole.source.shape.classes:
         return loss_for_classes(len(classes))
-    return named_loss(given.get("loss", "squared"), given.get("power", 1.5))
+    return default_loss(given)
 
 
 def _logs_win(pair: list[Folds], settings: list[dict[str, Any]]) -> bool:

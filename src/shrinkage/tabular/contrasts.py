@@ -29,7 +29,7 @@ class Level(NamedTuple):
     output: int | None  # its indicator's position; None for a baseline, which has none
 
 
-class Term(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Coefficient(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     column: str | None  # of the table; None for the intercept
     against: str | None  # the reference level, if this is a contrast
@@ -50,10 +50,10 @@ class ColumnTest(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 class CoefficientTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     error_kind: ErrorKind
     degrees_of_freedom: Annotated[float, msgspec.Meta(gt=0)] | None  # None for the normal
-    terms: tuple[Term, ...]
+    terms: tuple[Coefficient, ...]
     joint_tests: tuple[ColumnTest, ...]
 
-    def __getitem__(self, name: str) -> Term:
+    def __getitem__(self, name: str) -> Coefficient:
         return {term.name: term for term in self.terms}[name]
 
     @property
@@ -127,20 +127,19 @@ def levels_of(encoding: Encoding, reference: Any) -> dict[str, list[Level]]:
 
 def coefficient_table(model: Any, encoding: Encoding, reference: Any) -> CoefficientTable | None:
     """None without standard errors or for several targets. The intercept is the prediction at the reference levels."""
-    if not isinstance(covariance := getattr(model, "covariance_", None), Covariance) or np.ndim(
-        model.coef_
-    ) > 1 + is_classifier(model):
+    covariance = getattr(model, "covariance_", None)
+    if not isinstance(covariance, Covariance) or np.ndim(model.coef_) > 1 + is_classifier(model):
         return None
     beta, levels = np.append(model.coef_, model.intercept_), levels_of(encoding, reference)
 
     def axis(output: int | None) -> Floats:
         return np.asarray(np.arange(len(beta)) == output, np.float64)
 
-    def terms_of(named: list[Level], column: str | None, against: str | None, contrasts: Floats) -> list[Term]:
+    def terms_of(named: list[Level], column: str | None, against: str | None, contrasts: Floats) -> list[Coefficient]:
         errors = [None if np.isnan(error) else error for error in covariance.standard_errors(contrasts).tolist()]
         deviations = [0.0 if level.output is None else float(model.x_std_[level.output]) for level in named]
         each = zip(named, (contrasts @ beta).tolist(), deviations, errors, strict=True)
-        return [Term(level.name, column, against, *values) for level, *values in each]  # type: ignore[arg-type]
+        return [Coefficient(level.name, column, against, *values) for level, *values in each]  # type: ignore[arg-type]
 
     at_references = sum((axis(each[0].output) for each in levels.values()), axis(len(beta) - 1) * model.fit_intercept)
     terms, tests = terms_of([Level(INTERCEPT, "", None)], None, None, at_references[None]), []

@@ -21,7 +21,7 @@ from shrinkage.models.labels import labels_of
 from shrinkage.tables.encoding.columns import Numeric
 from shrinkage.tables.encoding.encoding import Encoding
 from shrinkage.tables.rows import Rows
-from shrinkage.tabular.additive import fitted_from, table_recipe
+from shrinkage.tabular.additive import fitted_from, table_specification
 from shrinkage.tabular.choosing import choose
 from shrinkage.tabular.fitting import Fitted
 from shrinkage.tuning.additive_folds import AdditiveRun
@@ -60,10 +60,10 @@ class DefaultFit:
         if self._tries_curves(encoding):
             source = self.rows.source(coded := encoding.as_coded())
             model, many = self._model(), len(encoding.outputs.names) - len(encoding.used) > MANY_INDICATORS
-            recipe = table_recipe(model, coded, source.shape, self.rows.special.time)
-            asked = recipe.pairs not in (None, 0)
-            recipe = replace(recipe, prefers_lines=not asked, needs_lines=many, floored=self.floor is not None)
-            run = AdditiveRun(recipe, self._few_folds(source))
+            spec = table_specification(model, coded, source.shape, self.rows.special.time)
+            asked = spec.pairs not in (None, 0)
+            spec = replace(spec, prefers_lines=not asked, needs_lines=many, floored=self.floor is not None)
+            run = AdditiveRun(spec, self._few_folds(source))
             if many or not (run.whole.chosen.straight or _lines_hold_out_as_well(run)):
                 fitted = fitted_from(model, run, coded, source)
                 comparison = _comparison(run, fitted, time.perf_counter() - start) if run.fold_fits else None
@@ -149,21 +149,8 @@ def _comparison(run: AdditiveRun, fitted: Fitted, seconds: float) -> Comparison:
         paired = apart.std(ddof=1) / len(apart) ** 0.5 if len(apart) > 1 else spreads[k] * (name != "additive")
         error, skill = float(errors[k]), float(1 - errors[k] / errors[0]) if errors[0] else 0.0
         spent, nothing = seconds * (name == "additive"), np.empty(0)
-        rows.append(
-            Entry(
-                name,
-                error,
-                float(spreads[k]),
-                float(paired),
-                skill,
-                size,
-                spent,
-                own,
-                run.fold_errors[:, k],
-                nothing,
-                nothing,
-            )
-        )
+        figures = error, float(spreads[k]), float(paired), skill, size, spent
+        rows.append(Entry(name, *figures, own, run.fold_errors[:, k], fold_coefs=nothing, fold_intercepts=nothing))
     classes, numbers = getattr(model, "classes_", None), tuple(range(len(run.fold_errors)))
     return Comparison(
         tuple(rows), "additive", "additive", {}, run.measure, None if classes is None else labels_of(classes), numbers

@@ -21,8 +21,8 @@ from shrinkage.losses.squared import SQUARED
 from shrinkage.models.base import Model
 from shrinkage.tables import Encoding
 from shrinkage.tabular.means import FoldFit, as_taken_by, fold_scores, linear_means, model_means, pooled
+from shrinkage.tabular.metrics import Metrics
 from shrinkage.tabular.options import by_encoded_names
-from shrinkage.tabular.scores import Scores
 from shrinkage.tuning.deviance import fittable
 from shrinkage.tuning.folds import Folds
 from shrinkage.tuning.scorers import FoldScorer
@@ -37,7 +37,7 @@ class Fitted:
     method: str = ""
     fold_fits: list[FoldFit] = field(default_factory=list)
     comparison: Comparison | None = None
-    scores: Scores | None = None  # of the held-out rows; needed for classes only
+    scores: Metrics | None = None  # of the held-out rows; needed for classes only
     wild: Mapping[int, int] = field(default_factory=dict)  # rows left out, each with its column among those used
 
 
@@ -86,7 +86,7 @@ def fit_foreign(model: Any, folds: Folds, encoding: Encoding, *, scored: bool) -
 
 def foreign_fold_fits(model: Any, folds: Folds, encoding: Encoding) -> Iterator[FoldFit]:
     own = isinstance(model, Model)  # These take their rows as a source, which carries the exposure.
-    fits = map(partial(_fit_to, model), folds.trains) if own else _foreign(model, folds)._fold_fits(model)
+    fits = map(partial(_fit_to, model), folds.trains) if own else _foreign(model, folds).fold_fits(model)
     for test, fitted in zip(folds.tests, fits, strict=True):
         yield FoldFit(test.selection, encoding, partial(model_means, fitted))
 

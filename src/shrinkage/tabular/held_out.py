@@ -24,7 +24,7 @@ from shrinkage.tabular.predicting import TablePredictor
 
 
 @dataclass(frozen=True)
-class HeldOut:
+class HeldOutBatch:
     """Some rows with predictions by a fit that did not see them, on the scale that was fitted."""
 
     rows: Batch
@@ -34,12 +34,12 @@ class HeldOut:
     weights: Floats
 
 
-def tested_rows(table: TablePredictor, rows: Rows) -> Iterator[HeldOut]:
+def tested_rows(table: TablePredictor, rows: Rows) -> Iterator[HeldOutBatch]:
     weight = 0.0
     for batch, block in rows.tested(table.encoding_):
         predicted = exposed(table._floored(model_means(table.model_, block.X)), block).reshape(-1, *table._per_class)
         weight += block.weights.sum()
-        yield HeldOut(batch, [""] * len(batch), block.Y.reshape(-1, *table._per_target), predicted, block.weights)
+        yield HeldOutBatch(batch, [""] * len(batch), block.Y.reshape(-1, *table._per_target), predicted, block.weights)
     if not weight:
         raise ValueError(f"{rows.table.header.origin} has no row with a value for {rows.special.target!r} to test on.")
 
@@ -56,7 +56,7 @@ def score_of(table: TablePredictor, rows: Rows) -> float:
     return float(r2_score(actual, predicted, sample_weight=weights))
 
 
-def held_out_rows(table: TablePredictor, rows: Rows, fits: Sequence[FoldFit]) -> Iterator[HeldOut]:
+def held_out_rows(table: TablePredictor, rows: Rows, fits: Sequence[FoldFit]) -> Iterator[HeldOutBatch]:
     naming = next((column.name for column in table.encoding_.columns if column.role == "identifier"), None)
     for batch, block in rows.special.encoded(rows.table, table.encoding_):
         means = np.full((len(batch), table.loss_.outputs), np.nan)
@@ -67,7 +67,7 @@ def held_out_rows(table: TablePredictor, rows: Rows, fits: Sequence[FoldFit]) ->
         kept = batch.filter(known := ~np.isnan(means[:, 0]) & ~np.isin(block.positions, table.wild_rows_))
         names = kept.text(naming) if naming else [f"row {row}" for row in kept.rows.tolist()]
         predicted = exposed(table._floored(means), block)[known].reshape(-1, *table._per_class)
-        yield HeldOut(kept, names, block.Y[known, 0], predicted, block.weights[known])
+        yield HeldOutBatch(kept, names, block.Y[known, 0], predicted, block.weights[known])
 
 
 def refitted_folds(

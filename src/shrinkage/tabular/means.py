@@ -18,7 +18,7 @@ from shrinkage.ensembles.members import classifies
 from shrinkage.losses.base import Loss
 from shrinkage.runtime.memory import require_memory
 from shrinkage.tables import Encoding
-from shrinkage.tabular.scores import Scores
+from shrinkage.tabular.metrics import Metrics
 
 # (rows, outputs), for a unit of exposure. Two classes have one output, the positive one's probability.
 Means: TypeAlias = Callable[[Matrix], Floats]
@@ -62,20 +62,20 @@ def as_taken_by(model: Any, X: Any) -> Any:
     return X.toarray()
 
 
-def fold_scores(loss: Loss, fits: Sequence[FoldFit], source: Source) -> list[Scores]:
+def fold_scores(loss: Loss, fits: Sequence[FoldFit], source: Source) -> list[Metrics]:
     """Each fit's on its own held-out rows, in one pass over a source in the fits' encoding."""
     return source.reduce(partial(_of_block, loss, [(fit.test, fit.means) for fit in fits]), add_each) if fits else []
 
 
-def pooled(scores: Sequence[Scores]) -> Scores:
-    total: Scores = reduce(operator.add, scores)
+def pooled(scores: Sequence[Metrics]) -> Metrics:
+    total: Metrics = reduce(operator.add, scores)
     return total
 
 
-def _of_block(loss: Loss, fits: list[tuple[Selection, Means]], block: Block) -> list[Scores]:
+def _of_block(loss: Loss, fits: list[tuple[Selection, Means]], block: Block) -> list[Metrics]:
     scores = []
     for test, means in fits:
         rows = np.flatnonzero(weights := test.weights(block))
         predicted = exposed(means(block.X[rows]), block, rows) if len(rows) else np.empty((0, loss.outputs))
-        scores.append(Scores.of(loss, block.Y[rows, 0], predicted, weights[rows]))
+        scores.append(Metrics.of(loss, block.Y[rows, 0], predicted, weights[rows]))
     return scores

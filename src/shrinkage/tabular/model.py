@@ -31,7 +31,7 @@ from shrinkage.tabular.default import DefaultFit
 from shrinkage.tabular.effect import table_effects
 from shrinkage.tabular.fitting import Fitted, fit_foreign, fit_own
 from shrinkage.tabular.folds import table_folds
-from shrinkage.tabular.held_out import HeldOut, held_out_rows, refitted_folds, score_of, tested_rows
+from shrinkage.tabular.held_out import HeldOutBatch, held_out_rows, refitted_folds, score_of, tested_rows
 from shrinkage.tabular.log_target import retransformed
 from shrinkage.tabular.predicting import TablePredictor
 from shrinkage.tabular.reading import encoding_learner, rows_of, split_roles
@@ -138,8 +138,10 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         """Rows for the fitted model, spelled as it expects. They are read here, wherever it was fitted."""
         self._require_fitted()
         rows = self._rows(X, y, sample_weight, groups, time, self.exposure_ if exposure is None else exposure)
-        special = replace(rows.special, classes=self.target_classes_, power=getattr(self.loss_, "power", 0))
-        return Rows(rows.table.expecting(self.encoding_.expected), special)
+        return Rows(rows.table.expecting(self.encoding_.expected), self._as_fitted(rows.special))
+
+    def _as_fitted(self, special: SpecialColumns) -> SpecialColumns:
+        return replace(special, classes=self.target_classes_, power=getattr(self.loss_, "power", 0))
 
     def learn(self, rows: Rows) -> Encoding:
         """The second step. The encoding never depends on the target's values."""
@@ -207,10 +209,8 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         self.groups_, self.time_ = special.groups, special.time
         self.exposure_, self.target_classes_ = special.exposure, special.classes
         self.n_rows_, self.n_dropped_, self.notes_, self.cautions_ = rows.count, rows.dropped, notes, cautions
-        self.logged_, self._fold_fits = (
-            tuple(n for n in encoding.skewed if fitted.encoding.is_expanded(n)),
-            fitted.fold_fits,
-        )
+        self.logged_ = tuple(n for n in encoding.skewed if fitted.encoding.is_expanded(n))
+        self._fold_fits = fitted.fold_fits
         self.cv_method_ = fitted.method + ", in time order" * (special.time is not None)
         self._keep_errors(fitted, special.classes)
         return self
@@ -243,10 +243,8 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
             shares = scores.confusion.sum(axis=1) / scores.weight
             self.cv_auc_, self.cv_accuracy_, self.baseline_accuracy_ = scores.auc, scores.accuracy, float(shares.max())
             if len(shares) == 2:
-                self.cv_rmse_, self.baseline_rmse_ = (
-                    classes.gap * scores.rmse,
-                    classes.gap * float(shares.prod()) ** 0.5,
-                )
+                self.cv_rmse_ = classes.gap * scores.rmse
+                self.baseline_rmse_ = classes.gap * float(shares.prod()) ** 0.5
 
     def _fits_from_source(self) -> bool:
         """Whether the model is one of this library's, which need not have all rows in memory."""
@@ -278,20 +276,14 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         """Over the rows that have a target: accuracy where `predict` gives labels, and otherwise R² in its units."""
         return score_of(self, self._read_again(X, y, sample_weight))
 
-    def tested(self, X: Any) -> Iterator[HeldOut]:
+    def tested(self, X: Any) -> Iterator[HeldOutBatch]:
         """The rows of another table that have a target, with their predictions, and their weights if it has those."""
         table = self.open(X)
         weights = self.weights_ if self.weights_ and table.header.find(self.weights_) is not None else None
         special = SpecialColumns(
-            self.target_,
-            weights,
-            log_target=self.log_target,
-            exposure=self.exposure_,
-            classes=self.target_classes_,
-            power=getattr(self.loss_, "power", 0),
-            other_targets=self.targets_[1:],
+            self.target_, weights, log_target=self.log_target, exposure=self.exposure_, other_targets=self.targets_[1:]
         )
-        return tested_rows(self, Rows(table, special))
+        return tested_rows(self, Rows(table, self._as_fitted(special)))
 
     def held_out(
         self,
@@ -301,7 +293,7 @@ class TableModel(TablePredictor, RegressorMixin, BaseEstimator):
         groups: Any = None,
         time: Any = None,
         exposure: Any = None,
-    ) -> Iterator[HeldOut]:
+    ) -> Iterator[HeldOutBatch]:
         """Read the fitted table again, for each row's prediction by a fit that did not see it.
 
         Give again whatever `fit` was given as values. Wild rows, and those that no fold holds out, are left out.

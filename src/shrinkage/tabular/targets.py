@@ -1,5 +1,6 @@
 """The kind of a table's target, as the model, the loss, the roles and the cells decide it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -65,7 +66,9 @@ def with_kind(rows: Rows, model: Any, loss: Any, power: Any, role: str | None) -
     if reason := next((text for text, holds in reasons.items() if holds), None):
         if asked:
             raise ValueError(f"The target {special.target!r} cannot be fitted as classes, because {reason}.")
-        return _for_numbers(special, _loss_of(model, loss_options(loss, power, special)))
+        if model is None:
+            return _for_numbers(special, default_loss(loss_options(loss, power, special)))
+        return _for_numbers(special, model._loss(Shape(1, 1)) if isinstance(model, Model) else SQUARED)
     if (classes := rows.classes(asked=asked, exact=role == "category")) is None:
         return special
     if (count := len(classes.labels)) > MOST_CLASSES:
@@ -88,10 +91,9 @@ def _require_several(model: Any, special: SpecialColumns) -> None:
         raise ValueError("--log-target takes one target; fit each target apart.")
 
 
-def _loss_of(model: Any, options: dict[str, Any]) -> Loss:
-    if model is None:
-        return named_loss(options.get("loss", "squared"), options.get("power", 1.5))
-    return model._loss(Shape(1, 1)) if isinstance(model, Model) else SQUARED
+def default_loss(options: Mapping[str, Any]) -> Loss:
+    """Of the default fit to numbers, from its `loss_options`."""
+    return named_loss(options.get("loss", "squared"), options.get("power", 1.5))
 
 
 def _for_numbers(special: SpecialColumns, loss: Loss) -> SpecialColumns:

@@ -31,14 +31,14 @@ FOR_CURVES, IN_ALL = 700, 1600
 # Only the largest category is eliminated. Another keeps this many levels, and its rarer ones have no effect.
 MOST_DENSE_LEVELS = 1500
 ROUNDS, PAIRS_PER_ROUND = 4, 8
-# A pair with fewer degrees of freedom has been shrunk to nothing.
-IDLE = 1.0
+# A pair with fewer degrees of freedom is left out of the next round.
+LEAST_PAIR_DF = 1.0
 # A pair is tried if its score promises this gain in log evidence, and so much more for each e-fold of candidates;
 # among very many, nearly what chance alone would give.
 LEAST_GAIN, GAIN_PER_CANDIDATE, FREE_CHANCE = 0.5, 0.3, 2.8
 # A richer structure must lower the error by this many standard errors.
 CLEARLY = 1.5
-# At each end, this share of the rows is held in when errors are compared: one Newton step fails on a lone row.
+# At each end, this share of the rows' gains is winsorized: one Newton step fails on a lone row.
 TRIMMED = 0.001
 # Rounds of pairs stop when one lowers the error by a smaller share.
 WORTH_A_ROUND = 0.01
@@ -112,10 +112,8 @@ class StructureSearch:
             rows = int(rows * min(1, 2 * (1 - np.bincount(block.Y[:, 0].astype(np.intp)).max() / block.n_rows)))
         curves = sum(variable.kind in ("number", "cycle", *TRENDS) for variable in variables)
         wanted = min(CURVE_SIZE * rows ** (1 / 3), MOST_FUNCTIONS, FOR_CURVES / outputs**0.5 / max(curves, 1))
-        size, self._side = (
-            size or max(int(wanted), FEWEST_FUNCTIONS),
-            int(np.clip(SIDE_SIZE * rows**0.25, FEWEST_FOR_SIDE, MOST_FOR_SIDE)),
-        )
+        size = size or max(int(wanted), FEWEST_FUNCTIONS)
+        self._side = int(np.clip(SIDE_SIZE * rows**0.25, FEWEST_FOR_SIDE, MOST_FOR_SIDE))
         mains = [self._main(variable, size, most_levels) for variable in variables]
         largest = max(mains, key=lambda smooth: smooth.size, default=None)
         self.mains = [
@@ -172,7 +170,7 @@ class StructureSearch:
     def _useful(self, candidate: Candidate) -> list[Smooth]:
         design, degrees = candidate.fit.design, np.sum([each.degrees for each in candidate.fit.posteriors], axis=0)
         terms = zip(design.smooths, design.modes[1:], strict=True)
-        return [smooth for smooth, own in terms if len(smooth.variables) == 1 or np.sum(degrees[own]) >= IDLE]
+        return [smooth for smooth, own in terms if len(smooth.variables) == 1 or np.sum(degrees[own]) >= LEAST_PAIR_DF]
 
     def with_pairs(self, best: Candidate, count: int | None) -> Candidate:
         """That many of the most promising pairs, or with None those that help."""
@@ -190,18 +188,15 @@ class StructureSearch:
         least = -1.0 if count else LEAST_GAIN + max(GAIN_PER_CANDIDATE * chance, chance - FREE_CHANCE)
         for _ in range(1 if count else ROUNDS):
             loss, eta = best.fit.loss, best.fit.predictors(block, best.rows)
-            residuals, weights = (
-                loss.evaluate(block.Y[:, 0], eta).gradient * block.weights,
-                information(loss, eta) * block.weights,
-            )
+            residuals = loss.evaluate(block.Y[:, 0], eta).gradient * block.weights
+            weights = information(loss, eta) * block.weights
             used = max(np.count_nonzero(each.variances[: len(each.products.gram)]) for each in best.fit.posteriors)
             room = min(
                 self._most - used, 2 * self._most - sum(s.size for s in self._useful(best) if s.rotation is not None)
             )
             wanted = count or min(PAIRS_PER_ROUND, int(room / self._side**2))
-            if not (
-                chosen := best_pairs(codes, waiting, residuals, weights, wanted, least, self._design_effect(residuals))
-            ):
+            chosen = best_pairs(codes, waiting, residuals, weights, wanted, least, self._design_effect(residuals))
+            if not chosen:
                 break
             waiting, richer = [both for both in waiting if both not in chosen], self.with_named_pairs(best, chosen)
             if not count and not richer.beats(best, loss, CLEARLY):

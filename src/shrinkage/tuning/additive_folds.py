@@ -14,7 +14,7 @@ from shrinkage.display.progress import task
 from shrinkage.losses.base import Loss
 from shrinkage.losses.squared import SQUARED
 from shrinkage.runtime.threads import parallel_map, thread_count
-from shrinkage.tuning.additive_procedure import Additive, AdditiveProcedure, HeldOutRows, Outcome, Recipe
+from shrinkage.tuning.additive_procedure import AdditiveProcedure, FittedTerms, HeldOutRows, NestedModels, Specification
 from shrinkage.tuning.folds import Folds
 from shrinkage.tuning.scorers import Scores
 
@@ -22,40 +22,38 @@ from shrinkage.tuning.scorers import Scores
 class AdditiveRun:
     """The fit to all rows is made at once, and the folds' when they are first read. Wild rows are in no error."""
 
-    def __init__(self, recipe: Recipe, folds: Folds) -> None:
+    def __init__(self, spec: Specification, folds: Folds) -> None:
         self._source, self._count = folds.whole.source, len(folds.trains)
         selections = [each.selection for each in (*folds.rowsets, *folds.tests)]
-        self.procedure = AdditiveProcedure(recipe, self._source, selections)
+        self.procedure = AdditiveProcedure(spec, self._source, selections)
         has_weight = self.procedure.has_weight
         self._usable = [k for k in range(1, 1 + self._count) if has_weight(k) and has_weight(k + self._count)]
         self._work = 0 if self._source.block is None else 1e4 * self._source.shape.rows * self._source.shape.columns
         with task("Fitting curves and pairs", None):  # Spare threads start on the folds.
             first = [0, *self._usable][: thread_count(self._work)]
             self.whole, *self._early = parallel_map(self.procedure.fit, first, self._work)
-        self.measure = SQUARED if recipe.loss is None else self.whole.chosen.loss
+        self.measure = SQUARED if spec.loss is None else self.whole.chosen.loss
 
     @cached_property
-    def _outcomes(self) -> list[tuple[Selection, Outcome]]:
-        def fit(index: int) -> Outcome:
-            outcome = self.procedure.fit(index)
+    def _by_fold(self) -> list[tuple[Selection, NestedModels]]:
+        def fit(index: int) -> NestedModels:
+            models = self.procedure.fit(index)
             advance(1)
-            return replace(outcome, left_out=self.whole.left_out)  # Its own would keep its bases in memory.
+            return replace(models, left_out=self.whole.left_out)  # Its own would keep its bases in memory.
 
         waiting = self._usable[len(self._early) :]
         with task("Repeating the fit without each fold", len(waiting)) as advance:
-            outcomes = [*self._early, *parallel_map(fit, waiting, self._work)]
-        return [
-            (self.procedure.selections[k + self._count], each) for k, each in zip(self._usable, outcomes, strict=True)
-        ]
+            fits = [*self._early, *parallel_map(fit, waiting, self._work)]
+        return [(self.procedure.selections[k + self._count], each) for k, each in zip(self._usable, fits, strict=True)]
 
     @property
-    def fold_fits(self) -> list[tuple[Selection, Additive]]:
+    def fold_fits(self) -> list[tuple[Selection, FittedTerms]]:
         """Each fold's held-out rows, and the fit that did not see them."""
-        return [(test, outcome.chosen) for test, outcome in self._outcomes]
+        return [(test, models.chosen) for test, models in self._by_fold]
 
     @cached_property
     def _moments(self) -> Floats:
-        queries = [(test, [each.null, each.lines or each.chosen, each.chosen]) for test, each in self._outcomes]
+        queries = [(test, [each.null, each.lines or each.chosen, each.chosen]) for test, each in self._by_fold]
         return self.procedure.source.reduce(partial(_moments, self.measure, queries), add)
 
     @property

@@ -34,7 +34,7 @@ HeldOutRows: TypeAlias = tuple[Floats, Floats, Floats, Any]  # targets, predicti
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Specification:
     loss: Loss | None  # None chooses between squared error and a log link
     roles: Sequence[str]
     pairs: int | Sequence[tuple[int, int]] | None  # None keeps those that help
@@ -45,7 +45,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Additive:
+class FittedTerms:
     terms: AdditiveTerms
     loss: Loss
     straight: bool = False  # whether lines were as good
@@ -64,10 +64,12 @@ class Additive:
 
 
 @dataclass(frozen=True)
-class Outcome:
-    chosen: Additive
-    lines: Additive | None
-    null: Additive  # with no term
+class NestedModels:
+    """What the procedure fits to one row set."""
+
+    chosen: FittedTerms
+    lines: FittedTerms | None
+    null: FittedTerms  # with no term
     left_out: Callable[[], HeldOutRows]  # by leave-one-out
 
 
@@ -77,83 +79,83 @@ class AdditiveProcedure:
     In its own `source` and `sample`, rows with a wild cell have no weight.
     """
 
-    def __init__(self, recipe: Recipe, source: Source, selections: Sequence[Selection]) -> None:
-        self.recipe, self.selections, shape = recipe, selections, source.shape
+    def __init__(self, spec: Specification, source: Source, selections: Sequence[Selection]) -> None:
+        self.spec, self.selections, shape = spec, selections, source.shape
         wanted = min(
-            ROWS_FOR_CURVES if recipe.pairs == 0 else ROWS_FOR_PAIRS,
+            ROWS_FOR_CURVES if spec.pairs == 0 else ROWS_FOR_PAIRS,
             max(SAMPLED_NUMBERS // shape.columns, ROWS_FOR_INTERVALS),
         )
-        categories = [column for column, role in enumerate(recipe.roles) if role == "category"]
+        categories = [column for column, role in enumerate(spec.roles) if role == "category"]
         self._is_sampled = shape.rows > wanted
-        survey = partial(_survey, recipe.loss or SQUARED, wanted / shape.rows, categories, selections)
+        survey = partial(_survey, spec.loss or SQUARED, wanted / shape.rows, categories, selections)
         blocks, levels, self._totals, least = source.reduce(survey, add_each)
         self.sample, self._never_negative = joined_blocks(blocks), min(least) >= 0
         if not self._totals[0, 0]:
             raise ValueError("sample_weight is zero for every row, so there is nothing to fit.")
         self.rows = int(self._totals[0, 1])
-        if recipe.loss is not None and recipe.loss.link == "log" and not self.sample.Y.any():
-            raise ValueError(f"The target is zero in every row, so the {recipe.loss.name} loss has no finite fit.")
+        if spec.loss is not None and spec.loss.link == "log" and not self.sample.Y.any():
+            raise ValueError(f"The target is zero in every row, so the {spec.loss.name} loss has no finite fit.")
         self._levels = {c: np.unique(np.concatenate(levels[k :: len(categories)])) for k, c in enumerate(categories)}
-        self.wild = wild_positions(self.sample, recipe.roles, shape.classes is None)
+        self.wild = wild_positions(self.sample, spec.roles, shape.classes is None)
         self.wild_rows = np.array([*self.wild], np.intp)
         self.source, self.sample = without_rows(source, self.wild), zero_weights(self.wild_rows, self.sample)
 
     def has_weight(self, index: int) -> bool:
         return bool(self._totals[index, 0])
 
-    def fit(self, index: int) -> Outcome:
+    def fit(self, index: int) -> NestedModels:
         weigh = partial(_weights, self.selections[index], self._totals[index])
-        recipe, shape, weights = self.recipe, self.source.shape, weigh(self.sample)
+        spec, shape, weights = self.spec, self.source.shape, weigh(self.sample)
         block = self.sample.with_response(self.sample.Y, weights).subset(np.flatnonzero(weights))
         block.weights /= block.weights.mean()
         names = shape.names or [f"x{column}" for column in range(shape.columns)]
         variables = [
             variable
-            for column, (name, role) in enumerate(zip(names, recipe.roles, strict=True))
+            for column, (name, role) in enumerate(zip(names, spec.roles, strict=True))
             for variable in variables_of(name, column, role, column_of(block, column))
         ]
         variables = with_copies_marked(variables, partial(column_of, block))
         if shape.keyed and not shape.timed and 1 < len(np.unique(block.keys)) < block.n_rows:
             variables.append(Variable("group", -1, "group"))  # Rows of a group share a random intercept.
-        measure, count = recipe.loss or SQUARED, int(self._totals[index, 1])
-        search = StructureSearch(block, variables, measure, recipe.basis_size, count, self._levels)
-        lines = search.curves(measure, straight=True) if recipe.prefers_lines else None
+        measure, count = spec.loss or SQUARED, int(self._totals[index, 1])
+        search = StructureSearch(block, variables, measure, spec.basis_size, count, self._levels)
+        lines = search.curves(measure, straight=True) if spec.prefers_lines else None
         best = self._with_pairs(search, self._curves(search))
         if straight := lines is not None and not best.beats(lines, measure, CLEARLY, WORTH_CURVES):
             best = lines or best
         fit = best.fit
-        if self._is_sampled and (recipe.needs_lines or not straight):
+        if self._is_sampled and (spec.needs_lines or not straight):
             fit = fit_additive(
                 fit, lambda f: self.source.reduce(partial(_over, best.fit.design, weigh, f), add_each), count
             )
-        return Outcome(
+        return NestedModels(
             self._described(fit, best, straight=straight),
             None if lines is None else self._described(lines.fit, lines, straight=True),
-            Additive(AdditiveTerms(tuple(null_level(measure, block).tolist()), ()), measure),
+            FittedTerms(AdditiveTerms(tuple(null_level(measure, block).tolist()), ()), measure),
             partial(_left_out, best),
         )
 
     def _curves(self, search: StructureSearch) -> Candidate:
-        plain = search.curves(self.recipe.loss or SQUARED)
-        if self.recipe.loss is not None or not self._never_negative or not search.block.Y.any():
+        plain = search.curves(self.spec.loss or SQUARED)
+        if self.spec.loss is not None or not self._never_negative or not search.block.Y.any():
             return plain
         logged = search.curves(Tweedie(1.0))
         return logged if logged.beats(plain, SQUARED, 0) else plain
 
     def _with_pairs(self, search: StructureSearch, best: Candidate) -> Candidate:
-        if (pairs := self.recipe.pairs) is None or isinstance(pairs, int):
+        if (pairs := self.spec.pairs) is None or isinstance(pairs, int):
             return best if pairs == 0 else search.with_pairs(best, pairs)
         own = {v.column: k for k, v in reversed(list(enumerate(search.variables))) if v.kind != "missing"}
         return search.with_named_pairs(best, [(own[a], own[b]) for a, b in pairs if a in own and b in own])
 
-    def _described(self, fit: AdditiveFit, candidate: Candidate, *, straight: bool) -> Additive:
-        named = isinstance(self.recipe.pairs, Sequence)
+    def _described(self, fit: AdditiveFit, candidate: Candidate, *, straight: bool) -> FittedTerms:
+        named = isinstance(self.spec.pairs, Sequence)
         terms = described(fit, candidate.block, candidate.rows, straight=straight, named_pairs=named)
         if fit.loss.link == "log":
             terms = msgspec.structs.replace(terms, ceiling=ceiling_of(candidate.block))
-        elif (self.recipe.loss is None or self.recipe.floored) and self._never_negative:
+        elif (self.spec.loss is None or self.spec.floored) and self._never_negative:
             terms = msgspec.structs.replace(terms, floor=0.0)
-        return Additive(terms, fit.loss, straight)
+        return FittedTerms(terms, fit.loss, straight)
 
 
 def wild_positions(block: Block, roles: Sequence[str], with_target: bool) -> dict[int, int]:

@@ -85,7 +85,7 @@ class DevianceScorer:
     def baseline(self) -> Floats:
         return np.asarray(self.scores(np.zeros(1), self._solver.null_fits[1:]).error[0, :-1])
 
-    def settled(self, scores: Scores, stretches: Sequence[Sequence[PathFits]]) -> Scores:
+    def with_row_errors(self, scores: Scores, stretches: Sequence[Sequence[PathFits]]) -> Scores:
         losses = partial(row_deviances, self._solver.loss, self._solver.penalty.rest)
         return Scores(scores.error, along_path(self.folds, losses, stretches, *scores))
 

@@ -33,7 +33,7 @@ from shrinkage.solvers.spectrum import TRUSTED_CONDITION, Spectrum
 from shrinkage.tuning.scorers import Scores, sample_targets, scores_from_moments
 
 # A slack below this has lost too many digits to subtraction.
-TIGHT = 1e-6
+LEAST_SLACK = 1e-6
 # A row this near the span of the columns lies in it.
 IN_SPAN = 1e-12
 # Standing in for lam = 0, where a row of leverage one has a limit but no value.
@@ -63,7 +63,7 @@ class _Job:
     level: float  # 1/√Σω, or 0 with no intercept
     spectrum: Spectrum
     least_lam: float
-    tight: tuple[Indices, Floats, Floats] | None = None  # sorted positions, with their base and unexplained
+    high_leverage: tuple[Indices, Floats, Floats] | None = None  # sorted positions, with their base and unexplained
 
     def shrinking(self, lams: Floats) -> Floats:
         """1 − filter: (strengths, rank)."""
@@ -97,14 +97,16 @@ class _Job:
             return np.zeros(len(rows.Z)), np.zeros(rows.Z.shape)
         base = 1 - rows.level**2 - np.einsum("ik,ik->i", rows.U, rows.U)
         unexplained = rows.Z - rows.U @ self.spectrum.loadings
-        if self.tight is not None:
-            _, here, there = np.intersect1d(rows.positions, self.tight[0], assume_unique=True, return_indices=True)
-            base[here], unexplained[here] = self.tight[1][there], self.tight[2][there]
+        if self.high_leverage is not None:
+            _, here, there = np.intersect1d(
+                rows.positions, self.high_leverage[0], assume_unique=True, return_indices=True
+            )
+            base[here], unexplained[here] = self.high_leverage[1][there], self.high_leverage[2][there]
         return base, unexplained
 
-    def is_tight(self, rows: _Rows) -> Any:
+    def has_high_leverage(self, rows: _Rows) -> Any:
         least = self.shrinking(np.array([self.least_lam]))[0]
-        return replace(self, tight=None).at_zero(rows)[0] + rows.U**2 @ least < TIGHT
+        return replace(self, high_leverage=None).at_zero(rows)[0] + rows.U**2 @ least < LEAST_SLACK
 
 
 class LeaveOneOutScorer:
@@ -122,8 +124,8 @@ class LeaveOneOutScorer:
         level = rowset.intercept * rowset.moments.weight**-0.5
         job = _Job(rowset.selection, rowset.moments.centre, level, spectrum, lams[-1])
         sums = rowset.source.reduce(partial(_sums, job, lams), add)
-        if not np.isfinite(sums).all():  # Some row is tight.
-            job = self._with_tight_rows(replace(job, spectrum=self._solver.spectrum(lams[-1], by_svd=True)))
+        if not np.isfinite(sums).all():  # Some row has a leverage of nearly one.
+            job = self._with_high_leverage(replace(job, spectrum=self._solver.spectrum(lams[-1], by_svd=True)))
             sums = rowset.source.reduce(partial(_sums, job, lams), add)
         self._jobs.append(job)
         means = sums / rowset.moments.weight
@@ -138,7 +140,7 @@ class LeaveOneOutScorer:
         nothing = spectral_solver(rowset, Penalty(0.0, True, np.full(len(rowset.norms), np.inf)))
         return LeaveOneOutScorer(nothing).scores(np.ones(1), []).error[0, :-1]
 
-    def settled(self, scores: Scores, stretches: Sequence[Sequence[PathFits]]) -> Scores:
+    def with_row_errors(self, scores: Scores, stretches: Sequence[Sequence[PathFits]]) -> Scores:
         return scores
 
     def held_out(self, lams: Floats, fits: Sequence[Fits]) -> HeldOut:
@@ -146,13 +148,13 @@ class LeaveOneOutScorer:
         residuals, weights = source.reduce_thinned(partial(_residuals, job, source.shape, lams), join_each)
         return HeldOut(sample_targets([self._rowset]), residuals, weights)
 
-    def _with_tight_rows(self, job: _Job) -> _Job:
+    def _with_high_leverage(self, job: _Job) -> _Job:
         def merge(first: list[Any], second: list[Any]) -> list[Any]:
             return [triangle([first[0], second[0]]), *join_each(first[1:], second[1:])]
 
         def split(rows: _Rows) -> list[Any]:
-            tight, table = job.is_tight(rows), np.column_stack([rows.level, rows.U, rows.Z])
-            return [triangle([table[~tight]]), table[tight], rows.positions[tight]]
+            high_leverage, table = job.has_high_leverage(rows), np.column_stack([rows.level, rows.U, rows.Z])
+            return [triangle([table[~high_leverage]]), table[high_leverage], rows.positions[high_leverage]]
 
         others, table, positions = self._rowset.source.reduce(lambda b: reduce(merge, job.each(split, b)), merge)
         rank, stacked = len(job.spectrum.eigenvalues), np.vstack([table, others])
@@ -161,7 +163,7 @@ class LeaveOneOutScorer:
         ours = unspanned[: len(table)] * (np.linalg.norm(unspanned[: len(table)], axis=1, keepdims=True) > IN_SPAN)
         base = (ours**2).sum(axis=1)
         _require_defined(base, table[:, 1 : 1 + rank], job.spectrum)
-        return replace(job, tight=(positions, base, ours @ (unspanned.T @ stacked[:, 1 + rank :])))
+        return replace(job, high_leverage=(positions, base, ours @ (unspanned.T @ stacked[:, 1 + rank :])))
 
 
 def _require_defined(base: Floats, U: Floats, spectrum: Spectrum) -> None:
@@ -170,7 +172,7 @@ def _require_defined(base: Floats, U: Floats, spectrum: Spectrum) -> None:
 
 
 def _sums(job: _Job, lams: Floats, block: Block) -> Floats:
-    """Σ ω e² and Σ ω e⁴: (2, strengths + 1, targets + 1). The last strength is the mean's. Tight rows give NaN."""
+    """Σ ω e² and Σ ω e⁴: (2, strengths + 1, targets + 1). The last strength is the mean's. High leverage gives NaN."""
     shrinking, loadings = job.shrinking(lams), job.spectrum.loadings
     rank, targets = loadings.shape
 
@@ -184,7 +186,7 @@ def _sums(job: _Job, lams: Floats, block: Block) -> Floats:
         slack = rows.U**2 @ shrinking.T + base[:, None]
         if job.spectrum.left is not None:
             _require_defined(base, rows.U, job.spectrum)
-        elif job.tight is None and slack[:, -1].min(initial=1) < TIGHT:
+        elif job.high_leverage is None and slack[:, -1].min(initial=1) < LEAST_SLACK:
             return sums * np.nan
         for some in batches():
             checkpoint()
@@ -213,14 +215,14 @@ def _residuals(job: _Job, shape: Shape, lams: Floats, block: Block) -> list[Floa
 def _add_moments(added: Floats, unexplained: Floats, slack: Floats, weights: Floats, first: int, sums: Floats) -> None:
     n, count, targets = added.shape
     for i in range(n):
-        lightness = 1 / weights[i]
+        inverse_weight = 1 / weights[i]
         for k in range(count):
             mean, scale = 0.0, 1 / slack[i, first + k]
             for t in range(targets):
                 square = ((unexplained[i, t] + added[i, k, t]) * scale) ** 2  # carries the row's weight
                 sums[0, first + k, t] += square
-                sums[1, first + k, t] += square * square * lightness
+                sums[1, first + k, t] += square * square * inverse_weight
                 mean += square
             mean /= targets
             sums[0, first + k, targets] += mean
-            sums[1, first + k, targets] += mean * mean * lightness
+            sums[1, first + k, targets] += mean * mean * inverse_weight

@@ -29,10 +29,8 @@ def strength_for(size: Callable[[float], float], wanted: float, start: float) ->
             high, low, stride = low, low / stride, stride**1.25
             if low < SMALLEST_SHARE * start:
                 return 0.0
-    ends = {
-        low: 1.0,
-        high: -1.0,
-    }  # Solved again from another start, an end could land on the other side by rounding.
+    # Solved again from another start, an end could land on the other side by rounding.
+    ends = {low: 1.0, high: -1.0}
 
     def excess(lam: float) -> float:
         difference = size(lam) - wanted

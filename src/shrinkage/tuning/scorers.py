@@ -49,7 +49,7 @@ class Scorer(Protocol):
     def baseline(self) -> Floats:
         """Each target's error when the training rows' mean is predicted."""
 
-    def settled(self, scores: Scores, stretches: Sequence[Sequence[PathFits]]) -> Scores:
+    def with_row_errors(self, scores: Scores, stretches: Sequence[Sequence[PathFits]]) -> Scores:
         """The scores of a whole path, with standard errors that do not depend on the order of the rows."""
 
     def held_out(self, lams: Floats, fits: Sequence[Fits]) -> HeldOut:
@@ -71,7 +71,7 @@ class FoldScorer:
         means, squares = np.array([test.mean[d:] for test in tests]), np.array([test.squares[d:] for test in tests])
         return np.asarray((squares.sum(axis=0) + self._weights @ (means - predicted) ** 2) / self._weights.sum())
 
-    def settled(self, scores: Scores, stretches: Sequence[Sequence[PathFits]]) -> Scores:
+    def with_row_errors(self, scores: Scores, stretches: Sequence[Sequence[PathFits]]) -> Scores:
         return Scores(scores.error, along_path(self.folds, _squared_errors, stretches, *scores))
 
     def held_out(self, lams: Floats, fits: Sequence[Fits]) -> HeldOut:

@@ -53,10 +53,10 @@ class Search:
     def clearly_beats(self, other: "Search") -> bool:
         return self.least_error() < (1 - CLEARLY) * other.least_error()
 
-    def settled(self, scorer: Scorer) -> "Search":
+    def with_row_errors(self, scorer: Scorer) -> "Search":
         """With the standard errors that are reported, and that the one-standard-error rule uses."""
         stretches = [[fits.relaxed(self.blend) for fits in piece[1:]] for piece in self.pieces]
-        return replace(self, scores=scorer.settled(self.scores, stretches))
+        return replace(self, scores=scorer.with_row_errors(self.scores, stretches))
 
     def fits(self, rowset: int, indices: Indices) -> Fits:
         """One row set's fit at one strength for each target."""

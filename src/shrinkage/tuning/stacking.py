@@ -1,7 +1,7 @@
 """Members' out-of-fold predictions, reduced to a few rows that any linear model can be fitted to.
 
 A fold's predictions P and targets y matter only through the cross-products of [1 P y]. For linear members those
-follow from the fold's summary. A few weighted rows with the same cross-products then stand in for the fold.
+follow from the fold's summary. A few weighted pseudo-observations with the same cross-products then replace it.
 """
 
 from collections.abc import Sequence
@@ -67,7 +67,7 @@ def _from_block(queries: Sequence[tuple[Selection, Floats, Indices, Floats, Floa
     return totals
 
 
-def stand_in_folds(products: Sequence[Floats], folds: Folds) -> Folds:
+def pseudo_folds(products: Sequence[Floats], folds: Folds) -> Folds:
     """Rows of predictions and targets with each fold's `products`, in folds that each leave one of those out."""
     blocks, weights = [], []
     for each, train in zip(products, folds.trains, strict=True):
@@ -83,9 +83,7 @@ def stand_in_folds(products: Sequence[Floats], folds: Folds) -> Folds:
     rows, count = np.vstack(blocks), len(blocks)
     block = make_block(rows[:, :-1].copy(), rows[:, -1:].copy(), np.concatenate(weights), np.arange(len(rows)))
     copies = len(rows) / sum(test.observations(False) for test in folds.tests)
-    source, cells = (
-        Memory(block, Shape(block.n_rows, block.n_columns, copies=copies)),
-        ByPosition(np.repeat(np.arange(count), len(blocks[0]))),
-    )
+    source = Memory(block, Shape(block.n_rows, block.n_columns, copies=copies))
+    cells = ByPosition(np.repeat(np.arange(count), len(blocks[0])))
     tests = np.eye(count)[: count * (count > 1)]
     return of_cells(source, cells, 1 - tests, tests)

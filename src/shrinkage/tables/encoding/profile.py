@@ -104,10 +104,8 @@ class Profile:
             if cells.kind is None or name in counted or missing[j]:
                 part._count_texts(batch, j, cells, name in counted, weights)
             if lows[j] in FORMS or highs[j] in FORMS:
-                part.extremes[name], part.ordinary[:, j] = (
-                    Extremes.of(cells.values, lows[j], highs[j]),
-                    (np.inf, -np.inf),
-                )
+                part.extremes[name] = Extremes.of(cells.values, lows[j], highs[j])
+                part.ordinary[:, j] = (np.inf, -np.inf)
         return part
 
     def _count_texts(self, batch: Batch, j: int, cells: Cells, everything: bool, weights: Floats | None) -> None:

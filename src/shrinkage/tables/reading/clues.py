@@ -159,18 +159,18 @@ def settle(clues: Clues, options: ReadOptions, expected: Expected) -> tuple[dict
 
 
 def _choices(
-    clues: Clues, pair: frozenset[str], stated: str | None, known: Mapping[str, str], witnesses: Iterable[str]
+    clues: Clues, pair: frozenset[str], stated: str | None, known: Mapping[str, str], deciding: Iterable[str]
 ) -> dict[str, Any]:
     """For each column, one of a pair of conventions: "" or mixed if the clues disagree, and None if there are none.
 
     A column goes by the option, its own cells, the fitted table or the other columns, in that order. The fitted
-    table gives way if one of the `witnesses` shows that this one is spelled differently.
+    table gives way if one of the `deciding` columns shows that this one is spelled differently.
     """
     own = {name: set(pair & found) for name, found in clues.items()}
     everywhere = set().union(*own.values())
     common = min(everywhere) if len(everywhere) == 1 else None
     changed, added = set[str](), set[str]()
-    for name in witnesses:
+    for name in deciding:
         if known.get(name) != MIXED:
             (changed if known.get(name) else added).update(own.get(name, set()) - {known.get(name)})
 

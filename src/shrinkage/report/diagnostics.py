@@ -16,10 +16,10 @@ from shrinkage.ensembles.mixtures import deviances
 from shrinkage.inference.conformal import ConformalIntervals
 from shrinkage.models.classifier import all_probabilities
 from shrinkage.tables import Batch, Table
-from shrinkage.tabular.held_out import HeldOut
+from shrinkage.tabular.held_out import HeldOutBatch
 from shrinkage.tabular.means import pooled
+from shrinkage.tabular.metrics import Metrics
 from shrinkage.tabular.model import TableModel
-from shrinkage.tabular.scores import Scores
 
 LEVEL = 0.9
 # Reading stops after this many cells or rows, a few seconds' work, and the page says so.
@@ -41,7 +41,7 @@ class Miss:
 
 
 @dataclass(frozen=True)
-class Band:
+class Coverage:
     low: float
     high: float
     rows: int
@@ -56,7 +56,7 @@ class Band:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Diagnostics:
     """An even sample of the rows read, on the scale that was fitted. The worst rows are the worst of all read."""
 
     actual: Floats
@@ -65,7 +65,7 @@ class Evidence:
     bounds: Floats | None  # (rows, 2): the model's intervals, where it has any
     influence: Floats | None  # the standard deviation of each used column's part in the predictions
     worst: list[Miss]
-    scores: Scores  # of all rows read
+    scores: Metrics  # of all rows read
     read: int
     complete: bool
     sample: list[Batch]  # fewer rows still, as they were read
@@ -78,36 +78,36 @@ class Evidence:
         return float(np.quantile(sizes, share, weights=self.weights, method="inverted_cdf"))
 
     @cached_property
-    def bands(self) -> list[Band]:
+    def bands(self) -> list[Coverage]:
         """Equally many rows each, from the lowest predictions to the highest."""
         count = int(np.clip(len(self.actual) // BAND_ROWS, 1, min(MOST_BANDS, len(np.unique(self.predicted)))))
         return [self._band(rows) for rows in np.array_split(np.argsort(self.predicted, kind="stable"), count)]
 
     @cached_property
-    def overall(self) -> Band:
+    def overall(self) -> Coverage:
         return self._band(np.arange(len(self.actual)))
 
-    def _band(self, rows: Indices) -> Band:
+    def _band(self, rows: Indices) -> Coverage:
         assert self.bounds is not None
         actual, predicted, (lower, upper) = self.actual[rows], self.predicted[rows], self.bounds[rows].T
         each = (lower <= actual) & (actual <= upper), lower - predicted, upper - predicted
         covered, below, above = np.average(each, axis=1, weights=self.weights[rows])
-        return Band(predicted.min(), predicted.max(), len(rows), covered, below, above)
+        return Coverage(predicted.min(), predicted.max(), len(rows), covered, below, above)
 
 
-def held_out_evidence(model: TableModel, table: Table) -> Evidence | None:
+def held_out_diagnostics(model: TableModel, table: Table) -> Diagnostics | None:
     """None where no row could be held out."""
     return None if model.cv_error_ is None else _gather(model, model.held_out(table), model.n_rows_, len(table.columns))
 
 
-def tested_evidence(model: TableModel, table: Table) -> Evidence | None:
+def tested_diagnostics(model: TableModel, table: Table) -> Diagnostics | None:
     return _gather(model, model.tested(table), table.estimated_rows, len(table.columns))
 
 
-def _gather(model: TableModel, parts: Iterable[HeldOut], rows: int, columns: int) -> Evidence | None:
+def _gather(model: TableModel, parts: Iterable[HeldOutBatch], rows: int, columns: int) -> Diagnostics | None:
     most = min(MOST_ROWS, MOST_CELLS // columns)
     share = THINNED_ROWS / max(min(rows, most), 1)
-    read, complete, sums = 0, True, list[Scores]()
+    read, complete, sums = 0, True, list[Metrics]()
     kept: list[list[Floats]] = []
     worst: list[Miss] = []
     sample: list[Batch] = []
@@ -118,7 +118,7 @@ def _gather(model: TableModel, parts: Iterable[HeldOut], rows: int, columns: int
             break
         counted = part.weights > 0
         worst = heapq.nlargest(WORST_ROWS, worst + _worst(model, part), lambda miss: miss.deviance)
-        sums = [pooled([*sums, Scores.of(model.loss_, part.actual, part.predicted, part.weights)])]
+        sums = [pooled([*sums, Metrics.of(model.loss_, part.actual, part.predicted, part.weights)])]
         positions = np.arange(read, read := read + len(counted))
         chosen, few = (counted & spread_evenly(positions, s) for s in (share, SAMPLED_ROWS / max(min(rows, most), 1)))
         sample += [part.rows.filter(few)] if few.any() else []
@@ -131,10 +131,12 @@ def _gather(model: TableModel, parts: Iterable[HeldOut], rows: int, columns: int
         return None
     actual, predicted, weights, bounds = map(np.concatenate, zip(*kept, strict=True))
     known = None if np.isnan(bounds).any() else bounds
-    return Evidence(actual, predicted, weights, known, influence.deviations(), worst, sums[0], read, complete, sample)
+    return Diagnostics(
+        actual, predicted, weights, known, influence.deviations(), worst, sums[0], read, complete, sample
+    )
 
 
-def _worst(model: TableModel, part: HeldOut) -> list[Miss]:
+def _worst(model: TableModel, part: HeldOutBatch) -> list[Miss]:
     errors, counted = deviances(model.loss_, part.actual, part.predicted), part.weights > 0
 
     def miss(i: int) -> Miss:

@@ -16,7 +16,7 @@ ODDS_BINS, LARGEST_LOG_ODDS = 8_000, 20.0
 
 
 @dataclass(frozen=True)
-class Scores:
+class Metrics:
     """Weighted sums over some rows."""
 
     weight: float
@@ -26,7 +26,7 @@ class Scores:
     odds: Floats  # (2, bins) for two classes: each one's weight by predicted log-odds; otherwise empty
 
     @classmethod
-    def of(cls, loss: Loss, y: Floats, means: Floats, weights: Floats) -> "Scores":
+    def of(cls, loss: Loss, y: Floats, means: Floats, weights: Floats) -> "Metrics":
         means = means.reshape(len(y), loss.outputs)
         confusion: Any = np.empty(0)
         odds: Any = np.empty(0)
@@ -41,8 +41,8 @@ class Scores:
         squares = weights @ ((loss.observed(y).T - means) ** 2).sum(axis=1)
         return cls(float(weights.sum()), float(weights @ deviances(loss, y, means)), float(squares), confusion, odds)
 
-    def __add__(self, other: "Scores") -> "Scores":
-        return Scores(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
+    def __add__(self, other: "Metrics") -> "Metrics":
+        return Metrics(*(a + b for a, b in zip(vars(self).values(), vars(other).values(), strict=True)))
 
     @property
     def error(self) -> float:

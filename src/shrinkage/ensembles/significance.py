@@ -1,8 +1,8 @@
-"""Whether a column stands out from the best of many columns of pure noise.
+"""A test of each selected column against the best of many columns of pure noise, with Bonferroni's correction.
 
 Half-samples share their rows with each other, so noise that happens to fit all the rows is chosen again and again. A
-column's effect is therefore also measured without shrinkage, on what the fit leaves once its own part is put back, and
-compared with Bonferroni's bound for the number of columns that it was chosen from.
+column's effect is therefore also measured without shrinkage, on its partial residual, and tested at a level
+divided by the number of columns that it was chosen from.
 """
 
 from functools import partial
@@ -20,11 +20,11 @@ from shrinkage.solvers.fits import Fits
 from shrinkage.tuning.betas import side_by_side
 from shrinkage.tuning.deviance import predictors
 
-# About the chance that any column of noise stands out.
-FALSE_ALARMS = 0.05
+# About the chance that any column of noise passes.
+FAMILYWISE_ERROR = 0.05
 
 
-def stands_out(
+def is_significant(
     whole: RowSet, loss: Loss, beta: Floats, deltas: Floats, spreads: Floats, columns: Indices, among: int
 ) -> Mask:
     """For each of `columns`. `beta` is the fit to all rows, and `deltas` (outputs, d) its coefficients less their rest.
@@ -42,17 +42,15 @@ def stands_out(
     # A fit leaves smaller residuals on its own rows than on new ones.
     left = max(rows - np.count_nonzero(deltas) / len(deltas) - 1, 1)
     errors = np.maximum(np.sqrt(squares) * rows / left, spreads[:, columns] * curvatures)
-    bound = -stdtrit(cells - 1 if shape.keyed else left, FALSE_ALARMS / (2 * among * len(deltas)))
+    bound = -stdtrit(cells - 1 if shape.keyed else left, FAMILYWISE_ERROR / (2 * among * len(deltas)))
     return np.asarray((np.abs(gradient + curvatures * deltas[:, columns]) > bound * errors).any(axis=0))
 
 
 def _sums(loss: Loss, fits: Fits, selection: Selection, columns: Indices, cells: int, block: Block) -> list[Floats]:
     """Each cell's gradient, and over all rows the squares of its terms and its curvature."""
     weights, labels = selection.weights(block), block.labels(selection.partition)
-    gradients, (squares, curvatures) = (
-        np.zeros((cells, loss.outputs, len(columns))),
-        np.zeros((2, loss.outputs, len(columns))),
-    )
+    gradients = np.zeros((cells, loss.outputs, len(columns)))
+    (squares, curvatures) = np.zeros((2, loss.outputs, len(columns)))
     for rows in chunks(np.flatnonzero(weights), len(columns)):
         X, y, eta = block.take(rows, columns, fits.centre), block.Y[rows, 0], predictors(fits, None, block, rows)[0]
         residuals = loss.evaluate(y, eta).gradient * weights[rows]
