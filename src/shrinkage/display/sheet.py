@@ -45,10 +45,8 @@ class Sheet:
     notes: Sequence[str] = ()
 
     def __repr__(self) -> str:
-        facts, table = (
-            _aligned(self.facts, "<"),
-            _aligned([self.header, *self.rows] if self.rows else [], ">"),
-        )
+        facts = _aligned(self.facts, "<")
+        table = _aligned([self.header, *self.rows] if self.rows else [], ">")
         parts = [printable(self.title)], facts, table, [printable(note) for note in self.notes]
         return "\n\n".join("\n".join(lines) for lines in parts if any(lines))
 
@@ -66,6 +64,19 @@ class Sheet:
         notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
         tables = f"<table>{facts}</table>" + f"<table>{table}</table>" * bool(self.rows)
         return f"<div><strong>{escape(self.title)}</strong>{tables}{notes}</div>"
+
+
+class PrintsAsSheet:
+    """A result that shows its `sheet` in a terminal and in a notebook."""
+
+    def sheet(self) -> Sheet:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return repr(self.sheet())
+
+    def _repr_html_(self) -> str:
+        return self.sheet()._repr_html_()
 
 
 def _aligned(rows: Sequence[Sequence[str]], side: str) -> list[str]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from shrinkage.arrays import Floats
-from shrinkage.display.sheet import Sheet, counted, number
+from shrinkage.display.sheet import PrintsAsSheet, Sheet, counted, number
 from shrinkage.losses.base import Loss
 from shrinkage.losses.measures import describe_loss, measure_of
 from shrinkage.losses.squared import SQUARED
-from shrinkage.models.base import LinearModel
+from shrinkage.models.linear import LinearModel
 
 # Classes named above the table.
 NAMED = 8
@@ -45,18 +45,18 @@ class Entry:
     name: str
     error: float
     standard_error: float
-    paired_standard_error: float  # of the difference from the best row's error
-    skill: float  # the share of the mean's error that the model removes
-    size: int  # columns that `model` uses
-    seconds: float  # for all its fits; an ensemble's include its members'
-    model: LinearModel = field(repr=False)  # fitted to all rows
+    paired_standard_error: float
+    skill: float
+    size: int
+    seconds: float
+    model: LinearModel = field(repr=False)
     fold_errors: Floats = field(repr=False)
     fold_coefs: Floats = field(repr=False)  # (folds, d), each tuned and fitted on its fold's training rows
     fold_intercepts: Floats = field(repr=False)
 
 
 @dataclass(frozen=True, repr=False)
-class Comparison:
+class Comparison(PrintsAsSheet):
     """It prints as a table, and gives its rows by name: `comparison["lasso"].error`.
 
     Attributes
@@ -80,9 +80,9 @@ class Comparison:
     """
 
     rows: tuple[Entry, ...]
-    best: str  # the row of least error
-    recommended: str  # the simplest within one paired standard error of it
-    left_out: dict[str, str]  # models that could not take part, with the reason
+    best: str
+    recommended: str
+    left_out: dict[str, str]
     loss: Loss = SQUARED
     classes: tuple[Any, ...] | None = None
     fold_numbers: tuple[int, ...] = ()
@@ -127,9 +127,3 @@ class Comparison:
         if len(labels) == 2:
             return [("target", f"2 classes, {labels[0]} and {labels[1]}; the positive class is {labels[1]}")]
         return [("target", f"{len(labels):,} classes: {', '.join(labels[:NAMED])}" + ", …" * (len(labels) > NAMED))]
-
-    def __repr__(self) -> str:
-        return repr(self.sheet())
-
-    def _repr_html_(self) -> str:
-        return self.sheet()._repr_html_()

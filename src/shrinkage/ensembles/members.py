@@ -15,7 +15,9 @@ from shrinkage.designs.source import Shape, Source, joined_blocks
 from shrinkage.ensembles.mixtures import deviances
 from shrinkage.losses.base import Loss
 from shrinkage.losses.squared import SQUARED
-from shrinkage.models.base import FoldModels, LinearModel, Model
+from shrinkage.models.base import FoldModels, Model
+from shrinkage.models.inputs import read_source
+from shrinkage.models.linear import LinearModel
 from shrinkage.solvers.newton.null_model import has_null_model, mean_targets
 from shrinkage.tuning.betas import beta_deviances, beta_errors, mean_beta, side_by_side
 from shrinkage.tuning.deviance import predictors
@@ -37,6 +39,13 @@ def is_linear(model: Any) -> bool:
 
 def classifies(model: Any) -> bool:
     return hasattr(model, "__sklearn_tags__") and not isinstance(model, type) and bool(is_classifier(model))
+
+
+def read_for(model: Any, X: Any, y: Any, sample_weight: Any, groups: Any, offset: Any) -> tuple[Source, bool]:
+    """`read_source`, with the model's own checks if it is one of this library's."""
+    if isinstance(model, Model):
+        return model._read(X, y, sample_weight, groups, offset)
+    return read_source(X, y, sample_weight, groups, offset, labelled=classifies(model))
 
 
 def beta_of(model: Any) -> Floats:
@@ -73,7 +82,7 @@ class Member:
         if self.fold_predictions is not None:
             return self.fold_predictions[fold]
         assert self.fold_betas is not None
-        block, fits = block or at_hand(folds), side_by_side(self.fold_betas[[fold]], folds.whole)
+        block, fits = block or rows_in_memory(folds), side_by_side(self.fold_betas[[fold]], folds.whole)
         means = self.loss.mean(predictors(fits, None, block, held_out(folds, fold, block)[0]))[0]
         return np.asarray(means[0] if len(means) == 1 else means.T)
 
@@ -83,14 +92,14 @@ class Member:
             if loss == SQUARED:
                 return beta_errors(self.fold_betas, folds.trains, folds.tests)
             return np.asarray(beta_deviances(loss, self.fold_betas[None], folds)[0])
-        block, errors = at_hand(folds), []
+        block, errors = rows_in_memory(folds), []
         for fold in range(len(folds.tests)):
             _, y, weights = held_out(folds, fold, block)
             errors.append(np.average(deviances(loss, y, self.predictions(folds, fold, block)), weights=weights))
         return np.array(errors)
 
 
-def at_hand(folds: Folds, *, thinned: bool = False) -> Block:
+def rows_in_memory(folds: Folds, *, thinned: bool = False) -> Block:
     """All the rows if they are in memory, and otherwise, or if `thinned`, a bounded sample of them."""
     source = folds.whole.source
     if source.block is not None and not thinned:
@@ -105,8 +114,8 @@ def block_of(source: Source) -> Block:
 
 
 def held_out(folds: Folds, fold: int, block: Block | None = None) -> tuple[Indices, Floats, Floats]:
-    """The rows, targets and weights that score a fold, among those `at_hand`."""
-    block = block or at_hand(folds)
+    """The rows, targets and weights that score a fold, among those `rows_in_memory`."""
+    block = block or rows_in_memory(folds)
     weights = folds.tests[fold].selection.weights(block)
     rows = np.flatnonzero(weights)
     return rows, block.Y[rows, 0], weights[rows]

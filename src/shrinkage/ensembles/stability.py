@@ -1,7 +1,6 @@
 """Stability selection: which of a model's columns would be chosen again from other rows."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,17 +10,16 @@ from shrinkage import scalars
 from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.designs.rowset import RowSet, rowsets_of
 from shrinkage.designs.source import Source
-from shrinkage.display.sheet import Sheet, number
+from shrinkage.display.sheet import PrintsAsSheet, Sheet, number
 from shrinkage.ensembles.foreign import Foreign
-from shrinkage.ensembles.members import beta_of, betas_of, classifies, is_native
-from shrinkage.ensembles.standing_out import stands_out
+from shrinkage.ensembles.members import beta_of, betas_of, is_native, read_for
+from shrinkage.ensembles.significance import is_significant
 from shrinkage.losses.base import Loss
 from shrinkage.losses.huber import Huber
 from shrinkage.losses.names import loss_for_classes
 from shrinkage.losses.squared import SQUARED
 from shrinkage.models import options
-from shrinkage.models.base import LISTED, Model
-from shrinkage.models.inputs import read_source
+from shrinkage.models.base import LISTED
 from shrinkage.models.lasso import ElasticNet, Lasso
 from shrinkage.models.logistic import LogisticRegression
 from shrinkage.models.penalized import PenalizedModel
@@ -43,12 +41,12 @@ SINGLE_UNITS = 100
 LISTED_STAND_INS = 3
 # Half-samples' paths are looked at on every so many strengths of the default grid.
 PATH_STRIDE = 2
-# A bound on false selections below this share of the frequent columns vouches for them. Otherwise each is tested.
-VOUCHING = 0.5
+# Unless the bound on false selections is below this share of the frequent columns, each of those is tested.
+SMALL_BOUND = 0.5
 
 
 @dataclass(frozen=True, repr=False)
-class Stability:
+class Stability(PrintsAsSheet):
     """It prints as a table of the columns that are selected or stable.
 
     Attributes
@@ -71,13 +69,13 @@ class Stability:
         The settings, and the columns' names.
     """
 
-    frequencies: Floats  # for each column, the share of half-samples that chose it
-    selected: Indices  # what the model chooses from all rows
-    stable: Indices  # those that reach `threshold` and stand out from noise, the most frequent first
+    frequencies: Floats
+    selected: Indices
+    stable: Indices
     threshold: float
-    mean_size: float  # of the half-samples' selections
-    false_selection_bound: float  # on the expected number of stable columns that are noise
-    stand_ins: dict[int, list[tuple[int, float]]]  # for each selected or stable column: (column, correlation)
+    mean_size: float
+    false_selection_bound: float
+    stand_ins: dict[int, list[tuple[int, float]]]
     half_samples: int
     names: tuple[str, ...] | None
     forced: Indices
@@ -114,12 +112,6 @@ class Stability:
         others = self.stand_ins[column]
         listed = ", ".join(f"{self._name(j)} ({value:.2f})" for j, value in others[:LISTED_STAND_INS])
         return listed + f" and {len(others) - LISTED_STAND_INS:,} more" * (len(others) > LISTED_STAND_INS)
-
-    def __repr__(self) -> str:
-        return repr(self.sheet())
-
-    def _repr_html_(self) -> str:
-        return self.sheet()._repr_html_()
 
 
 def selection_stability(
@@ -170,8 +162,7 @@ def selection_stability(
     Stability
         How often each column was chosen.
     """
-    read = model._read if isinstance(model, Model) else partial(read_source, labelled=classifies(model))
-    source = read(X, y, sample_weight, groups, offset)[0]
+    source = read_for(model, X, y, sample_weight, groups, offset)[0]
     return stability_of_source(
         model,
         source,
@@ -216,9 +207,9 @@ def stability_of_source(
         ranked = np.argsort(-frequencies, kind="stable")
         often = ranked[(frequencies[ranked] >= threshold) & ~found.forced[ranked]]
         stable, bound = often, size**2 / ((2 * threshold - 1) * among)
-        if bound > VOUCHING * len(np.unique(units.numbers[often])):
+        if bound > SMALL_BOUND * len(np.unique(units.numbers[often])):
             tests = max(1, int((found.movable & ~found.forced).sum()))
-            clear = stands_out(halves.whole, found.loss, found.beta, found.deltas, found.spreads, often, tests)
+            clear = is_significant(halves.whole, found.loss, found.beta, found.deltas, found.spreads, often, tests)
             stable = often[np.isin(units.numbers[often], units.numbers[often[clear]])]
         selected = np.flatnonzero(found.deltas.any(axis=0) | found.forced)
         stand_ins = _stand_ins(halves.whole, np.union1d(selected, often), correlation)
@@ -252,7 +243,7 @@ class _Selections(NamedTuple):
 
 
 def _halves(source: Source, number: int, seed: int) -> Folds:
-    """Pairs of complementary halves, which give every row the same say."""
+    """Pairs of complementary halves, so that every row is used equally often."""
     if (units := count_units(source)) < 4:
         raise ValueError(f"Half-samples need at least 4 {'groups' if source.shape.keyed else 'rows'}, not {units}.")
     cells = units if units <= SINGLE_UNITS else MOST_CELLS
@@ -276,7 +267,7 @@ def _select_along_paths(model: PenalizedModel, halves: Folds) -> _Selections:
     penalty = next(p for p in fitted._penalties(shape) if p.l1_ratio == getattr(fitted, "l1_ratio_", 1))
     if isinstance(fitted.loss_, Huber):
         fitted.set_params(threshold=fitted.loss_.threshold)
-    halves, job = fitted._posed(halves, penalty, None, tuned=False)
+    halves, job = fitted._folds_and_job(halves, penalty, None, tuned=False)
     penalty = replace(penalty, standardize=bool(fitted.standardize_))
     if fitted.standardize_ == "nonzero":
         penalty = replace(penalty, inflation=nonzero_inflation(halves.whole))
@@ -300,7 +291,7 @@ def _select_foreign(model: Any, halves: Folds) -> _Selections:
     member = foreign.fit(model)
     if member.beta is None and not (classes and hasattr(member.model, "coef_")):
         raise ValueError(f"Stability needs a linear model with coef_, which {type(model).__name__} is not.")
-    return _Selections.of(loss, beta_of(member.model), np.array([*map(beta_of, foreign._fold_fits(model))]))
+    return _Selections.of(loss, beta_of(member.model), np.array([*map(beta_of, foreign.fold_fits(model))]))
 
 
 def _stand_ins(rowset: RowSet, columns: Indices, least: float) -> dict[int, list[tuple[int, float]]]:

@@ -13,6 +13,8 @@ from shrinkage.features.smooths import local_form
 from shrinkage.features.splines import Levels, Spline
 
 ByOutput: TypeAlias = tuple[tuple[float, ...], ...]
+# A term with fewer degrees of freedom has been shrunk to nothing.
+VANISHED = 1e-3
 
 
 class Term(msgspec.Struct, frozen=True, dict=True, forbid_unknown_fields=True):
@@ -66,6 +68,10 @@ class AdditiveTerms(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ceiling: float | None = None  # on the linear predictor, before trends and lines continue
     floor: float | None = None  # on the linear predictor, after they do
 
+    @property
+    def used_columns(self) -> set[int]:
+        return {basis.column for term in self.terms if term.degrees >= VANISHED for basis in term.bases}
+
     def _parts(self, X: Matrix) -> Iterator[tuple[Term, Floats, Floats | float]]:
         X = X.tocsc() if sp.issparse(X) else X
         columns = cache(partial(dense_column, X))
@@ -95,9 +101,9 @@ class AdditiveTerms(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def limited(parts: Floats, excess: Floats) -> Floats:
-    """Parts along the first axis, less what a limit takes from their sum. It comes off those that press on it."""
-    pressing = np.maximum(parts * np.sign(excess), 0)
-    return np.asarray(parts - excess * pressing / np.maximum(pressing.sum(axis=0), 1e-300))
+    """Parts along the first axis, less what a limit takes from their sum. Those of that sign share the cut."""
+    sharing = np.maximum(parts * np.sign(excess), 0)
+    return np.asarray(parts - excess * sharing / np.maximum(sharing.sum(axis=0), 1e-300))
 
 
 def dense_column(X: Matrix, column: int) -> Floats:

@@ -10,11 +10,11 @@ from scipy.special import ndtri
 
 from shrinkage.arrays import Floats
 from shrinkage.display.effect_plots import Side, panels, plot_main_effect, plot_pair
-from shrinkage.display.sheet import Sheet, number, within
+from shrinkage.display.sheet import PrintsAsSheet, Sheet, number, within
 from shrinkage.display.sheet import ratio as factor
 from shrinkage.features.smooths import HOURS_PER_DAY
 from shrinkage.features.splines import Levels, Spline
-from shrinkage.features.terms import Term, grid, values_at
+from shrinkage.features.terms import VANISHED, Term, grid, values_at
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -71,6 +71,11 @@ class Effect:
         shown = x if len(x) > 1 else x[0]
         return cls(term.name, term.kinds, shown, values, lower, upper, term.influence, term.degrees, bulk)
 
+    @property
+    def vanished(self) -> bool:
+        """Whether it has shrunk to nothing. Only a pair that was asked for by name is kept then."""
+        return self.df < VANISHED
+
     def extremes(self) -> tuple[int, int]:
         """The entries of a main effect's lowest and highest values, where most rows lie."""
         first, own = self.bulk[0].start, self.values[self.bulk[0]]
@@ -107,7 +112,7 @@ class Effect:
     def shape(self, ratio: bool) -> str:
         """In a few words, from its lowest value to its highest."""
         if len(self.kinds) > 1:
-            return "interaction"
+            return "none" if self.vanished else "interaction"
         low, high = self.extremes()
         rise = self.values[high] - self.values[low]
         if self.kinds[0] in ("number", "linear", "trend", "date", "missing") and low > high:
@@ -147,7 +152,7 @@ def _shown(basis: Spline | Levels, kind: str, points: Floats, labels: Sequence[S
     return np.array([f"{point:.15g}" if not names else names[int(point)] for point in points.tolist()], object)
 
 
-class Effects(dict[str, Effect]):
+class Effects(PrintsAsSheet, dict[str, Effect]):
     """By name, the most influential first. It prints as a table."""
 
     ratio = False  # whether the link is a log, so that differences are ratios
@@ -157,10 +162,7 @@ class Effects(dict[str, Effect]):
             [each.name, number(each.influence, 3), f"{each.df:.1f}", each.shape(self.ratio)] for each in self.values()
         ]
         notes = [f"{len(rows) - most:,} smaller terms are not listed."] if most is not None and len(rows) > most else []
+        notes += [
+            f"The pair {each.name} was asked for, but it shrinks to nothing." for each in self.values() if each.vanished
+        ]
         return Sheet("Terms by influence", (), ["term", "influence", "df", "effect"], rows[:most], notes)
-
-    def __repr__(self) -> str:
-        return repr(self.sheet())
-
-    def _repr_html_(self) -> str:
-        return self.sheet()._repr_html_()

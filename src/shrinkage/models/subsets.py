@@ -1,12 +1,10 @@
-"""Least squares on a subset of the columns, chosen greedily or by an exact search."""
+"""What every subset model shares: least squares on some of the columns, and the choice of their number."""
 
 import copy
-import math
-import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -14,10 +12,10 @@ from shrinkage import scalars
 from shrinkage.arrays import Indices
 from shrinkage.designs.rowset import RowSet, prepare
 from shrinkage.designs.source import Shape
-from shrinkage.display.sheet import number
 from shrinkage.models import options
-from shrinkage.models.base import FoldModels, LinearModel
+from shrinkage.models.base import FoldModels
 from shrinkage.models.grouping import group_facts
+from shrinkage.models.linear import LinearModel
 from shrinkage.models.occupied import Occupied
 from shrinkage.models.results import CrossValidation
 from shrinkage.models.subset_path import SubsetPath
@@ -131,7 +129,7 @@ class SubsetModel(LinearModel):
             most = min(2 * most, free)
 
         if scorer and scores and (self.rule != "min" or not folds.inner):
-            scores = scorer.settled(scores, [[at_sizes(each.fits, tried) for each in found[1:]]])
+            scores = scorer.with_row_errors(scores, [[at_sizes(each.fits, tried) for each in found[1:]]])
         chosen = self._choose(folds.whole, found[0], scores, self.rule)
         self._keep(folds.whole, found[0], chosen, scores)
         self._keep_search(found, chosen)
@@ -194,248 +192,3 @@ class SubsetModel(LinearModel):
         if self.size is not None:
             how = " (no further column lowers the error)" * (self.size_ < self.size)
         return [("size", f"{self.size_:,}{how}"), *group_facts(self, target)]
-
-
-class GreedyModel(SubsetModel):
-    order_: Indices  # the selected columns in the order that they entered
-    _pursuit: ClassVar[bool]
-
-    def _solver(self, rowsets: Sequence[RowSet], forced: Indices) -> GreedySolver:
-        return GreedySolver(rowsets, forced, pursuit=self._pursuit)
-
-    def _keep_search(self, found: list[Subsets], chosen: int) -> None:
-        self.order_ = found[0].columns[chosen].copy()
-
-    def _widen(self, narrow: Self, occupied: Occupied, shape: Shape) -> None:
-        super()._widen(narrow, occupied, shape)
-        self.order_ = occupied.columns[self.order_]
-
-
-class ForwardStepwise(GreedyModel):
-    """Adds, one at a time, the column that lowers the error most once all coefficients are refitted.
-
-    It stops short of `size` if the fit is exact or all other columns depend on the chosen ones.
-
-    Parameters
-    ----------
-    size : int, default=None
-        How many columns to use, the forced ones included. None chooses by `criterion`.
-    criterion : {"cv", "aic", "bic"}, default="cv"
-        "cv" repeats the selection inside each fold; "aic" and "bic" need no folds.
-    max_size : int, default=None
-        Try every size up to this. By default the search widens until the best size is well inside it.
-    forced : sequence of int or str, default=None
-        Columns, by index or name, that every subset holds.
-    column_groups : sequence or mapping, default=None
-        One label for each column, or a mapping from names to labels. A step then adds the whole group that lowers
-        the error most for each degree of freedom. Sizes count groups, and a forced column brings its group.
-    fit_intercept : bool, default=True
-        The intercept does not count toward the size.
-    cv : int, splitter, (train, test) pairs or fold numbers, default=None
-        The folds; 10 where the size is tuned.
-    rule : {"min", "1se"}, default="min"
-        "min" takes the least held-out error, and "1se" the smallest size within a standard error of it.
-    frequency_weights : bool, default=False
-        For AIC and BIC, whether a weight is a count of rows. Otherwise the weights' scale decides nothing.
-    random_state : int, default=0
-        The seed of the default folds.
-
-    Attributes
-    ----------
-    coef_ : ndarray of shape (n_features,)
-        The coefficients, in the columns' own units.
-    intercept_ : float
-        The intercept.
-    selected_ : ndarray of int
-        The columns used, in rising order.
-    size_ : int
-        Their number.
-    path_ : SubsetPath
-        The best model found of each size.
-    order_ : ndarray of int
-        The selected columns in the order in which they entered.
-    training_error_ : float
-        The mean squared error on the training rows.
-    held_out_error_ : float
-        The cross-validated mean squared error, where rows were held out.
-    cv_ : CrossValidation
-        The held-out error of each candidate, where rows were held out.
-    n_features_in_ : int
-        The number of columns of X.
-    feature_names_in_ : ndarray of str
-        Their names, if X had any.
-    """
-
-    _pursuit = False
-
-    def __init__(
-        self,
-        size: int | None = None,
-        *,
-        criterion: str = "cv",
-        max_size: int | None = None,
-        forced: Any = None,
-        column_groups: Any = None,
-        fit_intercept: bool = True,
-        frequency_weights: bool = False,
-        cv: Any = None,
-        rule: str = "min",
-        random_state: Any = 0,
-    ) -> None:
-        self.size, self.criterion, self.max_size, self.forced = size, criterion, max_size, forced
-        self.fit_intercept, self.cv, self.rule, self.random_state = fit_intercept, cv, rule, random_state
-        self.column_groups, self.frequency_weights = column_groups, frequency_weights
-
-
-class OrthogonalMatchingPursuit(GreedyModel):
-    """Adds, one at a time, the column most correlated with the residual, and refits all coefficients.
-
-    Parameters
-    ----------
-    size : int, default=None
-        How many columns to use, the forced ones included. None chooses by `criterion`.
-    criterion : {"cv", "aic", "bic"}, default="cv"
-        "cv" repeats the selection inside each fold; "aic" and "bic" need no folds.
-    max_size : int, default=None
-        Try every size up to this. By default the search widens until the best size is well inside it.
-    forced : sequence of int or str, default=None
-        Columns, by index or name, that every subset holds.
-    fit_intercept : bool, default=True
-        The intercept does not count toward the size.
-    cv : int, splitter, (train, test) pairs or fold numbers, default=None
-        The folds; 10 where the size is tuned.
-    rule : {"min", "1se"}, default="min"
-        "min" takes the least held-out error, and "1se" the smallest size within a standard error of it.
-    frequency_weights : bool, default=False
-        For AIC and BIC, whether a weight is a count of rows. Otherwise the weights' scale decides nothing.
-    random_state : int, default=0
-        The seed of the default folds.
-
-    Attributes
-    ----------
-    coef_ : ndarray of shape (n_features,)
-        The coefficients, in the columns' own units.
-    intercept_ : float
-        The intercept.
-    selected_ : ndarray of int
-        The columns used, in rising order.
-    size_ : int
-        Their number.
-    path_ : SubsetPath
-        The best model found of each size.
-    order_ : ndarray of int
-        The selected columns in the order in which they entered.
-    training_error_ : float
-        The mean squared error on the training rows.
-    held_out_error_ : float
-        The cross-validated mean squared error, where rows were held out.
-    cv_ : CrossValidation
-        The held-out error of each candidate, where rows were held out.
-    n_features_in_ : int
-        The number of columns of X.
-    feature_names_in_ : ndarray of str
-        Their names, if X had any.
-    """
-
-    _pursuit = True
-
-
-class BestSubset(SubsetModel):
-    """The subset of each size with the least training error, by branch and bound.
-
-    Parameters
-    ----------
-    size : int, default=None
-        How many columns to use, the forced ones included. None chooses by `criterion`.
-    criterion : {"cv", "aic", "bic"}, default="cv"
-        "cv" repeats the selection inside each fold; "aic" and "bic" need no folds.
-    max_size : int, default=None
-        Try every size up to this. By default the search widens until the best size is well inside it.
-    forced : sequence of int or str, default=None
-        Columns, by index or name, that every subset holds.
-    time_limit : float or None, default=30.0
-        Seconds for the whole fit, folds included; None sets no limit. When it runs out the model is the best found.
-    fit_intercept : bool, default=True
-        The intercept does not count toward the size.
-    cv : int, splitter, (train, test) pairs or fold numbers, default=None
-        The folds; 10 where the size is tuned.
-    rule : {"min", "1se"}, default="min"
-        "min" takes the least held-out error, and "1se" the smallest size within a standard error of it.
-    frequency_weights : bool, default=False
-        For AIC and BIC, whether a weight is a count of rows. Otherwise the weights' scale decides nothing.
-    random_state : int, default=0
-        The seed of the default folds.
-
-    Attributes
-    ----------
-    coef_ : ndarray of shape (n_features,)
-        The coefficients, in the columns' own units.
-    intercept_ : float
-        The intercept.
-    selected_ : ndarray of int
-        The columns used, in rising order.
-    size_ : int
-        Their number.
-    path_ : SubsetPath
-        The best model found of each size.
-    proven_ : bool
-        Whether the subset is proven to be the best of its size.
-    lower_bound_ : float
-        No subset of its size has a lower training error.
-    training_error_ : float
-        The mean squared error on the training rows.
-    held_out_error_ : float
-        The cross-validated mean squared error, where rows were held out.
-    cv_ : CrossValidation
-        The held-out error of each candidate, where rows were held out.
-    n_features_in_ : int
-        The number of columns of X.
-    feature_names_in_ : ndarray of str
-        Their names, if X had any.
-    """
-
-    proven_: bool
-    lower_bound_: float
-
-    def __init__(
-        self,
-        size: int | None = None,
-        *,
-        criterion: str = "cv",
-        max_size: int | None = None,
-        forced: Any = None,
-        time_limit: float | None = 30.0,
-        fit_intercept: bool = True,
-        cv: Any = None,
-        rule: str = "min",
-        frequency_weights: bool = False,
-        random_state: Any = 0,
-    ) -> None:
-        self.size, self.criterion, self.max_size, self.forced = size, criterion, max_size, forced
-        self.fit_intercept, self.cv, self.rule, self.random_state = fit_intercept, cv, rule, random_state
-        self.frequency_weights = frequency_weights
-        self.time_limit = time_limit
-
-    def _solver(self, rowsets: Sequence[RowSet], forced: Indices) -> ExactSolver:
-        unlimited = self.time_limit is None or self.time_limit == math.inf
-        return ExactSolver(rowsets, forced, None if unlimited else scalars.positive("time_limit", self.time_limit))
-
-    def _keep_search(self, found: list[Subsets], chosen: int) -> None:
-        assert self.path_.lower_bound is not None
-        self.proven_, self.lower_bound_ = bool(self.path_.proven[chosen]), float(self.path_.lower_bound[chosen])
-        if not self.proven_:
-            warnings.warn(f"This subset is {self._verdict()}.", stacklevel=2)
-        elif self.size is None and any(np.any(each.lower_bound != each.rss) for each in found):
-            message = "The search was cut short, so the size was chosen among subsets that are not all proven best."
-            warnings.warn(message, stacklevel=2)
-
-    def _verdict(self) -> str:
-        if self.proven_:
-            return "proven best of its size"
-        return (
-            f"not proven best: the search was cut short at a training RMSE of {number(self.training_error_**0.5, 6)}, "
-            f"and no subset of its size is below {number(self.lower_bound_**0.5, 6)}"
-        )
-
-    def _facts(self, target: int) -> list[tuple[str, str]]:
-        return [*super()._facts(target), ("search", self._verdict())]
