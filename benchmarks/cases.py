@@ -11,7 +11,9 @@ from benchmarks.problems import (
     digits,
     equicorrelated,
     gasoline,
+    permeability,
     pose,
+    riboflavin,
     spectra,
     word_counts,
 )
@@ -99,6 +101,9 @@ WIDE = data(equicorrelated, 500, 20_000, smallest=1e-2, correlation=0.3)
 AMES = Data("Ames, one-hot", ames)
 SPECTRA = data(spectra, 215, 100, "simulated spectra", smallest=1e-4)
 GASOLINE = Data("60 × 401, gasoline spectra", gasoline).but(smallest=1e-4)
+GENES = Data("71 × 4,088, riboflavin", riboflavin).but(smallest=1e-2)
+FINGERPRINTS = Data("165 × 1,069, binary, permeability", permeability).but(smallest=1e-2)
+CROWDED = data(autoregressive, 500, 5_000, "hundreds active", smallest=1e-2, correlation=0.6, nonzero=100)
 SPARSE = data(word_counts, 20_000, 50_000, "sparse", smallest=1e-2)
 SCALED = data(word_counts, 20_000, 50_000, "sparse, scaled", smallest=3e-2, scaled=True)
 MANY = data(equicorrelated, 3_000, 1_000, "2,000 targets", correlation=0.3, targets=2_000)
@@ -120,10 +125,11 @@ TARGETS = [
     Case("tune", SPECTRA, 1, (GLMNET, ADELIE, SKLEARN, *OTHERS), yardstick=GLMNET, limit=4),
     Case("path", GASOLINE, 20, (GLMNET, ADELIE, SKLEARN, *OTHERS), yardstick=GLMNET, limit=1),
     Case("tune", GASOLINE, 1, (GLMNET, ADELIE, SKLEARN, *OTHERS), yardstick=GLMNET, limit=4),
+    *(Case("tune", wide, 10, (GLMNET, ADELIE, SKLEARN, *OTHERS)) for wide in (GENES, FINGERPRINTS, CROWDED)),
     Case("path", SPARSE, 4, (ADELIE, GLMNET, SKLEARN, *OTHERS)),
     Case("tune", SPARSE, 8, (ADELIE, GLMNET, SKLEARN, *OTHERS)),
     Case("path", SCALED, 2, (GLMNET, ADELIE, SKLEARN, *OTHERS)),
-    Case("tune", SCALED, 4, (GLMNET, ADELIE, SKLEARN, *OTHERS)),
+    Case("tune", SCALED, 6, (GLMNET, ADELIE, SKLEARN, *OTHERS)),
     Case("leave_one_out", TALL.but(**RIDGE), 30, (SKLEARN,)),
     Case("leave_one_out", CHAIN.but(**RIDGE), 30, (SKLEARN,)),
     Case("leave_one_out", WIDE.but(**RIDGE), 3, (SKLEARN,)),
@@ -209,13 +215,15 @@ LOSSES = [
 ]
 
 TALL_GROUPS = data(autoregressive, 20_000, 500, correlation=0.7).but("groups of 10", group_size=10)
-WIDE_GROUPS = data(equicorrelated, 500, 10_000, smallest=1e-2, correlation=0).but("groups of 5", group_size=5)
+WIDE_GROUPS = [
+    data(equicorrelated, 500, 10_000, f"correlation {r}", smallest=1e-2, correlation=r).but("groups of 5", group_size=5)
+    for r in (0.3, 0)
+]
 TASKS = data(equicorrelated, 5_000, 300, correlation=0.3, targets=10).but("multi-task, 10 targets", multi_task=True)
 GROUPED = [
     Case("path", TALL_GROUPS, 1.3, (GRAM, ADELIE)),
     Case("tune", TALL_GROUPS, 30, (ADELIE,)),
-    Case("path", WIDE_GROUPS, 3, (ADELIE,)),
-    Case("tune", WIDE_GROUPS, 5, (ADELIE,)),
+    *(Case(task, wide, target, (ADELIE,)) for wide in WIDE_GROUPS for task, target in (("path", 3), ("tune", 5))),
     Case("path", TASKS, 3, (GLMNET, SKLEARN, ADELIE)),
 ]
 

@@ -111,11 +111,13 @@ def weighted_columns(
 
 
 @helper
-def _first_from(rows: Indices, low: int, high: int, row: int) -> int:
+def _first_from(starts: Indices, rows: Indices, j: int, row: int) -> int:
+    """Where column j's entries from this row on begin."""
+    low, high = starts[j] + ZERO, starts[j + 1] + ZERO
     while low < high:
         middle = (low + high) // 2
         low, high = (middle + 1, high) if rows[middle] < row else (low, middle)
-    return low
+    return int(low)
 
 
 @kernel
@@ -126,8 +128,7 @@ def panel(
     count, height = len(columns), end - first
     lows, highs, ends = np.zeros(count + 1, np.intp), np.zeros(count + 1, np.intp), np.zeros(count + 2, starts.dtype)
     for place, j in enumerate(columns):
-        lows[place] = _first_from(rows, np.intp(starts[j]), np.intp(starts[j + 1]), first)
-        highs[place] = _first_from(rows, lows[place], np.intp(starts[j + 1]), end)
+        lows[place], highs[place] = _first_from(starts, rows, j, first), _first_from(starts, rows, j, end)
         ends[place + 1] = ends[place] + (height if shifts[place] else highs[place] - lows[place])
     ends[count + 1] = ends[count] + height
     entries, places = np.empty(ends[count + 1]), np.empty(ends[count + 1], rows.dtype)

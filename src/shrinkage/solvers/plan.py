@@ -8,6 +8,12 @@ import numpy as np
 from shrinkage.arrays import Floats
 from shrinkage.losses.base import Loss
 
+# A fold's fit only gives a held-out error. Where descent would take long to prove more, its gap may be this many times
+# `tol`, as a share of its own objective. The true excess is nearer the square of that share.
+FOLD_SLACK = 1000
+# Where the KKT check would take much of the time, it is made at every so many of a fold's strengths.
+FOLD_CHECKS = 4
+
 
 @dataclass(frozen=True)
 class Job:

@@ -27,6 +27,8 @@ Layout: TypeAlias = tuple[Indices, Indices, Floats, Floats, Floats]
 # Of each group's block, for u: eigenvalues in the order of the columns; eigenvectors as rows; where those begin.
 # Then the `Factors` that were taken out of the blocks.
 Blocks: TypeAlias = tuple[Floats, Floats, Indices, Floats, Floats]
+# Those of `Accuracy`, the most sweeps, and the sweeps that may go to polishing.
+Limits: TypeAlias = tuple[float, float, float, float, float]
 
 # The scalar equation is solved until a step is this share of the root. Convergence is quadratic.
 ROOT_STEP, MOST_ROOT_STEPS = 1e-4, 50
@@ -223,14 +225,13 @@ def descend(
     lams: Floats,
     values: Floats,
     first: int,
-    limits: tuple[float, float, float, float, float],
+    limits: Limits,
     gaps: Floats,
     stop: Any,
 ) -> int:
     """Solve lams[first:], each from the `values` before it, and return the first that ran out of sweeps.
 
     `zs` is what is tracked at v = 0, and `units` are the factors that free a state's row of the columns' units.
-    `limits` are those of `Accuracy`, the most sweeps, and the sweeps that may go to polishing.
     """
     gap_limit, violation_limit, share, most_sweeps, polishing = limits
     (_, targets, d), width = values.shape, len(units)

@@ -10,15 +10,13 @@ from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.penalties.groups import Groups
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.group.quadratic import Accuracy, GroupQuadratic, inverse_root
+from shrinkage.solvers.plan import FOLD_SLACK
 
 # The latest solutions that predict the next.
 REMEMBERED = 3
 # Descent aims at this share of `tol`, which leaves room for what rounding could hide.
 MARGIN = 0.9
-# A fold's fit only gives a held-out error. Where its working set is wider than the data is long, its gap may be this
-# many times `tol`, as a share of its own objective. The true excess is nearer the square of that share.
-FOLD_SLACK = 1000
-# With fewer numbers in the working set, that time is too short to matter.
+# With fewer numbers in a wide working set, `FOLD_SLACK` would save too little time to matter.
 WORTH_SLACK = 100_000
 
 

@@ -6,7 +6,7 @@ added to the gap.
 """
 
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from shrinkage.penalties.groups import Groups
 from shrinkage.penalties.terms import Terms
 from shrinkage.runtime.arithmetic import EPSILON
 from shrinkage.runtime.threads import checkpoint, parallel_map, stop_flag, thread_count
-from shrinkage.solvers.group.block_descent import Blocks, descend
+from shrinkage.solvers.group.block_descent import Blocks, Limits, descend
 from shrinkage.solvers.group.factors import Factors, common_factors
 from shrinkage.solvers.group.newton_step import newton_step
 from shrinkage.solvers.spectrum import TRUSTED_CONDITION
@@ -158,11 +158,13 @@ class GroupQuadratic:
         step = STEP_COST + (size**3 / FACTOR_SPEED / 6 + 20 * size**2) * (1 if len(zs) == 1 else WOODBURY_COST)
         limits = *accuracy, FEW_SWEEPS + step / sweep, float(POLISHING_COST // sweep)
 
-        def run(blocks: Blocks, *rest: Any) -> int:
+        def run(blocks: Blocks, lams: Floats, values: Floats, at: int, limits: Limits, gaps: Floats) -> int:
             units = np.concatenate(
                 [lengths, 1 / lengths, np.ones(zs.shape[1] * self._by_rows), np.ones(len(blocks[-1]))]
             )
-            return descend(self._matrix, zs, yy, self._layout, blocks, units, *rest, stop_flag())
+            return descend(
+                self._matrix, zs, yy, self._layout, blocks, units, lams, values, at, limits, gaps, stop_flag()
+            )
 
         while (at := run(self._blocks, lams, values, at, limits, gaps)) < len(lams):
             pair, found, best, idle = values[[at, at]], gaps[[at, at]], np.inf, 0

@@ -58,8 +58,8 @@ def solve_by_coordinate_descent(
     columns = _Columns(
         matrix.indptr.astype(np.intp), matrix.indices.astype(np.uint32), matrix.data, offsets, norms, total
     )
-    allowed = goal.tol * goal.null_squares / 2
-    _descend(columns, terms, z, lams, start.copy(), allowed, values, gaps, stop_flag())
+    limits = goal.tol * goal.null_squares / 2, goal.slack
+    _descend(columns, terms, z, lams, start.copy(), limits, values, gaps, stop_flag())
     checkpoint()
     return Solutions(values, gaps * (2 / goal.null_squares))
 
@@ -155,12 +155,12 @@ def _descend(
     z: Floats,
     lams: Floats,
     v: Floats,
-    allowed: float,
+    limits: tuple[float, float],
     solutions: Floats,
     gaps: Floats,
     stop: Mask,
 ) -> None:
-    d, n = len(v), len(z)
+    d, n, (least_allowed, slack) = len(v), len(z), limits
     target_norm, level = np.sqrt(dot(z, z, n)), 0.0
     residual, trial, gradient, aim = z.copy(), np.empty(n), np.empty(d), np.empty(d)
     order, in_play = np.empty(d, np.intp), np.empty(d, np.bool_)
@@ -170,7 +170,7 @@ def _descend(
     for j in range(d):
         gradient[j] = _gradient(A, j, residual, level)
 
-    gap_ratio = 1.0
+    gap_ratio, allowed = 1.0, least_allowed
     for index, lam in enumerate(lams):
         last = lams[index - 1] if index else lam
         for j in range(d):  # The sequential strong rule.
@@ -210,7 +210,9 @@ def _descend(
                 gaps[index] = gap_at(v, gradient, lam, l1, l2, lower, upper, A.norms, scale, length, 0.0)
                 if not joined:
                     gap_ratio = min(0.4 * estimate / gaps[index], 100.0) if estimate else gap_ratio
-                if gaps[index] <= allowed:
+                allowed = least_allowed + slack * (length**2 / 2 + penalty)
+                gaps[index] = max(gaps[index] - (allowed - least_allowed), 0.0)
+                if gaps[index] <= least_allowed:
                     break
                 long, count, sweeps = _arrange(A, in_play, order)
             if remembered > MEMORY:

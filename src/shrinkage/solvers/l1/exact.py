@@ -34,6 +34,7 @@ class Goal(NamedTuple):
     null_squares: float
     tol: float
     refit: bool = False
+    slack: float = 0.0  # coordinate descent leaves this share of the objective out of its gap
 
 
 def solve_exactly(

@@ -18,7 +18,7 @@ from shrinkage.solvers.l1.problem import Problem
 from shrinkage.solvers.l1.screening import gradients
 from shrinkage.solvers.l1.working_set import LEAST_ADMITTED, solve_on_working_sets
 from shrinkage.solvers.many_targets import FitsByTarget
-from shrinkage.solvers.plan import Method, Plan
+from shrinkage.solvers.plan import FOLD_SLACK, Method, Plan
 from shrinkage.solvers.ridge.refinement import refine
 from shrinkage.solvers.ridge.svd import from_factor
 
@@ -44,8 +44,9 @@ class L1Solver(PathSolver):
 
     def _pose(self, rowset: RowSet) -> list[Problem]:
         job, shared = self.plan.job, None if self.penalty.unit_free else self.penalty.terms(rowset)
+        slack = FOLD_SLACK * job.tol * (rowset is not self.whole)
         return [
-            Problem(rowset, target, shared or self.penalty.terms(rowset, target), Goal(null, job.tol, job.refit))
+            Problem(rowset, target, shared or self.penalty.terms(rowset, target), Goal(null, job.tol, job.refit, slack))
             for target, null in enumerate(rowset.null_squares.tolist())
         ]
 

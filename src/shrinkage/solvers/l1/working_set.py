@@ -23,7 +23,7 @@ from shrinkage.solvers.l1.exact import Solutions
 from shrinkage.solvers.l1.problem import Problem
 from shrinkage.solvers.l1.screening import Screen, gradients
 from shrinkage.solvers.l1.working_gram import WorkingGram, complete_grams
-from shrinkage.solvers.plan import Plan
+from shrinkage.solvers.plan import FOLD_CHECKS, Plan
 
 # A stride multiplies the strength by this ratio. It lengthens after each batch that passes whole, up to a limit.
 STRIDE, LENGTHENING, LONGEST_STRIDE = 0.62, 1.5, 0.1
@@ -68,9 +68,8 @@ def _round(paths: list["_Path"], work: float) -> None:
     room = np.inf if source.block is None else max(KEPT_PRODUCTS, 4 * source.block.X.size) / len(paths)
     parallel_map(lambda path: path.solve(room), paths, work)
     rough = all(path.lams[path.end - 1] >= path.screen.rough_from for path in paths)
-    checked = gradients(
-        [path.problem for path in paths], [(p.solved_columns, p.solved.values) for p in paths], rough=rough
-    )
+    fits = [(path.solved_columns, path.solved.values[path.checked]) for path in paths]
+    checked = gradients([path.problem for path in paths], fits, rough=rough)
     parallel_map(lambda k: paths[k].check(checked[k], rough=rough), range(len(paths)), work / 4)
 
 
@@ -105,6 +104,13 @@ class _Path:
     @property
     def solved_columns(self) -> Indices:
         return np.concatenate([self.columns, self.pins])
+
+    @property
+    def checked(self) -> Indices:
+        """The strengths of the batch that get a KKT check."""
+        problem, places = self.problem, np.arange(self.end - self.done)
+        spaced = problem.goal.slack and problem.rowset.source.shape.sparse and self.done >= self.lead
+        return places[places[::-1] % FOLD_CHECKS == 0] if spaced and self.progressed else places
 
     def _keep_used(self, columns: Indices, values: Floats) -> None:
         """Keep the columns that some of these fits use, unless many of them are at one bound in all."""
@@ -190,16 +196,17 @@ class _Path:
 
     def check(self, gradients: Floats, *, rough: bool) -> None:
         problem, solved, columns, lams = self.problem, self.solved, self.solved_columns, self.lams[self.done : self.end]
-        scales = problem.yy**0.5 + np.abs(solved.values) @ problem.rowset.norms[columns]
+        checked = self.checked
+        scales = problem.yy**0.5 + np.abs(solved.values[checked]) @ problem.rowset.norms[columns]
         outside = self._movable.copy()
         outside[self.columns] = False
-        mirrored = self.screen.reflected(gradients, lams, self.pins, self.start[self.pins])
-        passed = self.screen.kkt_check(mirrored, lams, scales, outside, rough=rough)
+        mirrored = self.screen.reflected(gradients, lams[checked], self.pins, self.start[self.pins])
         leading = min(max(self.lead - self.done, 0), len(lams))
-        passed = max(passed, leading)
+        cleared = max(self.screen.kkt_check(mirrored, lams[checked], scales, outside, rough=rough), leading)
+        passed = int(checked[cleared - 1]) + 1 if cleared else 0
         if passed > leading:
             self.parts.append(problem.accept(columns, solved.part(slice(leading, passed)), lams[passed - 1]))
-            problem.gradient = gradients[passed - 1].copy()
+            problem.gradient = gradients[cleared - 1].copy()
         self.done, self.progressed = self.done + passed, passed > 0
         if self.done == len(self.lams):
             self.gram.forget()
@@ -211,8 +218,9 @@ class _Path:
         self.end = self._stride_from(min(self.end, self._stride_from(self.done, self.stride)), self.stride)
         if passed:  # Without progress no column is dropped, so the working set grows and the rounds must end.
             self._keep_used(columns, solved.values[passed - 1 :])
-        seen = slice(min(passed, len(lams) - 1), passed + self.end - self.done)
-        self._rank(gradients[seen], lams[seen], scales[seen][0], rough=rough)
+        first = min(cleared, len(checked) - 1)
+        seen = slice(first, max(int(np.searchsorted(checked, passed + self.end - self.done)), first + 1))
+        self._rank(gradients[seen], lams[checked[seen]], scales[seen][0], rough=rough)
 
     def _rank(self, gradients: Floats, lams: Floats, scale: float, *, rough: bool) -> None:
         horizon, span = self.lams[self.end - 1], self.anchor_lam - lams[-1]

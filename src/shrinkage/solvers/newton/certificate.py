@@ -38,6 +38,8 @@ def certify(
         for j in range(len(lengths)):
             scale += abs(v[k, j]) * lengths[j]
         for j in range(len(lengths)):
+            if lower[k, j] == upper[k, j]:
+                continue
             bounded = lam * l1[k, j], lam * l2[k, j], lower[k, j], upper[k, j]
             moved[j], share = dual_feasible(
                 v[k, j], gradients[k, j], *bounded, ROUNDING_SLACK * EPSILON * lengths[j] * scale
@@ -50,7 +52,7 @@ def certify(
             else:
                 shrink = min(shrink, share)
         for j in range(len(lengths)):
-            if lam * (l1[k, j] + l2[k, j]) > 0:
+            if lower[k, j] < upper[k, j] and lam * (l1[k, j] + l2[k, j]) > 0:
                 gap += fenchel_young_gap(
                     v[k, j], shrink * moved[j], lam * l1[k, j], lam * l2[k, j], lower[k, j], upper[k, j]
                 )

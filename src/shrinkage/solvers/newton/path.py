@@ -30,7 +30,7 @@ from shrinkage.solvers.newton.norms import norm_of
 from shrinkage.solvers.newton.null_model import FLAT, column_lengths, null_start
 from shrinkage.solvers.newton.screening import kkt_check
 from shrinkage.solvers.newton.separation import require_finite_optimum
-from shrinkage.solvers.plan import Method, Plan
+from shrinkage.solvers.plan import FOLD_CHECKS, Method, Plan
 
 # A window's strengths lie within this ratio of its first. It has at most so many, and so many coefficients in all.
 WINDOW_RATIO, MOST_STRENGTHS, MOST_COEFFICIENTS = 0.45, 8, 4_000_000
@@ -38,8 +38,6 @@ WINDOW_RATIO, MOST_STRENGTHS, MOST_COEFFICIENTS = 0.45, 8, 4_000_000
 STREAMED_RATIO, MOST_STREAMED = 0.3, 14
 # The final fit is taken to this gap, which costs a round or two more.
 POLISHED = 1e-13
-# A fold's fits have no certificate, so the columns outside its working set are checked at every so many strengths.
-FOLD_CHECKS = 4
 # A path is extrapolated by at most this many times its last move.
 FURTHEST = 1.5
 
