@@ -21,6 +21,7 @@ import polars as pl
 from sklearn import linear_model as lm
 from sklearn import preprocessing as pp
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
@@ -35,6 +36,7 @@ LEVELS = {"kind": 3, "region": 8, "agent": 30}
 COMMAND = Path(sys.executable).with_name("shrinkage")
 PEER_READS = "import joblib, pandas as pd; t, m = pd.read_csv('t.csv', engine='pyarrow'), joblib.load('peer')\n"
 PEER_FIT = PEER_READS + "joblib.dump(m.fit(t, t.pop('y')), 'again')"
+PEER_BOOSTING = PEER_FIT.replace("'peer'", "'boosting'")
 PEER_PREDICT = PEER_READS + "pd.Series(m.predict(t)).to_csv('o.csv', index=False)"
 
 
@@ -57,6 +59,26 @@ def counts(size, d=None):
     return X.tocsr(), y
 
 
+def retargeted(data, target):
+    def build(size):
+        X, y = data(size)
+        return X, target(np.asarray(y), np.random.default_rng(0))
+
+    return build
+
+
+def classes(y, rng, count=2):
+    return np.digitize(y + rng.normal(size=len(y)), np.linspace(-3, 3, count + 1)[1:-1])
+
+
+def events(y, rng):
+    return rng.poisson(np.exp(y / 2))
+
+
+def tasks(y, rng):
+    return y[:, None] * rng.normal(size=4) + rng.normal(size=(len(y), 4))
+
+
 def framed(data, library=pd):
     def build(size):
         X, y = data(size)
@@ -74,12 +96,18 @@ def table(size):
     X.assign(y=y).to_parquet("t.parquet")
     sh.TableModel(sh.Lasso()).fit("t.csv", "y").save("model.json")
     joblib.dump(pipeline().fit(X, y), "peer")
+    joblib.dump(boosting(), "boosting")
     return X, y
 
 
 def pipeline():
     columns = make_column_transformer((pp.OneHotEncoder(), list(LEVELS)), remainder=pp.StandardScaler())
     return make_pipeline(columns.set_params(sparse_threshold=0), lm.LassoCV(cv=10))
+
+
+def boosting(kind=HistGradientBoostingRegressor):
+    columns = make_column_transformer((pp.OrdinalEncoder(), list(LEVELS)), remainder="passthrough")
+    return make_pipeline(columns, kind(categorical_features=range(len(LEVELS))))
 
 
 # Each of these gives, for X and y, our work and the peer's as functions without arguments.
@@ -143,7 +171,16 @@ POSITIVE = fits(sh.LeastSquares(bounds=(0, np.inf)), lambda _: lm.LinearRegressi
 PURSUIT = fits(sh.OrthogonalMatchingPursuit(), lambda _: lm.OrthogonalMatchingPursuitCV(cv=10, max_iter=60))
 BINS = bases(sh.Bins(), pp.KBinsDiscretizer(10, strategy="uniform", encode="onehot-dense").fit_transform)
 WAVES = bases(sh.Trigonometric(5), pp.FunctionTransformer(waves, validate=True).fit_transform)
-FEW = partial(tall, d=5)
+FEW, DOZEN = partial(tall, d=5), partial(tall, d=12)
+YES_OR_NO, FIVE_CLASSES = retargeted(tall, classes), retargeted(tall, partial(classes, count=5))
+LOGISTIC = sh.LogisticRegression(**one(1e-3)), lambda n: lm.LogisticRegression(C=1e3 / n)
+TUNED_LOGISTIC = fits(sh.LogisticRegression(), lambda _: lm.LogisticRegressionCV(cv=10, scoring="neg_log_loss"))
+POISSON = fits(sh.Ridge(loss="poisson", **one(1e-3)), lambda _: lm.PoissonRegressor(alpha=1e-3))
+HUBER = fits(sh.Ridge(loss="huber", **one(1e-3)), lambda n: lm.HuberRegressor(alpha=1e-3 * n))
+MULTI_TASK = fits(sh.Lasso(multi_task=True), lambda _: lm.MultiTaskLassoCV(cv=10))
+ADDITIVE = fits(sh.AdditiveRegression(), lambda _: HistGradientBoostingRegressor())
+DEFAULT = sh.TableModel(), lambda _: boosting()
+DEFAULT_CLASSES = fits(sh.TableModel(), lambda _: boosting(HistGradientBoostingClassifier))
 
 JOBS = {
     "least squares, n × 60": (tall, 300_000, fits(sh.LeastSquares(), lambda _: lm.LinearRegression())),
@@ -159,6 +196,15 @@ JOBS = {
     "tuned matching pursuit, n × 60": (tall, 300_000, PURSUIT),
     "Bayesian regression, n × 60": (tall, 300_000, fits(sh.BayesianRegression(), lambda _: lm.BayesianRidge())),
     "compare, n × 60": (tall, 30_000, comparison),
+    "logistic ridge at one lam, n × 60": (YES_OR_NO, 300_000, fits(*LOGISTIC)),
+    "logistic ridge at one lam, sparse n × n": (retargeted(counts, classes), 100_000, fits(*LOGISTIC)),
+    "five classes at one lam, n × 60": (FIVE_CLASSES, 100_000, fits(*LOGISTIC)),
+    "tuned logistic ridge, n × 60": (YES_OR_NO, 50_000, TUNED_LOGISTIC),
+    "Poisson ridge at one lam, n × 60": (retargeted(tall, events), 300_000, POISSON),
+    "Huber ridge at one lam, n × 60": (tall, 100_000, HUBER),
+    "tuned multi-task lasso, n × 12": (retargeted(DOZEN, tasks), 30_000, MULTI_TASK),
+    "additive regression, n × 12": (DOZEN, 300_000, ADDITIVE),
+    "pandas: logistic ridge at one lam, n × 60": (framed(YES_OR_NO), 300_000, fits(*LOGISTIC)),
     "pandas: lasso at one lam, n × 60": (framed(tall), 300_000, fits(*LASSO)),
     "pandas: predict, 200 × n": (framed(wide), 20_000, predictions(*LASSO)),
     "Polars: lasso at one lam, 200 × n": (framed(wide, pl), 20_000, fits(*LASSO)),
@@ -170,8 +216,12 @@ JOBS = {
     "table: tuned lasso on CSV": (table, 500_000, from_file("t.csv", partial(pd.read_csv, engine="pyarrow"))),
     "table: tuned lasso on Parquet": (table, 500_000, from_file("t.parquet", pd.read_parquet)),
     "table: predict from CSV": (table, 500_000, predictions_from_file),
+    "table: the default fit, numbers": (table, 200_000, fits(*DEFAULT)),
+    "table: the default fit, classes": (retargeted(table, classes), 200_000, DEFAULT_CLASSES),
+    "table: the default fit's predictions": (table, 200_000, predictions(*DEFAULT)),
     "table: the report": (table, 500_000, report),
     "command line: fit": (table, 500_000, commands("fit t.csv --target y --model lasso --out m.json", PEER_FIT)),
+    "command line: the default fit": (table, 200_000, commands("fit t.csv --target y --out m.json", PEER_BOOSTING)),
     "command line: predict": (table, 500_000, commands("predict model.json t.csv --out o.csv", PEER_PREDICT)),
 }
 

@@ -8,6 +8,7 @@ curvature that its last step met to the curvature that was assumed (Barzilai and
 import numpy as np
 
 from shrinkage.arrays import Floats, Indices
+from shrinkage.designs.dense import MOVE
 from shrinkage.runtime.threads import parallel_map
 from shrinkage.solvers.newton.iteration import Iterates, Status
 from shrinkage.solvers.newton.likelihood import LOSS_COST
@@ -88,7 +89,7 @@ class GramStep:
             flat, own = self._moving[owner], owners == owner
             outputs, columns = np.divmod(flat, len(fits.rows.columns) + 1)
             key = outputs.tobytes() + np.append(fits.rows.columns, -1)[columns].tobytes()
-            cost = len(flat) ** 2 / (4 * fits.v.shape[1] + LOSS_COST)  # in rounds of one fit
+            cost = (len(flat) * (len(flat) / 2 + 2 * MOVE) + LOSS_COST) / (4 * fits.v.shape[1] + LOSS_COST)  # in rounds
             slow = own & (rounds_left > FRESH_ROUNDS + cost) & (owner in self._renewed)
             single += some[slow & known].tolist()
             if (len(self._single) + len(single) + np.count_nonzero(slow & ~known)) * len(flat) ** 2 <= MOST_NUMBERS:

@@ -22,10 +22,8 @@ from shrinkage.losses.base import Curvature, Loss
 from shrinkage.runtime.memory import require_memory
 from shrinkage.runtime.threads import checkpoint, parallel_map, spans, thread_count
 
-# Linear predictors that are worked on at a time, so that they stay in cache, and the limits on a panel's rows.
-PANEL_PREDICTORS, FEWEST_ROWS, MOST_ROWS = 50_000, 512, 8192
-# Hessians are formed one at a time, so their panels can be taller than a window of fits allows.
-HESSIAN_ROWS = 2048
+# Linear predictors for each panel, the limits on its rows, and the predictors whose loss is found at a time, in cache.
+PANEL_PREDICTORS, FEWEST_ROWS, MOST_ROWS, CACHED_PREDICTORS = 400_000, 512, 8192, 30_000
 # Up to this many numbers, panels of rows in memory are kept between passes.
 KEPT_NUMBERS = 40_000_000
 # An exponential and its companions take as long as this many multiply-adds.
@@ -85,10 +83,13 @@ class Likelihood:
 
     def residuals(self, owners: Indices, v: Floats, panel: Panel) -> list[Floats]:
         """`sums`, with the weighted residuals in place of the gradient."""
-        weights, (value, residuals, conjugate) = panel.weights[owners], self.loss.evaluate(panel.y, panel.predictors(v))
-        residuals *= weights[:, None]
-        bound = np.full(len(v), np.inf) if conjugate is None else np.vecdot(conjugate, weights)
-        return [np.vecdot(value, weights), residuals, bound]
+        residuals, value, bound = panel.predictors(v), np.empty(len(v)), np.empty(len(v))
+        for some in spans(len(v), residuals.size // CACHED_PREDICTORS):
+            weights, found = panel.weights[owners[some]], self.loss.evaluate(panel.y, residuals[some])
+            value[some] = np.vecdot(found.value, weights)
+            bound[some] = np.inf if found.conjugate is None else np.vecdot(found.conjugate, weights)
+            np.multiply(found.gradient, weights[:, None], out=residuals[some])
+        return [value, residuals, bound]
 
     def curvature(self, owners: Indices, v: Floats, panel: Panel) -> Curvature:
         (diagonal, coupling), weights = self.loss.curvature(panel.y, panel.predictors(v)), panel.weights[owners, None]
@@ -129,12 +130,11 @@ class Restricted:
         rows.likelihood = replace(self.likelihood, loss=self.likelihood.loss.sharpened())
         return rows
 
-    def total(self, function: Callable[[Panel], list[Any]], work: float = 0, height: int = 0) -> list[Any]:
-        """The sums over all panels. Those that are not kept have at least `height` rows."""
-        work, height = work + self._work, max(height, self._height)
+    def total(self, function: Callable[[Panel], list[Any]], work: float = 0) -> list[Any]:
+        """The sums over all panels."""
         if self._kept is not None:
-            return _total(function, self._kept, work)
-        return self.source.reduce(partial(_over_block, self.likelihood, self.columns, height, function), add_each)
+            return _total(function, self._kept, work + self._work)
+        return self.source.reduce(partial(_over_block, self.likelihood, self.columns, self._height, function), add_each)
 
     def evaluate(self, owners: Indices, v: Floats) -> Sums:
         return Sums(*self.total(partial(self.likelihood.sums, owners, v)))
@@ -149,7 +149,7 @@ class Restricted:
         size = sum(len(each) ** 2 for each in coordinates)
         require_memory(4 * size, f"Newton's method on {max(map(len, coordinates)):,} coefficients")
         function = partial(self.likelihood.hessians, owners, v, coordinates)
-        return self.total(function, self.source.shape.rows * size, HESSIAN_ROWS)
+        return self.total(function, self.source.shape.rows * size)
 
     def hessian_products(self, owners: Indices, v: Floats) -> Callable[[Indices, Floats], Floats]:
         """A function from some of these fits, and a vector for each, to its product with that fit's Hessian."""
