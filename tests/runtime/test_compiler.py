@@ -24,7 +24,7 @@ MODULES = {
 @pytest.fixture
 def package(tmp_path):
     (folder := tmp_path / "shrinkage" / "runtime").mkdir(parents=True)
-    for name in "compiler.py", "pipelines.py":
+    for name in "compiler.py", "pipelines.py", "lowering.py":
         shutil.copy(ROOT / "runtime" / name, folder)
     shutil.copy(ROOT / "arrays.py", folder.parent)
     for name, source in MODULES.items():

@@ -13,8 +13,8 @@ import scipy.sparse as sp
 
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.summary import CellSummaries
-from shrinkage.runtime.arithmetic import bits_of
-from shrinkage.runtime.compiler import kernel
+from shrinkage.runtime.arithmetic import bits_of, from_bits
+from shrinkage.runtime.compiler import compact
 from shrinkage.runtime.lanes import CACHE_LINE, empty_vectors
 
 T = TypeVar("T")
@@ -38,7 +38,7 @@ def side_by_side(rows: Floats, dtype: np.dtype[Any]) -> tuple[Matrix, Floats]:
     return lanes, sizes
 
 
-@kernel
+@compact
 def _transpose(rows: Floats, lanes: Matrix, sizes: Floats) -> None:
     """Sizes are powers of two, so dividing by them is exact."""
     count, n = rows.shape
@@ -47,7 +47,7 @@ def _transpose(rows: Floats, lanes: Matrix, sizes: Floats) -> None:
         exponent = 0
         for i in range(n):
             exponent = max(exponent, bits_of(rows[k, i]) >> 52 & 0x7FF)
-        sizes[k] = 2.0 ** (min(max(exponent, 23), 2023) - 1023)
+        sizes[k] = from_bits(min(max(exponent, 23), 2023) << 52)
         inverses[k] = 1 / sizes[k]
     for i in range(n):
         line = lanes[i]

@@ -9,7 +9,7 @@ from shrinkage.arrays import Floats, Indices, Mask, Matrix
 from shrinkage.designs.strips import add_products
 from shrinkage.designs.summary import mirror
 from shrinkage.runtime.blas import LOWER, PLAIN, TRANSPOSED, blas
-from shrinkage.runtime.compiler import ZERO, helper, kernel
+from shrinkage.runtime.compiler import ZERO, compact, helper, kernel
 from shrinkage.runtime.lanes import CACHE_LINE, LANES, gathered, load_vector, prefetch, store_vector
 from shrinkage.runtime.tiles import AHEAD, STREAMS, TILE_ROWS, TILE_VECTORS, add_tile
 
@@ -88,7 +88,7 @@ def copy_columns(flat: Matrix, down: int, across: int, columns: Indices, out: Fl
                 target[i] = source[np.uint64(i * down)]
 
 
-@kernel
+@compact
 def cross(
     flat: Matrix,
     down: int,
@@ -149,7 +149,7 @@ def row_products(
     return products
 
 
-@kernel
+@compact
 def correlate(
     flat: Matrix, down: int, across: int, first: int, end: int, lanes: Matrix, sizes: Floats, out: Floats
 ) -> None:

@@ -12,7 +12,7 @@ from shrinkage.arrays import Floats, Indices, Mask, Matrix
 from shrinkage.designs.strips import BAND, DEPTH, add_products
 from shrinkage.designs.summary import CellSummaries, mirror, move_mean
 from shrinkage.runtime.arithmetic import bits_of
-from shrinkage.runtime.compiler import ZERO, helper, kernel, vectorized
+from shrinkage.runtime.compiler import ZERO, compact, helper, vectorized
 from shrinkage.runtime.lanes import (
     LANES,
     empty_vectors,
@@ -54,7 +54,7 @@ def accumulate(
     checkpoint()
 
 
-@kernel
+@compact
 def _accumulate(
     X: Stored,
     Y: Stored,

@@ -4,7 +4,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.summary import mirror
-from shrinkage.runtime.compiler import ZERO, helper, kernel, vectorized
+from shrinkage.runtime.compiler import ZERO, compact, helper, kernel, vectorized
 from shrinkage.runtime.lanes import LANES, load_vector, prefetch, store_vector, zeros_for
 
 # Columns whose products are turned to lie along the output's rows together.
@@ -19,7 +19,7 @@ def count_entries(columns: Indices, counts: Indices) -> None:
         counts[np.uint64(j)] += 1
 
 
-@kernel
+@compact
 def moments(
     starts: Indices,
     places: Indices,
@@ -66,7 +66,7 @@ def moments(
                         sums[0] *= share
 
 
-@kernel
+@compact
 def cross(
     starts: Indices,
     columns: Indices,
@@ -95,7 +95,7 @@ def cross(
             cursors[place] = a
 
 
-@kernel
+@compact
 def weighted_columns(
     starts: Indices, rows: Indices, values: Floats, columns: Indices, scales: Floats, room: int
 ) -> tuple[Floats, Indices, Indices]:
@@ -153,7 +153,7 @@ def centre_cross(weight: float, mean: Floats, squares: Floats, cross: Floats) ->
     mirror(cross, ZERO)
 
 
-@kernel
+@compact
 def centred_products(upper: Floats, places: Indices, sums: Floats, offsets: Floats, totals: Floats) -> Floats:
     """(A − 1·offsetsᵀ)ᵀ Ω [A − 1·offsetsᵀ, Y] for the last len(upper) columns, from the upper part of Aᵀ Ω [A, Y].
 
@@ -202,7 +202,7 @@ def correlate(
                 target[j] = sizes[k] * sums[j, k]
 
 
-@kernel
+@compact
 def project(
     starts: Indices, rows: Indices, values: Floats, columns: Indices, coefs: Floats, sums: Floats, out: Floats
 ) -> None:
@@ -228,7 +228,7 @@ def project(
                     target[i] = sums[i, lane]
 
 
-@kernel
+@compact
 def column_products(starts: Indices, rows: Indices, values: Floats, lanes: Floats, out: Floats) -> None:
     """Products of the first len(out) columns with themselves and the later ones, as the upper triangle.
 

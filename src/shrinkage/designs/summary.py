@@ -11,7 +11,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats
 from shrinkage.runtime.arithmetic import two_sum
-from shrinkage.runtime.compiler import helper, kernel
+from shrinkage.runtime.compiler import compact, helper
 from shrinkage.runtime.lanes import LANES, gathered_square, store_vector
 
 # Up to this many targets are included in the symmetric product; with more, Y's own cross-products are skipped.
@@ -107,7 +107,7 @@ def mirror(cross: Floats, first: int) -> None:
             cross[i, first + j] = cross[j, first + i]
 
 
-@kernel
+@compact
 def _absorb(
     totals: Floats,
     means: Floats,

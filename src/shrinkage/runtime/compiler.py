@@ -14,7 +14,7 @@ from numba.core import event
 from numba.core.caching import FunctionCache
 
 from shrinkage.arrays import Matrix
-from shrinkage.runtime.pipelines import HelperCompiler, KernelCompiler, without_garbage_collection
+from shrinkage.runtime.pipelines import CompactCompiler, HelperCompiler, KernelCompiler, without_garbage_collection
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -66,7 +66,16 @@ class _Cache(FunctionCache):
 
 def kernel(function: F) -> F:
     """Compile a function that Python calls, and keep it on disk where any folder is writable."""
-    compiled = numba.njit(**_OPTIONS)(function)
+    return _cached(function, _OPTIONS)
+
+
+def compact(function: F) -> F:
+    """A kernel whose loops are not unrolled. It compiles sooner, and is as fast if its hot loops are vectorized."""
+    return _cached(function, _OPTIONS | {"pipeline_class": CompactCompiler})
+
+
+def _cached(function: F, options: dict[str, Any]) -> F:
+    compiled = numba.njit(**options)(function)
     with suppress(RuntimeError, OSError):  # There is no writable folder, or no source file.
         compiled._cache = _Cache(function)
     return cast(F, compiled)

@@ -12,6 +12,10 @@ from typing import Any
 from llvmlite import binding as llvm
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.typed_passes import NativeLowering
+from numba.core.untyped_passes import IRProcessing
+
+from shrinkage.runtime.lowering import InlineCommonCalls, ShortLowering, remembering
 
 # How the name begins of the function that unpacks a kernel's Python arguments. It is long, and has no loop.
 WRAPPER = "_ZN7cpython"
@@ -39,16 +43,28 @@ class _KernelLibrary(JITCodeLibrary):
                 function.attributes.add("optnone")
         super().add_ir_module(ir_module)
 
-    def _pass_builder(self) -> Any:
-        return llvm.create_pass_builder(self._codegen._tm, llvm.create_pipeline_tuning_options(speed_level=1))
+    def _pass_builder(self, options: Any) -> Any:
+        return llvm.create_pass_builder(self._codegen._tm, options)
 
     def _optimize_functions(self, ll_module: Any) -> None:
         """Lightly, to make them short. The full optimization follows the linking."""
         ll_module.data_layout = self._codegen._data_layout
         for function in ll_module.functions:
             if not function.is_declaration and not function.name.startswith(WRAPPER):
-                builder = self._pass_builder()
+                builder = self._pass_builder(llvm.create_pipeline_tuning_options(speed_level=1))
                 builder.getFunctionPassManager().run(function, builder)
+
+
+class _CompactLibrary(_KernelLibrary):
+    def _optimize_final_module(self) -> None:
+        """Numba's two rounds, without unrolling, which doubles the time to optimize and assemble."""
+        passes, builder = self._codegen._module_pass_manager(loop_vectorize=False, opt=0, cost="cheap")
+        passes.run(self._final_module, builder)
+        options = llvm.create_pipeline_tuning_options(speed_level=3)
+        options.loop_unrolling, options.loop_vectorization, options.slp_vectorization = False, True, False
+        passes = (builder := self._pass_builder(options)).getModulePassManager()
+        passes.add_refprune_pass()
+        passes.run(self._final_module, builder)
 
 
 class _HelperLibrary(_KernelLibrary):
@@ -63,12 +79,24 @@ class _HelperLibrary(_KernelLibrary):
 class KernelCompiler(Compiler):
     library = _KernelLibrary
 
+    def define_pipelines(self) -> Any:
+        (passes,) = super().define_pipelines()
+        passes.add_pass_after(InlineCommonCalls, IRProcessing)
+        passes.passes = [(ShortLowering if each is NativeLowering else each, name) for each, name in passes.passes]
+        passes.finalize()
+        return [passes]
+
     def compile_extra(self, func: Any) -> Any:
         self.state.library = self.library(self.state.targetctx.codegen(), func.__qualname__)
         self.state.library.enable_object_caching()
+        self.state.typingctx = remembering(self.state.typingctx)
         with without_garbage_collection():
             return super().compile_extra(func)
 
 
 class HelperCompiler(KernelCompiler):
     library = _HelperLibrary
+
+
+class CompactCompiler(KernelCompiler):
+    library = _CompactLibrary

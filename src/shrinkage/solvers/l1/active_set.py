@@ -20,7 +20,7 @@ from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.penalties.coordinates import breakpoint_ahead, kkt_violation, soft_threshold
 from shrinkage.penalties.terms import NEGLIGIBLE
 from shrinkage.runtime.arithmetic import EPSILON, dot
-from shrinkage.runtime.compiler import ZERO, helper, kernel, small
+from shrinkage.runtime.compiler import ZERO, compact, helper, small
 from shrinkage.solvers.l1.active_factor import (
     BATCH,
     Factor,
@@ -86,7 +86,7 @@ class _Scratch(NamedTuple):
     used: Indices
 
 
-@kernel
+@compact
 def active_set_path(
     data: tuple[Floats, Floats, Floats, Floats, Floats, float],
     terms: tuple[Floats, Floats, Floats, Floats],

@@ -13,7 +13,7 @@ import numpy as np
 from shrinkage.arrays import Floats, Indices
 from shrinkage.penalties.coordinates import fenchel_young_gap, kkt_violation
 from shrinkage.runtime.arithmetic import EPSILON, bits_of, dot, from_bits
-from shrinkage.runtime.compiler import ONE, ZERO, helper, kernel, vectorized
+from shrinkage.runtime.compiler import ONE, ZERO, compact, helper, vectorized
 from shrinkage.runtime.tiles import STREAMS, add_product
 
 # Roundings by which a gradient may be moved. A sum of thousands of terms stays well inside it.
@@ -79,7 +79,7 @@ def _by_entry(solutions: Floats, order: Indices, entries: Indices) -> int:
     return used
 
 
-@kernel
+@compact
 def gaps_from_gram(
     solutions: Floats,
     gram: Floats,
@@ -120,7 +120,7 @@ def gaps_from_gram(
     return worst
 
 
-@kernel
+@compact
 def gaps_from_duals(
     solutions: Floats,
     gradients: Floats,

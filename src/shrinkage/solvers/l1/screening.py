@@ -13,7 +13,7 @@ from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.designs.rowset import MOST_UNCENTRED
 from shrinkage.penalties.coordinates import dual_norm
 from shrinkage.runtime.arithmetic import EPSILON
-from shrinkage.runtime.compiler import helper, kernel
+from shrinkage.runtime.compiler import compact, helper
 from shrinkage.solvers.gradients import loss_gradients
 from shrinkage.solvers.l1.certificate import ROUNDING_SLACK
 from shrinkage.solvers.l1.problem import Problem
@@ -89,7 +89,7 @@ def _limit(l1: float, norm: float, uncertainty: float, scale: float) -> float:
     return max(l1 - uncertainty * norm, ROUNDING_SLACK * EPSILON * norm * scale, 1e-300)
 
 
-@kernel
+@compact
 def _kkt_check(
     gradients: Floats,
     lams: Floats,
@@ -114,7 +114,7 @@ def _kkt_check(
     return passed
 
 
-@kernel
+@compact
 def _score(
     gradients: Floats,
     lams: Floats,

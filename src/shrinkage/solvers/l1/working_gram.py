@@ -9,7 +9,7 @@ from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.designs.block import Block
 from shrinkage.designs.rowset import RowSet, Selection
 from shrinkage.designs.source import add_each
-from shrinkage.runtime.compiler import kernel
+from shrinkage.runtime.compiler import compact
 from shrinkage.runtime.memory import require_memory
 from shrinkage.runtime.threads import parallel_map
 
@@ -59,7 +59,7 @@ def _cross(queries: list[tuple[Selection, Floats, Indices, int]], block: Block) 
     return parallel_map(lambda query: block.cross(query[0].weights(block), *query[1:]), queries, work)
 
 
-@kernel
+@compact
 def _assemble(old: Floats, reused: Indices, products: Floats, gram: Floats) -> None:
     """The reused columns, followed by the new ones. `gram` may take the old one's memory, since `reused` rises."""
     known, size = len(reused), len(gram)
