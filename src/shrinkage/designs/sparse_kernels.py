@@ -4,7 +4,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.summary import mirror
-from shrinkage.runtime.compiler import ZERO, compact, helper, kernel, vectorized
+from shrinkage.runtime.compiler import ZERO, compact, helper, kernel
 from shrinkage.runtime.lanes import LANES, load_vector, prefetch, store_vector, zeros_for
 
 # Columns whose products are turned to lie along the output's rows together.
@@ -110,14 +110,6 @@ def weighted_columns(
     return entries[:size], places[:size], ends
 
 
-@vectorized
-def _row_times(columns: Indices, values: Floats, first: int, end: int, coefs: Floats) -> float:
-    total = 0.0
-    for k in range(np.uint64(first), np.uint64(end)):
-        total += values[k] * coefs[np.uint64(columns[k])]
-    return total
-
-
 @kernel
 def normal_product(
     starts: Indices,
@@ -133,7 +125,10 @@ def normal_product(
     out, total = np.zeros(len(coefs) + 1), 0.0
     for i in range(first, end):
         if weights[i]:
-            fitted = weights[i] * (_row_times(columns, values, starts[i], starts[i + 1], coefs) - level)
+            one = other = 0.0  # Two sums hide the latency of addition. Rows are too short for vector gathers.
+            for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                one, other = other, one + values[k] * coefs[np.uint64(columns[k])]
+            fitted = weights[i] * (one + other - level)
             for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
                 out[np.uint64(columns[k])] += fitted * values[k]
             total += fitted

@@ -22,7 +22,7 @@ from scipy.linalg import norm
 
 from shrinkage.arrays import Floats
 from shrinkage.designs.block import Block
-from shrinkage.designs.rowset import RowSet, Selection, prepare
+from shrinkage.designs.rowset import RowSet, prepare, reweighted
 from shrinkage.designs.source import add
 from shrinkage.display.progress import task
 from shrinkage.penalties.terms import Terms
@@ -45,6 +45,8 @@ FIRM = 0.01
 # In the shared recurrence, no column's variance is let differ from the median one by more than this factor.
 WIDEST_SPREAD = 1e6
 RESTARTS = 3
+# In memory, so many strengths share the pass that checks them, which keeps their vectors in the cache.
+TOGETHER = 8
 # The residual that least squares must reach on trial.
 ON_TRIAL = 1e-12
 # A target that is fitted to within this share of its squares may hide small singular values, which noise would show.
@@ -124,6 +126,8 @@ class NormalEquations:
         self._steps_left, self.fitted_exactly = most_steps, False
         self._rowset, self._penalized = rowset, np.flatnonzero(terms.movable & (terms.l2 > 0))
         self._l2, self._norms = terms.l2[self._penalized], rowset.norms[self._penalized]
+        self._squares = rowset.moments.squares[self._penalized]
+        self._source = rowset.source.map(partial(reweighted, rowset.selection), rowset.source.shape)
         self._free = free = np.flatnonzero(terms.free)
         self._units = np.zeros((len(free), len(rowset.norms)))
         self._units[np.arange(len(free)), free] = 1 / rowset.norms[free]
@@ -133,32 +137,44 @@ class NormalEquations:
     def solve(self, target: int, lams: Floats, tol: float) -> Fits:
         rowset, xy = self._rowset, self._pass(None, target)
         right, length = self._eliminated(xy)[0], rowset.null_squares[target] ** 0.5
-        penalties = np.outer(lams, self._l2)
-        roots = np.hypot(self._norms, np.sqrt(penalties))
-        tall, firm = (
-            rowset.moments.rows > 2 * len(right),
-            np.median(penalties / roots**2) > FIRM if len(right) else True,
-        )
-        if not len(right) or (len(lams) == 1 and lams[0] > 0 and (tall or firm)):
-            v, residuals = np.zeros(roots.shape), np.tile(right, (len(lams), 1))
+        if not len(right) or (len(lams) == 1 and self._diagonal_pays(lams[0])):
+            v = np.zeros((len(lams), len(right)))
         else:
             v = self._all_strengths(right, lams, tol)
-            residuals = right - self._product(v) - penalties * v
-        gaps = np.empty(len(lams))
-        for k, (root, penalty) in enumerate(zip(roots, penalties, strict=True)):
-            # Under a heavy penalty, zero itself leaves a residual that is small beside the target.
-            wanted = tol * min(length, norm(right / root, check_finite=False))
-            for _ in range(RESTARTS):
-                if (size := norm(residuals[k] / root, check_finite=False)) <= wanted:
-                    break
-                v[k] += self._preconditioned(residuals[k], root, penalty, wanted / size / 2)
-                residuals[k] = right - self._product(v[k, None])[0] - penalty * v[k]
-            gaps[k] = _gap(residuals[k] / length, root, penalty)
+        gaps, together = np.empty(len(lams)), len(lams) if rowset.source.block is None else TOGETHER
+        for first in range(0, len(lams), together):
+            some = v[first : first + together]
+            for k, product in enumerate(self._product(some) if some.any() else np.zeros(some.shape), first):
+                gaps[k] = self._finish(v[k], product, right, lams[k], length, tol)
         self.fitted_exactly |= bool(v[-1] @ right > (1 - EXACT_FIT) * rowset.moments.squares[len(xy[0]) + target])
-        values = self._spread(v)
-        values += (xy @ self._units.T - values @ self._overlap.T) @ self._inverse @ self._units
-        used = np.union1d(self._penalized, self._free)
-        return Fits.through_means(rowset, used, values[:, None, used], gaps[:, None], slice(target, target + 1))
+        used = self._penalized
+        if len(self._free):
+            values, used = self._spread(v), np.union1d(used, self._free)
+            values += (xy @ self._units.T - values @ self._overlap.T) @ self._inverse @ self._units
+            v = values.take(used, axis=1)
+        return Fits.through_means(rowset, used, v[:, None], gaps[:, None], slice(target, target + 1))
+
+    def _diagonal_pays(self, lam: float) -> bool:
+        tall, penalties = self._rowset.moments.rows > 2 * len(self._l2), lam * self._l2
+        return bool(lam > 0 and (tall or np.median(penalties / (self._squares + penalties)) > FIRM))
+
+    def _finish(self, v: Floats, product: Floats, right: Floats, lam: float, length: float, tol: float) -> float:
+        """Correct `v` in place until its unit-free residual r is small. Return the duality gap or, if it is less, r.
+
+        The objective is within r² over the scaled system's least eigenvalue, so r bounds it unless that is below r.
+        """
+        roots = np.sqrt(self._squares + (penalties := lam * self._l2))
+        # Under a heavy penalty, zero itself leaves a residual that is small beside the target.
+        wanted = tol * min(length, _norm(right / roots))
+        for restart in range(RESTARTS + 1):
+            residual = right - product - penalties * v
+            if (size := _norm(residual / roots)) <= wanted or restart == RESTARTS:
+                break
+            v += self._preconditioned(residual, roots, penalties, wanted / size / 2)
+            product = self._product(v[None])[0]
+        with np.errstate(over="ignore"):
+            gap = np.square(_norm(residual / np.sqrt(penalties)) / length) if penalties.all() else np.inf
+        return float(min(size / length, gap))
 
     def resolves_noise(self) -> bool:
         """Whether least squares converges for a random target too, which has a part in every direction."""
@@ -169,7 +185,7 @@ class NormalEquations:
         noise -= rowset.intercept * np.average(noise, weights=weights)
         right = self._eliminated(block.correlate((noise * weights)[None], rowset.moments.centre))[0]
         residual = right - self._product(self._all_strengths(right, np.zeros(1), ON_TRIAL))[0]
-        return bool(norm(residual / norms, check_finite=False) <= ON_TRIAL * (weights @ noise**2) ** 0.5)
+        return bool(_norm(residual / norms) <= ON_TRIAL * (weights @ noise**2) ** 0.5)
 
     def _all_strengths(self, right: Floats, lams: Floats, tol: float) -> Floats:
         """Exact, unless some columns' scales lie so far from the others' that they would drown them."""
@@ -179,13 +195,14 @@ class NormalEquations:
         unit = max(deviations.max(), lams[-1] ** 0.5)  # so that no square leaves the range of numbers
         scales = deviations / unit / self._norms
         shifts = lams / unit / unit
-        return np.asarray(
-            scales * shifted_solutions(lambda v: scales * self._product(scales * v), scales * right, shifts, tol / 10)
-        )
+        solutions = shifted_solutions(lambda v: scales * self._product(scales * v), scales * right, shifts, tol / 10)
+        solutions *= scales
+        return solutions
 
     def _preconditioned(self, right: Floats, roots: Floats, penalties: Floats, tol: float) -> Floats:
         def matrix(v: Floats) -> Floats:
-            return (self._product(v / roots) + penalties * (v / roots)) / roots
+            v = v / roots
+            return (self._product(v) + penalties * v) / roots
 
         return np.asarray(shifted_solutions(matrix, right / roots, np.zeros(1), tol)[0] / roots)
 
@@ -197,7 +214,8 @@ class NormalEquations:
 
     def _spread(self, v: Floats) -> Floats:
         coefs = np.zeros((len(v), self._units.shape[1]))
-        coefs[:, self._penalized] = v
+        for row, values in zip(coefs, v, strict=True):  # Several times as fast as one assignment.
+            row[self._penalized] = values
         return coefs
 
     def _eliminated(self, products: Floats) -> Floats:
@@ -208,29 +226,19 @@ class NormalEquations:
     def _pass(self, coefs: Floats | None, target: int = 0) -> Floats:
         """AᵀA·coefs for each row of `coefs`, or Aᵀz."""
         rowset = self._rowset
-        fixed = rowset.selection, rowset.moments.centre, rowset.centre_for_products, target
-        return rowset.source.reduce(partial(_normal_product, *fixed, coefs), add)
+        fixed = rowset.moments.centre, rowset.centre_for_products, target
+        return self._source.reduce(partial(_normal_product, *fixed, coefs), add)
 
 
-def _gap(residual: Floats, roots: Floats, penalties: Floats) -> float:
-    """The duality gap Σ residual²/penalty or, if it is less, the unit-free residual r.
-
-    The objective is within r² over the scaled system's least eigenvalue, so r bounds it unless that is below r itself.
-    """
-    scaled = float(norm(residual / roots, check_finite=False))
-    with np.errstate(over="ignore"):
-        return min(scaled, float(((residual / np.sqrt(penalties)) ** 2).sum())) if penalties.all() else scaled
+def _norm(vector: Floats) -> float:
+    """BLAS takes it without overflow."""
+    return float(norm(vector, check_finite=False))
 
 
 def _normal_product(
-    rows: Selection,
-    centre: Floats,
-    product_centre: Floats | None,
-    target: int,
-    coefs: Floats | None,
-    block: Block,
+    centre: Floats, product_centre: Floats | None, target: int, coefs: Floats | None, block: Block
 ) -> Floats:
-    weights = rows.weights(block)
+    weights = block.weights
     if coefs is None:
         return block.correlate(block.targets(slice(None), centre)[None, :, target] * weights, product_centre)
     return block.normal_product(weights, centre, product_centre, coefs)
