@@ -1,5 +1,7 @@
 """Leaving out the empty columns of sparse data changes no result."""
 
+import pickle
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -85,3 +87,32 @@ def test_a_missing_value_is_named_by_its_own_column(weight):
     X = sp.csr_array(([1, 2, np.nan], ([0, 1, 2], [5, 7, 900_000])), shape=(4, 2**20))
     with pytest.raises(ValueError, match="NaN in column 900000, row 2"):
         sh.Ridge(lam=1).fit(X, np.arange(4), [1, 1, weight, 1])
+
+
+@pytest.mark.parametrize("rows", [8, 80])
+@pytest.mark.parametrize(
+    ("options", "narrows"),
+    [
+        ({}, True),
+        ({"cv": 2, "noise_variance": 0.5, "fit_intercept": False}, True),
+        ({"standardize": False}, False),
+        ({"prior_variance": 2.0}, False),
+        ({"prior_mean": 0.1}, False),
+        ({"column_groups": np.arange(WIDTH) % 2}, False),
+    ],
+)
+def test_posterior_is_the_same(options, narrows, rows, hashed, monkeypatch, tmp_path):
+    X, y = sp.csr_array(hashed[0][:rows]), hashed[1][:rows]
+    new = np.random.default_rng(1).normal(size=(5, WIDTH))
+    plain = sh.BayesianRegression(**options).fit(X, y)
+    monkeypatch.setattr(occupied, "LEAST_WIDTH", 20)
+    ours = clone(plain).fit(X, y)
+    assert ("spread_" not in vars(ours)) == narrows
+    pickled = pickle.loads(pickle.dumps(ours))
+    ours.save(tmp_path / "model.json")
+    for each in pickled, ours, sh.load(tmp_path / "model.json"):
+        for name in "coef_", "intercept_", "coef_std_", "coef_covariance_", "lam_", "df_", "log_evidence_":
+            assert_allclose(getattr(each, name), getattr(plain, name), rtol=1e-6, atol=1e-9)
+        assert_allclose(each.predict(new, return_std=True), plain.predict(new, return_std=True), rtol=1e-6)
+        both = clone(plain).fit(np.vstack([X.toarray(), new]), np.append(y, np.arange(5)))
+        assert_allclose(each.partial_fit(new, np.arange(5)).coef_, both.coef_, rtol=1e-5, atol=1e-8)

@@ -1,7 +1,10 @@
-"""The room that cgroups leave, read from a made-up hierarchy."""
+"""The room that cgroups leave, read from a made-up hierarchy, and the fits that it refuses."""
 
+import numpy as np
 import pytest
+import scipy.sparse as sp
 
+import shrinkage as sh
 from shrinkage.runtime import memory
 
 MB = 10**6
@@ -44,3 +47,21 @@ def test_a_limit_further_up_binds(cgroup):
 def test_a_container_sees_only_its_own_folder(cgroup):
     cgroup("", 100 * MB, 30 * MB)
     assert memory.available_memory() == 70 * MB
+
+
+@pytest.mark.parametrize(
+    ("model", "rows", "words"),
+    [
+        (sh.Ridge(cv=3), 3000, 2**17),
+        (sh.Ridge(shrink_toward=0.1), 50, 2**17),
+        (sh.LeastSquares(), 200, 40),
+    ],
+    ids=["iterated path", "factored path", "covariance"],
+)
+def test_a_fit_on_too_many_columns_is_refused_with_its_need(model, rows, words, cgroup):
+    rng = np.random.default_rng(0)
+    entries = np.repeat(np.arange(rows), 10), rng.integers(words, size=10 * rows)
+    X = sp.csr_array((rng.random(10 * rows), entries), shape=(rows, 2**17))
+    cgroup("job/step", 100 * MB, 0)
+    with pytest.raises(MemoryError, match=r"needs about .* GB"):
+        model.fit(X, rng.normal(size=rows))

@@ -1,13 +1,14 @@
 """Bayesian linear regression with a Gaussian prior."""
 
+import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, cast
 
 import numpy as np
 
 from shrinkage import scalars
-from shrinkage.arrays import Floats
+from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.condensed import Condensed, rowset_of
 from shrinkage.designs.rowset import RowSet, prepare
 from shrinkage.designs.source import Shape, Source
@@ -16,6 +17,7 @@ from shrinkage.inference.intervals import GaussianSpread
 from shrinkage.models import options
 from shrinkage.models.base import FoldModels, LinearModel
 from shrinkage.models.inputs import apply_to_rows, require_same_columns
+from shrinkage.models.occupied import Occupied, with_zeros
 from shrinkage.penalties.elastic_net import Penalty
 from shrinkage.runtime.arithmetic import EPSILON
 from shrinkage.runtime.memory import require_memory
@@ -56,6 +58,22 @@ def _spread(rowset: RowSet, learned: _Learned, *, from_rows: bool) -> GaussianSp
     basis, variances, diagonal = posterior.covariance(rowset, prior)
     own = posterior.filters if (variances < 0).any() else None
     return GaussianSpread(centre, basis, variances, diagonal, level, noise, None, drift, own)
+
+
+def _widened(part: Any, columns: Indices, d: int) -> GaussianSpread | Condensed:
+    """With the empty columns back in their places. They have no scale, and so no variance."""
+    if isinstance(part, Condensed):
+        require_memory(len(part.factor) * d, f"The summary of {d:,} columns")
+        places = np.append(columns, d)  # The target comes last.
+        return replace(
+            part, centre=with_zeros(part.centre, places, d + 1), factor=with_zeros(part.factor, places, d + 1)
+        )
+    require_memory(2 * part.basis.shape[1] * d, f"The posterior of {d:,} coefficients")
+    wide = partial(with_zeros, columns=columns, width=d)
+    basis, drift = wide(part.basis.T).T, None if part.drift is None else wide(part.drift.T).T
+    return cast(
+        GaussianSpread, replace(part, centre=wide(part.centre), basis=basis, prior=wide(part.prior), drift=drift)
+    )
 
 
 class BayesianRegression(LinearModel):
@@ -208,6 +226,25 @@ class BayesianRegression(LinearModel):
 
     def _folds(self, source: Source) -> Folds:
         return self._folds_of_groups(source) or super()._folds(source)
+
+    def _narrowed(self, occupied: Occupied, shape: Shape) -> Self | None:
+        prior = self._prior(shape)
+        if prior.known or prior.groups is not None or prior.penalty.toward is not None or not prior.penalty.standardize:
+            return None  # The empty columns keep a prior mean or variance.
+        return copy.copy(self)
+
+    def _widen(self, narrow: Self, occupied: Occupied, shape: Shape) -> None:
+        super()._widen(narrow, occupied, shape)
+        self.coef_std_ = occupied.spread(self.coef_std_)
+        # These have a matrix with an entry for every column, so they are widened when they are first read.
+        self._narrow_ = {name: (vars(self).pop(name), occupied.columns) for name in ("spread_", "seen_")}
+
+    if not TYPE_CHECKING:  # which would take any name for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            if name in (narrow := vars(self).get("_narrow_", ())):
+                setattr(self, name, _widened(*narrow[name], self.n_features_in_))
+            return object.__getattribute__(self, name)
 
     def _fit(self, folds: Folds) -> FoldModels:
         shape = folds.whole.source.shape

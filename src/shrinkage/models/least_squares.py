@@ -12,6 +12,7 @@ from shrinkage.inference.intervals import GaussianSpread
 from shrinkage.inference.sandwich import Bread, UnpenalizedFit
 from shrinkage.models.penalized import PenalizedModel
 from shrinkage.penalties.elastic_net import Penalty
+from shrinkage.runtime.memory import require_memory
 from shrinkage.solvers.base import PathSolver
 from shrinkage.solvers.fits import Fits
 from shrinkage.solvers.later import Later, known
@@ -131,6 +132,7 @@ class LeastSquares(PenalizedModel):
             return
         if spectrum.only is not None:  # Repeated rows leave degrees of freedom even on wide data.
             spectrum = spectral_solver(rowset, solver.penalty).spectrum(0.0)
+        require_memory(4 * d * spectrum.rank, f"The covariance of {d:,} coefficients")
         error = np.atleast_1d(self.training_error_)
         bread = Bread.of(rowset, spectrum, error * rowset.weight)
         basis, centre = np.zeros((d, spectrum.rank)), rowset.moments.centre[:, :d].copy()

@@ -38,6 +38,11 @@ class Occupied:
 
     def spread(self, values: Floats) -> Floats:
         """With zeros for the empty columns, along the last axis."""
-        wide = np.zeros((*values.shape[:-1], self.width))
-        wide[..., self.columns] = values
-        return wide
+        return with_zeros(values, self.columns, self.width)
+
+
+def with_zeros(values: Floats, columns: Indices, width: int) -> Floats:
+    """The values at `columns`, along a last axis of this width."""
+    wide = np.zeros((*values.shape[:-1], width))
+    wide[..., columns] = values
+    return wide

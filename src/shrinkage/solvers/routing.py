@@ -57,8 +57,6 @@ LARGEST_SPARSE, LARGEST_FOR_LEAVE_ONE_OUT, LARGEST_OUT_OF_MEMORY = 2000, 1200, 8
 # Conjugate gradients take about this many steps for each root of the condition number. A step's fixed cost is that of
 # moving so many numbers.
 STEPS_PER_ROOT, STEP_OVERHEAD = 20, 100_000
-# A factorization of this many multiply-adds takes a few milliseconds, and is always made.
-QUICK_FACTORING = 2e8
 # An eigendecomposition takes as long as this many Cholesky factors.
 EIGEN_COST = 6
 # Up to this many coefficients Newton's Hessian is formed for all of them: under L1, and for ridge on tall dense data.
@@ -202,8 +200,7 @@ def _steps_in_a_factorization(rowsets: Sequence[RowSet], penalty: Penalty, job: 
     factoring = (short**3 / 3 + 30 * MOVE * short**2) * (EIGEN_COST if job.is_path else 1)
     factoring += MOVE * block.X.nnz**2 / long + (shape.rows == short) * 60 * MOVE * short**2
     step = MOVE * (STEP_OVERHEAD + 2 * block.X.nnz + 8 * (short + long) + strengths * shape.columns / 2) * shape.targets
-    quick = factoring < max(QUICK_FACTORING, STEPS_PER_ROOT * step)
-    return 0 if quick or whole.cancels_digits else float(factoring / step)
+    return 0 if factoring < STEPS_PER_ROOT * step or whole.cancels_digits else float(factoring / step)
 
 
 def _iterating_pays(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> bool:

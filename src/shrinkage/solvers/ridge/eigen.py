@@ -163,7 +163,9 @@ def from_row_products(
     rounding = float(((rowset.noise * scales) ** 2).max()) * (1 + (len(columns) / n) ** 0.5) ** 2
 
     def correlate(duals: Floats) -> Floats:
-        residuals = np.zeros((duals.shape[1], block.n_rows))
+        count, d = duals.shape[1], block.n_columns
+        require_memory(2 * count * d, f"A set of {count:,} fits on {d:,} columns")
+        residuals = np.zeros((count, block.n_rows))
         residuals[:, rows] = duals.T * root
         return block.correlate(residuals, rowset.centre_for_products)
 

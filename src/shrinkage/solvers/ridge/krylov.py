@@ -26,7 +26,8 @@ from shrinkage.designs.rowset import RowSet, prepare, reweighted
 from shrinkage.designs.source import add
 from shrinkage.display.progress import task
 from shrinkage.penalties.terms import Terms
-from shrinkage.runtime.threads import parallel_map
+from shrinkage.runtime.memory import require_memory
+from shrinkage.runtime.threads import parallel_map, thread_count
 from shrinkage.solvers.base import PathSolver, Solution
 from shrinkage.solvers.fits import Fits, PathFits, joined
 from shrinkage.solvers.later import Later
@@ -47,6 +48,8 @@ WIDEST_SPREAD = 1e6
 RESTARTS = 3
 # In memory, so many strengths share the pass that checks them, which keeps their vectors in the cache.
 TOGETHER = 8
+# Beside the coefficients, a thread holds so many arrays of their size: the Lanczos basis and the directions.
+WORKING_PATHS = 2
 # The residual that least squares must reach on trial.
 ON_TRIAL = 1e-12
 # A target that is fitted to within this share of its squares may hide small singular values, which noise would show.
@@ -72,6 +75,9 @@ class KrylovSolver(PathSolver):
             self.plan = self._exact.plan
         if self.plan.spectral:
             return self._exact.solve(lams)
+        columns, targets = int(self.whole.varies.sum()), self.whole.source.shape.targets
+        paths = len(self.rowsets) * targets + WORKING_PATHS * min(len(self.rowsets), thread_count(np.inf))
+        require_memory(paths * len(lams) * columns, f"Ridge at {len(lams):,} values of lam on {columns:,} columns")
         with task("Fitting the folds", len(self.rowsets)) as advance:
 
             def of_rowset(rowset: RowSet) -> Fits:
