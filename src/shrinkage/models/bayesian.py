@@ -134,6 +134,7 @@ class BayesianRegression(LinearModel):
         Their names, if X had any.
     """
 
+    coef_std_: Floats
     spread_: GaussianSpread
     group_variances_: dict[str | int, float]
     seen_: Condensed  # the rows so far, for `partial_fit`
@@ -237,7 +238,7 @@ class BayesianRegression(LinearModel):
         super()._widen(narrow, occupied, shape)
         self.coef_std_ = occupied.spread(self.coef_std_)
         # These have a matrix with an entry for every column, so they are widened when they are first read.
-        self._narrow_ = {name: (vars(self).pop(name), occupied.columns) for name in ("spread_", "seen_")}
+        self._narrow_ = {name: (self.__dict__.pop(name), occupied.columns) for name in ("spread_", "seen_")}
 
     if not TYPE_CHECKING:  # which would take any name for an attribute
 

@@ -16,6 +16,7 @@ from numba.core import cgutils, errors, ir, types
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
+from numba.core.types.containers import BaseTuple
 from numba.core.typing.npydecl import parse_dtype, parse_shape
 from numba.extending import intrinsic
 from numba.np.arrayobj import _empty_nd_impl, _parse_shape, fix_integer_index, load_item, store_item
@@ -90,7 +91,7 @@ class _Lower(Lower):
     def _entry(self, array: Any, index: Any) -> Any:
         """The address of array[index], or None unless that is one number with an integer for each axis."""
         kind, index_kind, builder = self.typeof(array.name), self.typeof(index.name), self.builder
-        several = isinstance(index_kind, types.BaseTuple)
+        several = isinstance(index_kind, BaseTuple)
         kinds = list(index_kind) if several else [index_kind]
         if not (isinstance(kind, types.Array) and _is_number(kind.dtype) and len(kinds) == kind.ndim):
             return None
