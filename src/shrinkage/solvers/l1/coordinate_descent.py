@@ -18,7 +18,7 @@ from shrinkage.arrays import Floats, Indices, Mask, Matrix
 from shrinkage.penalties.coordinates import kkt_violation, soft_threshold
 from shrinkage.penalties.terms import Terms
 from shrinkage.runtime.arithmetic import dot
-from shrinkage.runtime.compiler import NO, YES, ZERO, helper, kernel, vectorized
+from shrinkage.runtime.compiler import NO, YES, ZERO, helper, kernel
 from shrinkage.runtime.threads import checkpoint, stop_flag
 from shrinkage.solvers.l1.anderson import MEMORY, extrapolate
 from shrinkage.solvers.l1.certificate import gap_at
@@ -64,12 +64,12 @@ def solve_by_coordinate_descent(
     return Solutions(values, gaps * (2 / goal.null_squares))
 
 
-@vectorized
+@helper
 def _gradient(A: _Columns, j: int, residual: Floats, level: float) -> float:
-    total = A.total * A.offsets[j] * level
+    total, other = A.total * A.offsets[j] * level, 0.0  # Two sums hide the latency of addition.
     for k in range(np.uint64(A.starts[j]), np.uint64(A.starts[np.uint64(j + 1)])):
-        total += A.entries[k] * residual[A.rows[k]]
-    return float(total)
+        total, other = other, total + A.entries[k] * residual[A.rows[k]]
+    return float(total + other)
 
 
 @helper
