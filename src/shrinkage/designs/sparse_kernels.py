@@ -4,7 +4,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Matrix
 from shrinkage.designs.summary import mirror
-from shrinkage.runtime.compiler import ZERO, helper, kernel, vectorized
+from shrinkage.runtime.compiler import ZERO, compact, helper, kernel
 from shrinkage.runtime.lanes import LANES, load_vector, prefetch, store_vector, zeros_for
 
 # Columns whose products are turned to lie along the output's rows together.
@@ -19,7 +19,7 @@ def count_entries(columns: Indices, counts: Indices) -> None:
         counts[np.uint64(j)] += 1
 
 
-@kernel
+@compact
 def moments(
     starts: Indices,
     places: Indices,
@@ -66,7 +66,7 @@ def moments(
                         sums[0] *= share
 
 
-@kernel
+@compact
 def cross(
     starts: Indices,
     columns: Indices,
@@ -95,7 +95,7 @@ def cross(
             cursors[place] = a
 
 
-@kernel
+@compact
 def weighted_columns(
     starts: Indices, rows: Indices, values: Floats, columns: Indices, scales: Floats, room: int
 ) -> tuple[Floats, Indices, Indices]:
@@ -120,7 +120,7 @@ def _first_from(starts: Indices, rows: Indices, j: int, row: int) -> int:
     return int(low)
 
 
-@kernel
+@compact
 def panel(
     starts: Indices, rows: Indices, values: Floats, first: int, end: int, columns: Indices, shifts: Floats
 ) -> tuple[Floats, Indices, Indices]:
@@ -144,14 +144,6 @@ def panel(
     return entries, places, ends
 
 
-@vectorized
-def _row_times(columns: Indices, values: Floats, first: int, end: int, coefs: Floats) -> float:
-    total = 0.0
-    for k in range(np.uint64(first), np.uint64(end)):
-        total += values[k] * coefs[np.uint64(columns[k])]
-    return total
-
-
 @kernel
 def normal_product(
     starts: Indices,
@@ -167,7 +159,10 @@ def normal_product(
     out, total = np.zeros(len(coefs) + 1), 0.0
     for i in range(first, end):
         if weights[i]:
-            fitted = weights[i] * (_row_times(columns, values, starts[i], starts[i + 1], coefs) - level)
+            one = other = 0.0  # Two sums hide the latency of addition. Rows are too short for vector gathers.
+            for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+                one, other = other, one + values[k] * coefs[np.uint64(columns[k])]
+            fitted = weights[i] * (one + other - level)
             for k in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
                 out[np.uint64(columns[k])] += fitted * values[k]
             total += fitted
@@ -187,7 +182,7 @@ def centre_cross(weight: float, mean: Floats, squares: Floats, cross: Floats) ->
     mirror(cross, ZERO)
 
 
-@kernel
+@compact
 def centred_products(upper: Floats, places: Indices, sums: Floats, offsets: Floats, totals: Floats) -> Floats:
     """(A − 1·offsetsᵀ)ᵀ Ω [A − 1·offsetsᵀ, Y] for the last len(upper) columns, from the upper part of Aᵀ Ω [A, Y].
 
@@ -236,7 +231,7 @@ def correlate(
                 target[j] = sizes[k] * sums[j, k]
 
 
-@kernel
+@compact
 def project(
     starts: Indices, rows: Indices, values: Floats, columns: Indices, coefs: Floats, sums: Floats, out: Floats
 ) -> None:
@@ -262,7 +257,7 @@ def project(
                     target[i] = sums[i, lane]
 
 
-@kernel
+@compact
 def column_products(starts: Indices, rows: Indices, values: Floats, lanes: Floats, out: Floats) -> None:
     """Products of the first len(out) columns with themselves and the later ones, as the upper triangle.
 
