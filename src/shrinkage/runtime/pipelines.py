@@ -58,13 +58,16 @@ class _KernelLibrary(JITCodeLibrary):
 class _CompactLibrary(_KernelLibrary):
     def _optimize_final_module(self) -> None:
         """Numba's two rounds, without unrolling, which doubles the time to optimize and assemble."""
-        passes, builder = self._codegen._module_pass_manager(loop_vectorize=False, opt=0, cost="cheap")
-        passes.run(self._final_module, builder)
-        options = llvm.create_pipeline_tuning_options(speed_level=3)
-        options.loop_unrolling, options.loop_vectorization, options.slp_vectorization = False, True, False
-        passes = (builder := self._pass_builder(options)).getModulePassManager()
-        passes.add_refprune_pass()
-        passes.run(self._final_module, builder)
+        for level in 0, 3:
+            options = llvm.create_pipeline_tuning_options(speed_level=level)
+            options.loop_unrolling, options.loop_vectorization, options.slp_vectorization = False, level > 0, False
+            passes = (builder := self._pass_builder(options)).getModulePassManager()
+            if not level:  # These let the pruning of reference counts see more.
+                passes.add_loop_rotate_pass()
+                passes.add_instruction_combine_pass()
+                passes.add_jump_threading_pass()
+            passes.add_refprune_pass()
+            passes.run(self._final_module, builder)
 
 
 class _HelperLibrary(_KernelLibrary):
