@@ -10,6 +10,7 @@ import tempfile
 import time
 import timeit
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -112,8 +113,9 @@ def sparse(_folder):
         compared("bootstrap weights, against no zero", (model, (X, y, counts)), (model, (X, y, counts + 1)), 2)
         pair = ((sh.LeastSquares(), indicators(20_000, count)) for count in (1990, 2010))
         compared("`LeastSquares()`: 1,990 indicators and a timestamp, against 2,010", *pair, 2)
-        for rows, columns in (2000, 3000), (20_000, 2000), (200_000, 2000):
-            data, size = text(rows, columns, 20, skew=0), f"{rows:,} × {columns:,}, against scikit-learn's defaults"
+        shapes = (2000, 3000), (20_000, 2000), (200_000, 2000)
+        for (kind, skew), (rows, columns) in product({"words": 1, "uniform": 0}.items(), shapes):
+            data, size = text(rows, columns, 20, skew=skew), f"{rows:,} × {columns:,}, {kind}, against scikit-learn"
             ridge = sh.Ridge(lam=1 / rows, standardize=False)
             raced(f"least squares: {size}", sh.LeastSquares(), linear_model.LinearRegression(), data)
             raced(f"ridge at one `lam`: {size}", ridge, linear_model.Ridge(), data)

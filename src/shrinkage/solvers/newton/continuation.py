@@ -29,6 +29,8 @@ from shrinkage.solvers.plan import FOLD_CHECKS, Method, Plan
 
 # The final fit is taken to this gap, which costs a round or two more.
 POLISHED = 1e-13
+# Where steps from the rows stall, a Hessian of up to this many coefficients takes over.
+LARGEST_RESCUE = 2000
 # A path is extrapolated by at most this many times its last move.
 FURTHEST = 1.5
 
@@ -125,7 +127,7 @@ class Continuation:
         predicted = self._coefficients_ahead(rows.columns, owners, all_lams)
         while True:
             iterates = self._iterates(rows, owners, all_lams, allowed, v, sums, predicted)
-            solutions, gaps = minimize(iterates, self._stepper(iterates), tol or self._plan.job.tol, owners == 0)
+            solutions, gaps = self._minimize(iterates, tol or self._plan.job.tol)
             v, places, last = iterates.shaped(solutions), np.append(rows.columns, -1), to_go == 0
             if not screened:
                 reached, gradient = iterates.shaped(iterates.v[last]), iterates.shaped(iterates.sums.gradient[last])
@@ -197,10 +199,15 @@ class Continuation:
             self._restricted = Restricted(self.likelihood, self._source, columns, fits)
         return self._restricted
 
-    def _stepper(self, iterates: Iterates) -> Stepper:
-        if np.count_nonzero(iterates.terms.movable, axis=1).max() <= self._plan.descent_beyond:
-            return self._gram_step
-        return krylov_step if self._plan.method is Method.NEWTON_KRYLOV else descent_step
+    def _minimize(self, iterates: Iterates, tol: float) -> tuple[Floats, Floats]:
+        size, certified = np.count_nonzero(iterates.terms.movable, axis=1).max(), iterates.owners == 0
+        if size > self._plan.descent_beyond:
+            step: Stepper = krylov_step if self._plan.method is Method.NEWTON_KRYLOV else descent_step
+            solutions, gaps = minimize(iterates, step, tol, certified)
+            if gaps[certified].max() <= tol or size > LARGEST_RESCUE:
+                return solutions, gaps
+            iterates.predicted = iterates.v
+        return minimize(iterates, self._gram_step, tol, certified)
 
     def refits(self, columns: Indices, values: Floats) -> Floats:
         """For the relaxed lasso: the unpenalized fit on the coefficients that each solution uses."""

@@ -11,13 +11,14 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices, Mask
 from shrinkage.penalties.terms import Terms
+from shrinkage.runtime.arithmetic import EPSILON
 from shrinkage.solvers.newton.likelihood import Restricted, Sums
 from shrinkage.solvers.newton.norms import L1Norm
 
 MOST_ROUNDS = 200
 # Armijo's rule: a step must gain this share of what its model promised, or else it is shortened by this factor.
 SUFFICIENT, BACKTRACK = 1e-4, 0.3
-# Objectives that differ by this share of the null loss are equal but for rounding.
+# Objectives that differ by this share of the null loss are equal but for rounding. Large terms of η add their own.
 ROUNDING = 1e-12
 # Rounds that promise only rounding and do not halve the violation, after which a fit is left as it is.
 PATIENCE = 25
@@ -115,7 +116,9 @@ def minimize(fits: Iterates, step: Stepper, tol: float, certified: Mask) -> tupl
         with np.errstate(invalid="ignore", over="ignore"):
             reached = lams[trying] * fits.norm.value(terms.at(trying), trial)
             reached += fits.smooth(going, trial, *found[:2])[0]
-        accepted = reached <= objective[trying] + ROUNDING * fits.nulls[going] - SUFFICIENT * length * promise[trying]
+        cancelling = np.vecdot(np.abs(trial), fits.lengths[going]) * np.sqrt(2 * fits.scales[going])
+        rounding = ROUNDING * fits.nulls[going] + EPSILON * cancelling
+        accepted = reached <= objective[trying] + rounding - SUFFICIENT * length * promise[trying]
         for ours, new in zip((fits.v, *fits.sums), (trial, *found), strict=True):
             ours[going[accepted]] = new[accepted]
         lengths[going] = np.where(accepted, np.minimum(length / BACKTRACK, 1), length * BACKTRACK)
