@@ -149,7 +149,7 @@ class StructureSearch:
         ]
         design, level = AdditiveDesign(mains), null_level(loss, self.block)
         allowed = np.concatenate([np.empty(0, bool), *(smooth.straight | (not straight) for smooth in design.smooths)])
-        scales = np.tile(np.where(allowed, np.nan, 0), (loss.outputs, 1))
+        scales = np.where(allowed, np.nan, 0)
         start = AdditiveFit(design, loss, level, np.zeros((loss.outputs, design.modes[-1].stop)), scales)
         return self._fitted(replace(start, estimates_threshold=isinstance(loss, Huber) and np.isnan(loss.threshold)))
 

@@ -8,6 +8,7 @@ The last coefficients may be the levels of one category. Their block of the Gram
 by its Schur complement.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -110,18 +111,26 @@ class Components:
     matrix: Matrix  # K: (components, coefficients), sparse
     free: Mask  # coefficients with a flat prior
 
-    def variances(self, strengths: Floats, products: Products) -> Floats:
+    def variances(self, strengths: Floats, squares: Floats) -> Floats:
         variances: Floats = strengths @ self.matrix
-        variances[self.free] = MOST / np.maximum(products.squares[self.free], 1e-200)
+        variances[self.free] = MOST / np.maximum(squares[self.free], 1e-200)
         return variances
 
-    def reach(self, products: Products) -> Floats:
+    def reach(self, *regressions: Products) -> Floats:
         """What each component's prior explains, for a unit of τ."""
-        return np.asarray(np.maximum(self.matrix @ products.squares, 1e-200))
+        return np.asarray(np.maximum(self.matrix @ sum(each.squares for each in regressions), 1e-200))
 
 
 def maximize(
-    products: Products,
+    products: Products, components: Components, scales: Floats, noise: float | None, *, tol: float, steps: int
+) -> tuple[Floats, GaussianFit]:
+    """`maximize_shared` for one regression."""
+    scales, (fit,) = maximize_shared([products], components, scales, noise, tol=tol, steps=steps)
+    return scales, fit
+
+
+def maximize_shared(
+    regressions: Sequence[Products],
     components: Components,
     scales: Floats,
     noise: float | None,
@@ -131,52 +140,49 @@ def maximize(
     most: float = MOST,
     negligible: float = 0.0,
     entry_cost: float = 0.0,
-) -> tuple[Floats, GaussianFit]:
-    """The τ reached from `scales`, and their fit. It stops when a step gains under `tol`. A τ of zero stays zero.
+) -> tuple[Floats, list[GaussianFit]]:
+    """The τ reached from `scales` for independent regressions that share them, and each regression's fit.
 
-    A coefficient whose prior explains less than `negligible` is left out of the factorization, and is zero. A
-    component with k degrees of freedom is charged entry_cost · k / (1 + k), so that fewer enter by chance.
+    It stops when a step gains under `tol`. A τ of zero stays zero. A coefficient whose prior explains less than
+    `negligible` is left out of the factorization, and is zero. A component with k degrees of freedom is charged
+    entry_cost · k / (1 + k), so that fewer enter by chance.
     """
-    reach, live = components.reach(products), scales > 0
+    squares, live = np.sum([each.squares for each in regressions], axis=0), scales > 0
+    reach, dense = components.reach(*regressions), np.arange(len(squares)) < len(regressions[0].gram)
     limits = np.log(LEAST / reach), np.log(most / reach)
-    logs, powers, last = (
-        np.clip(np.log(np.where(live, scales, 1)), *limits),
-        np.ones(len(scales)),
-        np.zeros(len(scales)),
-    )
 
-    def fit_at(logs: Floats) -> GaussianFit:
+    def update_at(logs: Floats) -> tuple[list[GaussianFit], Floats, float]:
+        """The fits, the log of MacKay's ratio, and the log evidence less the entry costs."""
         checkpoint()
-        variances = components.variances(np.exp(logs) * live, products)
-        return GaussianFit(products, variances * (variances * squares >= floors), noise)
-
-    squares, floors = products.squares, np.append(np.full(len(products.gram), negligible), 0 * products.diagonal)
-
-    def expectations(logs: Floats, fit: GaussianFit) -> tuple[Floats, Floats, Floats]:
-        """The priors' precisions, what noise would explain of each component, and its degrees of freedom."""
-        precisions = np.divide(1, fit.variances, out=np.zeros(len(fit.variances)), where=fit.variances > 0)
-        expected = components.matrix @ np.where(precisions, fit.degrees * precisions, squares)
-        return precisions, expected, np.exp(logs) * (components.matrix @ (fit.degrees * precisions)) * live
-
-    fit, calm = fit_at(logs), 0
-    precisions, expected, degrees = expectations(logs, fit)
-    for _ in range(steps):
-        gradient = np.where(precisions, fit.coefs * precisions, products.xy - products.times(fit.coefs))
-        explained = components.matrix @ gradient**2 / fit.noise
+        variances = components.variances(taus := np.exp(logs) * live, squares)
+        variances *= variances * squares >= negligible * dense
+        fits = [GaussianFit(each, variances, noise) for each in regressions]
+        precisions = np.divide(1, variances, out=np.zeros(len(variances)), where=variances > 0)
+        by_noise = sum(fit.degrees for fit in fits) * precisions
+        degrees = taus * (components.matrix @ by_noise)
+        expected = components.matrix @ np.where(precisions, by_noise, squares)
+        explained = components.matrix @ sum(
+            np.where(precisions, fit.coefs * precisions, each.xy - each.times(fit.coefs)) ** 2 / fit.noise
+            for each, fit in zip(regressions, fits, strict=True)
+        )
         explained /= 1 + 2 * entry_cost / (1 + degrees) ** 2
         step = np.log(np.maximum(explained, 1e-300)) - np.log(np.maximum(expected, 1e-9 * reach))
+        return fits, step, sum(fit.log_evidence for fit in fits) - entry_cost * (degrees / (1 + degrees)).sum()
+
+    logs = np.clip(np.log(np.where(live, scales, 1)), *limits)
+    powers, last, calm = np.ones(len(scales)), np.zeros(len(scales)), 0
+    fits, step, value = update_at(logs)
+    for _ in range(steps):
         powers = np.where(step * last > 0, np.minimum(powers * GROWTH, HIGHEST_POWER), np.minimum(powers, 1))
         trial = np.clip(logs + np.clip(powers * step, -LONGEST_STEP, LONGEST_STEP), *limits)
         try:
-            new = fit_at(trial)
+            found = update_at(trial)
         except np.linalg.LinAlgError:  # The data is fitted to rounding.
             break
-        found = expectations(trial, new)
-        gain = new.log_evidence - fit.log_evidence - entry_cost * (1 / (1 + degrees) - 1 / (1 + found[2])).sum()
-        if gain > -tol / 4:
-            logs, fit, last, (precisions, expected, degrees) = trial, new, step, found
+        if (gain := found[2] - value) > -tol / 4:
+            logs, last, (fits, step, value) = trial, step, found
         else:
             powers, last = np.full(len(powers), min(1, powers.max() / 2)), 0 * last
         if (calm := calm + 1 if abs(gain) < tol else 0) == 2:
             break
-    return np.exp(logs) * live, fit
+    return np.exp(logs) * live, fits
