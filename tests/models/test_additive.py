@@ -7,6 +7,9 @@ import scipy.sparse as sp
 from problems import stream
 from scipy.interpolate import BSpline
 from scipy.special import expit, softmax
+from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 
 import shrinkage as sh
 from shrinkage.features.smooths import Variable, main_effect
@@ -216,3 +219,11 @@ def test_small_bases_give_the_same_fit_held_dense_or_local(monkeypatch, classes)
         model = kind(roles={3: "category"}).fit(X, y)
         fits.append(model.predict_proba(X) if classes else model.predict_interval(X))
     np.testing.assert_allclose(*fits, atol=1e-6)
+
+
+def test_many_separated_classes_are_fitted_nearly_as_well_as_by_ridge():
+    X, y = load_digits(return_X_y=True)
+    test = np.arange(len(y)) % 4 == 0
+    model = sh.AdditiveClassifier(pairs=0).fit(X[~test], y[~test])
+    ridge = LogisticRegression(max_iter=500).fit(X[~test] / 16, y[~test])
+    assert log_loss(y[test], model.predict_proba(X[test])) < 1.2 * log_loss(y[test], ridge.predict_proba(X[test] / 16))

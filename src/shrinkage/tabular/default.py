@@ -30,10 +30,12 @@ from shrinkage.tuning.folds import Folds
 
 # Curves are tried on up to this many columns, given this many rows in all and for each column.
 MOST_COLUMNS, FEWEST_ROWS, ROWS_PER_COLUMN = 250, 40, 4
-# The evidence is maximized for each class apart, so many classes leave room for few columns.
+# Each class has its own Gram matrix, so many classes leave room for few columns.
 MOST_CLASS_COLUMNS = 700
 # With more indicators than this, lines keep a strength for each category rather than one for all columns.
 MANY_INDICATORS = 250
+# Lines also stay additive with more multinomial coefficients than this, where the comparison would take minutes.
+MANY_CLASS_COEFFICIENTS = 250
 # Past this many rows the procedure is repeated on five folds, and only on as many as hold out so many rows.
 FEW_ROWS, ENOUGH_HELD_OUT = 1500, 3000
 # Curves must beat lines on the folds by this many standard errors, where there are so many folds to give one.
@@ -59,7 +61,7 @@ class DefaultFit:
         start, wild = time.perf_counter(), {}
         if self._tries_curves(encoding):
             source = self.rows.source(coded := encoding.as_coded())
-            model, many = self._model(), len(encoding.outputs.names) - len(encoding.used) > MANY_INDICATORS
+            model, many = self._model(), self._has_many_coefficients(encoding)
             spec = table_specification(model, coded, source.shape, self.rows.special.time)
             asked = spec.pairs not in (None, 0)
             spec = replace(spec, prefers_lines=not asked, needs_lines=many, floored=self.floor is not None)
@@ -73,9 +75,17 @@ class DefaultFit:
             wild = self._wild(encoding)
 
         def folds_of(each: Encoding) -> Folds:
-            return self.folds_of(without_rows(self.rows.source(each), wild), None)
+            source = without_rows(self.rows.source(each), wild)
+            # Under squared error the folds share their cross-products. Under other losses each costs whole paths.
+            squared = source.shape.classes is None and self.shared.get("loss", "squared") == "squared"
+            return self.folds_of(source, None if squared else self._fold_count(source))
 
         return replace(choose(folds_of, encoding, self.shared, self.floor), wild=wild)
+
+    def _has_many_coefficients(self, encoding: Encoding) -> bool:
+        columns, classes = len(encoding.outputs.names), self.rows.special.classes
+        multinomial = columns * len(classes.labels) if classes and len(classes.labels) > 2 else 0
+        return columns - len(encoding.used) > MANY_INDICATORS or multinomial > MANY_CLASS_COEFFICIENTS
 
     def _wild(self, encoding: Encoding) -> dict[int, int]:
         """Among very many columns some cell would always look wild, so there only the target is looked at."""

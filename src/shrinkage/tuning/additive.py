@@ -83,9 +83,12 @@ class Candidate:
             eta = self.fit.loss.mean(np.minimum(eta, ceiling_of(self.block)))
         return np.asarray(self.block.weights * measure.deviance(self.block.Y[:, 0], eta))
 
-    def beats(self, other: "Candidate", measure: Loss, standard_errors: float, share: float = 0.0) -> bool:
-        theirs = other.errors(measure)
-        gains = theirs - self.errors(measure)
+    def beats(
+        self, other: "Candidate", measure: Loss, standard_errors: float, share: float = 0.0, variances: Any = 1.0
+    ) -> bool:
+        """Each row's error is divided by its entry of `variances`."""
+        theirs = other.errors(measure) / variances
+        gains = theirs - self.errors(measure) / variances
         gains = np.clip(gains, *np.quantile(gains, [TRIMMED, 1 - TRIMMED], method="nearest"))
         return bool(gains.mean() > max(standard_errors * gains.std() / len(gains) ** 0.5, share * theirs.mean()))
 

@@ -29,6 +29,10 @@ ROWS_FOR_PAIRS, ROWS_FOR_CURVES, SAMPLED_NUMBERS = 60_000, 20_000, 3_000_000
 ROWS_FOR_INTERVALS = 5000
 # Curves must also lower the error of lines by this share.
 WORTH_CURVES = 0.005
+# Leave-one-out holds the strengths fixed, so curves gain about this many rows' error for each variable by chance.
+CHANCE_PER_VARIABLE = 1.0
+# Links are compared with a row's variance as its mean plus this share of the average, so that none is near zero.
+LEAST_VARIANCE = 0.1
 
 HeldOutRows: TypeAlias = tuple[Floats, Floats, Floats, Any]  # targets, predictions, weights and groups
 
@@ -121,7 +125,8 @@ class AdditiveProcedure:
         search = StructureSearch(block, variables, measure, spec.basis_size, count, self._levels)
         lines = search.curves(measure, straight=True) if spec.prefers_lines else None
         best = self._with_pairs(search, self._curves(search))
-        if straight := lines is not None and not best.beats(lines, measure, CLEARLY, WORTH_CURVES):
+        share = max(WORTH_CURVES, CHANCE_PER_VARIABLE * len(variables) / block.n_rows)
+        if straight := lines is not None and not best.beats(lines, measure, CLEARLY, share):
             best = lines or best
         fit = best.fit
         if self._is_sampled and (spec.needs_lines or not straight):
@@ -140,7 +145,10 @@ class AdditiveProcedure:
         if self.spec.loss is not None or not self._never_negative or not search.block.Y.any():
             return plain
         logged = search.curves(Tweedie(1.0))
-        return logged if logged.beats(plain, SQUARED, 0) else plain
+        # Pearson residuals, or the few largest targets would decide.
+        means = np.exp(np.minimum(logged.left_out[0], ceiling_of(search.block)))
+        variances = means + LEAST_VARIANCE * means.mean()
+        return logged if logged.beats(plain, SQUARED, 0, variances=variances) else plain
 
     def _with_pairs(self, search: StructureSearch, best: Candidate) -> Candidate:
         if (pairs := self.spec.pairs) is None or isinstance(pairs, int):

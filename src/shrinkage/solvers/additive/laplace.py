@@ -48,6 +48,7 @@ class AdditiveFit:
     coefs: Floats  # (outputs, modes)
     scales: Floats  # (components,): each τ, which all outputs share; NaN until it has one
     posteriors: list[GaussianFit] = field(default_factory=list)
+    gram_coefs: Floats | None = None  # those whose working weights the posteriors have
     estimates_threshold: bool = False  # Huber's
 
     def _with_level(self) -> Floats:
@@ -108,12 +109,12 @@ def _working_regressions(fit: AdditiveFit, sums: list[Any], grams: list[Any], co
 
 def fit_additive(start: AdditiveFit, over_rows: Pass, count: int) -> AdditiveFit:
     """The rows' weights must average one over the `count` that have any."""
-    fit, loss, classes, moved = replace(start), start.loss, start.loss.link == "logit", 0.0
+    fit, loss, classes, moved = replace(start, gram_coefs=start.coefs), start.loss, start.loss.link == "logit", 0.0
     first_pass = over_rows(lambda block, rows: _sums(fit, block, rows) + _grams(fit, block, rows))
     sums, grams = first_pass[:3], first_pass[3:]
     for _ in range(MOST_ROUNDS):
         if moved > STALE:
-            grams, moved = over_rows(partial(_grams, fit)), 0.0
+            grams, fit.gram_coefs, moved = over_rows(partial(_grams, fit)), fit.coefs, 0.0
         regressions = _working_regressions(fit, sums, grams, count)
         weight = sum(each.gram[0, 0] for each in regressions)
         first = FIRST_SHARE * (weight if classes else count) / fit.design.components.reach(*regressions)
@@ -180,8 +181,10 @@ def _posterior_mode(fit: AdditiveFit, sums: list[Any], over_rows: Pass) -> tuple
 
 def left_out(fit: AdditiveFit, block: Block, rows: BasisRows) -> Floats:
     """Each row's linear predictor had it been left out, by one Newton step: (outputs, rows)."""
-    eta = fit.predictors(block, rows)
-    residuals, weights = fit.loss.evaluate(block.Y[:, 0], eta).gradient, information(fit.loss, eta)
+    assert fit.gram_coefs is not None
+    residuals = fit.loss.evaluate(block.Y[:, 0], eta := fit.predictors(block, rows)).gradient
+    # With any other weights than the Gram matrix's own, a leverage could pass one.
+    weights = information(fit.loss, replace(fit, coefs=fit.gram_coefs).predictors(block, rows))
     for output, posterior in enumerate(fit.posteriors):
         forms = block.weights * fit.design.quadratic_forms(rows, *posterior.covariance())
         eta[output] -= residuals[output] * forms / np.maximum(1 - weights[output] * forms, 1e-3)
