@@ -149,7 +149,8 @@ def _posterior_mode(fit: AdditiveFit, sums: list[Any], over_rows: Pass) -> tuple
         """BFGS's inverse Hessian times a gradient. A secant is a step and the fall in the gradient over it."""
         if not secants:
             step = np.array([posterior.solve(own) for posterior, own in zip(fit.posteriors, gradient, strict=True)])
-            return step - step.mean(axis=0) * (len(step) > 1)  # What all classes share changes no probability.
+            shared = step.mean(axis=0) * (len(step) > 1)  # among classes, which changes no probability
+            return np.asarray(step - shared)
         *earlier, (step, change) = secants
         along = np.vdot(step, gradient) / np.vdot(step, change)
         rest = solve(gradient - along * change, earlier)
