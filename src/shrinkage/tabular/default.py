@@ -75,10 +75,7 @@ class DefaultFit:
             wild = self._wild(encoding)
 
         def folds_of(each: Encoding) -> Folds:
-            source = without_rows(self.rows.source(each), wild)
-            # Under squared error the folds share their cross-products. Under other losses each costs whole paths.
-            squared = source.shape.classes is None and self.shared.get("loss", "squared") == "squared"
-            return self.folds_of(source, None if squared else self._fold_count(source))
+            return self.folds_of(without_rows(self.rows.source(each), wild), None)
 
         return replace(choose(folds_of, encoding, self.shared, self.floor), wild=wild)
 
