@@ -83,9 +83,12 @@ class Candidate:
             eta = self.fit.loss.mean(np.minimum(eta, ceiling_of(self.block)))
         return np.asarray(self.block.weights * measure.deviance(self.block.Y[:, 0], eta))
 
-    def beats(self, other: "Candidate", measure: Loss, standard_errors: float, share: float = 0.0) -> bool:
-        theirs = other.errors(measure)
-        gains = theirs - self.errors(measure)
+    def beats(
+        self, other: "Candidate", measure: Loss, standard_errors: float, share: float = 0.0, variances: Any = 1.0
+    ) -> bool:
+        """Each row's error is divided by its entry of `variances`."""
+        theirs = other.errors(measure) / variances
+        gains = theirs - self.errors(measure) / variances
         gains = np.clip(gains, *np.quantile(gains, [TRIMMED, 1 - TRIMMED], method="nearest"))
         return bool(gains.mean() > max(standard_errors * gains.std() / len(gains) ** 0.5, share * theirs.mean()))
 
@@ -149,7 +152,7 @@ class StructureSearch:
         ]
         design, level = AdditiveDesign(mains), null_level(loss, self.block)
         allowed = np.concatenate([np.empty(0, bool), *(smooth.straight | (not straight) for smooth in design.smooths)])
-        scales = np.tile(np.where(allowed, np.nan, 0), (loss.outputs, 1))
+        scales = np.where(allowed, np.nan, 0)
         start = AdditiveFit(design, loss, level, np.zeros((loss.outputs, design.modes[-1].stop)), scales)
         return self._fitted(replace(start, estimates_threshold=isinstance(loss, Huber) and np.isnan(loss.threshold)))
 
