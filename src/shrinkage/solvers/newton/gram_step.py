@@ -9,7 +9,7 @@ import numpy as np
 
 from shrinkage.arrays import Floats, Indices
 from shrinkage.designs.dense import MOVE
-from shrinkage.runtime.threads import parallel_map
+from shrinkage.runtime.threads import parallel_map, spans, thread_count
 from shrinkage.solvers.newton.iteration import Iterates, Status
 from shrinkage.solvers.newton.likelihood import LOSS_COST
 
@@ -60,6 +60,10 @@ class GramStep:
         alone |= fits.quadratic is not None
         runs = [np.flatnonzero((owners == owner) & ~alone) for owner in np.unique(owners[~alone])]
         runs += list(np.flatnonzero(alone)[:, None])
+        size = len(self._moving[int(owners[0])])
+        work = size**2 * (size + 500)  # of a run
+        if len(runs) == 1:
+            runs = [runs[0][span] for span in spans(len(runs[0]), thread_count(work))]
 
         def solve(run: Indices) -> None:
             first, owner = int(some[run[0]]), int(owners[run[0]])
@@ -77,8 +81,7 @@ class GramStep:
             xys, lams = gradient / factors[:, None] + images[: len(run)], fits.lams[some[run]] / factors
             aims[np.ix_(run, flat)] = fits.norm.at(flat).solve(gram, xys, norm, terms, lams, v, status.errors[run])
 
-        size = len(self._moving[int(owners[0])])
-        parallel_map(solve, runs, len(runs) * size**2 * (size + 500))
+        parallel_map(solve, runs, len(runs) * work)
         return aims
 
     def _refresh(self, fits: Iterates, some: Indices, rounds_left: Floats, points: Floats) -> list[int]:

@@ -23,7 +23,7 @@ from shrinkage.runtime.memory import require_memory
 from shrinkage.runtime.threads import checkpoint, parallel_map, spans, thread_count
 
 # Linear predictors for each panel, the limits on its rows, and the predictors whose loss is found at a time, in cache.
-PANEL_PREDICTORS, FEWEST_ROWS, MOST_ROWS, CACHED_PREDICTORS = 400_000, 512, 8192, 30_000
+PANEL_PREDICTORS, FEWEST_ROWS, MOST_ROWS, CACHED_PREDICTORS = 400_000, 512, 5000, 40_000
 # Up to this many numbers, panels of rows in memory are kept between passes.
 KEPT_NUMBERS = 40_000_000
 # An exponential and its companions take as long as this many multiply-adds.
