@@ -34,8 +34,9 @@ MOST_COLUMNS, FEWEST_ROWS, ROWS_PER_COLUMN = 250, 40, 4
 MOST_CLASS_COLUMNS = 700
 # With more indicators than this, lines keep a strength for each category rather than one for all columns.
 MANY_INDICATORS = 250
-# Lines also stay additive with more multinomial coefficients than this, where the comparison would take minutes.
-MANY_CLASS_COEFFICIENTS = 250
+# Lines also stay additive where comparing linear models under another loss would take long: past so many multinomial
+# coefficients, or so many coefficients times rows.
+MANY_CLASS_COEFFICIENTS, LONG_COMPARISON = 250, 2_000_000
 # Past this many rows the procedure is repeated on five folds, and only on as many as hold out so many rows.
 FEW_ROWS, ENOUGH_HELD_OUT = 1500, 3000
 # Curves must beat lines on the folds by this many standard errors, where there are so many folds to give one.
@@ -61,7 +62,7 @@ class DefaultFit:
         start, wild = time.perf_counter(), {}
         if self._tries_curves(encoding):
             source = self.rows.source(coded := encoding.as_coded())
-            model, many = self._model(), self._has_many_coefficients(encoding)
+            model, many = self._model(), self._keeps_lines_additive(encoding)
             spec = table_specification(model, coded, source.shape, self.rows.special.time)
             asked = spec.pairs not in (None, 0)
             spec = replace(spec, prefers_lines=not asked, needs_lines=many, floored=self.floor is not None)
@@ -79,10 +80,12 @@ class DefaultFit:
 
         return replace(choose(folds_of, encoding, self.shared, self.floor), wild=wild)
 
-    def _has_many_coefficients(self, encoding: Encoding) -> bool:
+    def _keeps_lines_additive(self, encoding: Encoding) -> bool:
         columns, classes = len(encoding.outputs.names), self.rows.special.classes
         multinomial = columns * len(classes.labels) if classes and len(classes.labels) > 2 else 0
-        return columns - len(encoding.used) > MANY_INDICATORS or multinomial > MANY_CLASS_COEFFICIENTS
+        by_newton = classes is not None or self.shared.get("loss", "squared") != "squared"
+        long = by_newton and max(columns, multinomial) * self.rows.count > LONG_COMPARISON
+        return long or columns - len(encoding.used) > MANY_INDICATORS or multinomial > MANY_CLASS_COEFFICIENTS
 
     def _wild(self, encoding: Encoding) -> dict[int, int]:
         """Among very many columns some cell would always look wild, so there only the target is looked at."""

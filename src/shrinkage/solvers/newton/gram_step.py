@@ -41,6 +41,8 @@ class GramStep:
         self._fits, self._single, self._rounds = fits, dict[int, Floats](), 0.0
         self._borrowed, self._renewed = set[int](), set[int]()
         self._last = np.stack([fits.v, fits.v])  # each fit's coefficients and gradient at its last step
+        outputs = fits.rows.likelihood.loss.outputs  # Coefficients get numbers that last from window to window.
+        self._coefficients = (np.append(fits.rows.columns, -1) * outputs + np.arange(outputs)[:, None]).ravel()
         union = np.flatnonzero((movable := fits.terms.movable).any(axis=0))
         self._shared = FEWEST_SHARED <= len(union) <= self._shared_up_to
         firsts = list(zip(*np.unique(fits.owners, return_index=True), strict=True))
@@ -71,7 +73,7 @@ class GramStep:
             gram = gram if fits.quadratic is None else gram + _penalty_hessian(fits, first, flat)
             terms, norm = fits.terms.at(first).at(flat), float(2 * fits.scales[first]) ** 0.5
             v, gradient = aims[run].take(flat, axis=1), gradients[run].take(flat, axis=1)
-            places = np.ix_(some[run], flat)
+            places = some[run, None], flat
             move, change = v - self._last[0][places], self._last[1][places] - gradient
             self._last[0][places], self._last[1][places] = v, gradient
             images = np.concatenate([v, move]) @ gram
@@ -79,7 +81,7 @@ class GramStep:
             known = (assumed > LEAST_STEP * norm**2) & (first not in exact)
             factors = np.divide(met, assumed, out=np.ones(len(run)), where=known).clip(1 / WIDEST_FACTOR, WIDEST_FACTOR)
             xys, lams = gradient / factors[:, None] + images[: len(run)], fits.lams[some[run]] / factors
-            aims[np.ix_(run, flat)] = fits.norm.at(flat).solve(gram, xys, norm, terms, lams, v, status.errors[run])
+            aims[run[:, None], flat] = fits.norm.at(flat).solve(gram, xys, norm, terms, lams, v, status.errors[run])
 
         parallel_map(solve, runs, len(runs) * work)
         return aims
@@ -90,8 +92,7 @@ class GramStep:
         known = np.isin(some, [*self._single])
         for owner in np.unique(owners).tolist():
             flat, own = self._moving[owner], owners == owner
-            outputs, columns = np.divmod(flat, len(fits.rows.columns) + 1)
-            key = outputs.tobytes() + np.append(fits.rows.columns, -1)[columns].tobytes()
+            key = self._coefficients[flat].tobytes()
             cost = (len(flat) * (len(flat) / 2 + 2 * MOVE) + LOSS_COST) / (4 * fits.v.shape[1] + LOSS_COST)  # in rounds
             slow = own & (rounds_left > FRESH_ROUNDS + cost) & (owner in self._renewed)
             single += some[slow & known].tolist()
