@@ -49,6 +49,7 @@ class Plan:
     factorable: bool = True  # whether a spectrum can be afforded, which rank and degrees of freedom need
     # A working set is solved by the active set on its own Gram matrix, unless it is larger than one of these.
     descent_beyond: float = np.inf  # columns, for coordinate descent on the rows
+    fold_descent_beyond: float = np.inf  # the same for a fold, if that is fewer
     dual_beyond: float = np.inf  # active columns for each row, for Newton's method on the dual
     shared_up_to: float = 0  # coefficients, for which Newton's Hessian of all rows serves the folds too
     coarse_grid: bool = False  # whether tuning takes only some values of the automatic grid

@@ -26,6 +26,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from shrinkage.designs.block import Block
 from shrinkage.designs.dense import MOVE
 from shrinkage.designs.rowset import RowSet
 from shrinkage.designs.source import Source
@@ -47,6 +48,9 @@ SOME_COLUMNS, COLUMNS_FOR_WIDE_PATHS = 450, 1000
 COLUMNS_FOR_ONE_PATH, COLUMNS_FOR_MANY_PATHS = 2000, 6000
 # Past this many sparse columns, coordinate descent is cheaper than factoring their Gram matrix.
 DESCENT_BEYOND = 1000
+# An elastic net needs a new factor at most strengths, so its folds turn to descent sooner: from this many columns,
+# where their number cubed is so many times the entries of X.
+NET_FOLDS_BEYOND, NET_ENTRY_COST = 400, 3000
 # Past this many active columns for each row, the dual's n × n system is.
 DUAL_BEYOND = 1.3
 # One pass of greedy selection costs as much for each entry of X as this many columns of a Gram matrix do.
@@ -92,7 +96,8 @@ def plan(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> Plan:
         if job.refit or source.block is None:  # Refits need the factor, and the other methods need the rows.
             return working_sets
         if source.shape.sparse:
-            return replace(working_sets, descent_beyond=DESCENT_BEYOND)
+            for_folds = _sparse_gram_columns(source.block, penalty.l1_ratio, folds=True)
+            return replace(working_sets, descent_beyond=DESCENT_BEYOND, fold_descent_beyond=for_folds)
         return replace(working_sets, dual_beyond=DUAL_BEYOND)
 
     if not factorable or _iterating_pays(rowsets, penalty, job):
@@ -178,16 +183,22 @@ def _gram_pays(rowsets: Sequence[RowSet], l1_ratio: float, job: Job) -> bool:
         shape.columns > shape.rows
     ):  # With a quadratic term the active set may outgrow the rows, and the dual is cheaper.
         widest = SOME_COLUMNS + 3 * shape.rows if l1_ratio == 1 else DUAL_BEYOND * shape.rows
-        most = min(widest, COLUMNS_FOR_WIDE_PATHS) if job.is_path else SOME_COLUMNS * (l1_ratio == 1)
+        most: float = min(widest, COLUMNS_FOR_WIDE_PATHS) if job.is_path else SOME_COLUMNS * (l1_ratio == 1)
     elif design.source.block is None:  # Passes are dear.
         most = COLUMNS_FOR_MANY_PATHS
     elif shape.sparse:
-        most = DESCENT_BEYOND
+        most = _sparse_gram_columns(design.source.block, l1_ratio, folds=len(rowsets) > 1 and not job.refit)
     elif len(rowsets) * shape.targets > 1:
         most = COLUMNS_FOR_MANY_PATHS
     else:
         most = COLUMNS_FOR_ONE_PATH if job.is_path else COLUMNS_FOR_ONE_PATH // 3
     return shape.columns <= most and fits_in_memory(design.cross_numbers)
+
+
+def _sparse_gram_columns(block: Block, l1_ratio: float, *, folds: bool) -> float:
+    if not (folds and 0 < l1_ratio < 1):
+        return DESCENT_BEYOND
+    return float(np.clip(np.cbrt(NET_ENTRY_COST * block.X.nnz), NET_FOLDS_BEYOND, DESCENT_BEYOND))
 
 
 def _steps_in_a_factorization(rowsets: Sequence[RowSet], penalty: Penalty, job: Job) -> float:

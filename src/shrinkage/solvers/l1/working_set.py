@@ -88,6 +88,7 @@ class _Path:
             self._unpenalized[:] = False  # A few of them already fit all that they can, so they are screened too.
         self.parts: list[Fits] = []
         self.lead, self.stride, self.progressed, self.plan = lead, STRIDE, True, plan
+        self._descent_beyond = min(plan.descent_beyond, plan.fold_descent_beyond if problem.goal.slack else np.inf)
         self.done, self.end = 0, self._stride_from(0, STRIDE)
         self.gram = WorkingGram()
         self.pins: Indices = np.empty(0, np.intp)
@@ -134,7 +135,7 @@ class _Path:
         self.score[self.keep] = 0
         candidates, needed = np.flatnonzero(self.score > PROMISING), int(np.count_nonzero(self.keep))
         room = max(LEAST_ADMITTED, needed if self.progressed else 3 * needed)
-        if needed + min(len(candidates), max(room, 3 * needed)) > self.plan.descent_beyond:
+        if needed + min(len(candidates), max(room, 3 * needed)) > self._descent_beyond:
             candidates = np.flatnonzero(self.score > PROMISING_FOR_DESCENT)
             self.end = min(self.end, self._stride_from(self.done, STRIDE))
         elif len(candidates) > room:
@@ -182,7 +183,7 @@ class _Path:
         """Where the plan finds the working set too large for its Gram matrix."""
         if self.lams[self.end - 1] == 0:
             return None
-        if len(self.columns) > self.plan.descent_beyond:
+        if len(self.columns) > self._descent_beyond:
             return problem.solve_by_descent(block, self.columns, *self._batch())
         if active > self.plan.dual_beyond * problem.rowset.moments.rows and has_smooth_dual(
             problem.terms.at(self.columns)
