@@ -6,7 +6,7 @@ from shrinkage.arrays import Floats, Mask
 from shrinkage.penalties.terms import Terms
 from shrinkage.solvers.newton.norms import L1Norm
 
-# A working set admits columns whose gradient is, or should come, this near their penalty: so many, or as many as it has.
+# A working set admits columns whose gradient should come this near their penalty: so many, or as many as it has.
 PROMISING, LEAST_ADMITTED = 0.95, 100
 # Gradients below this share of their greatest possible size are rounding.
 ROUNDING = 1e-13
