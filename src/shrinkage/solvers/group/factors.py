@@ -17,7 +17,7 @@ from shrinkage.arrays import Floats
 MOST_FACTORS = 16
 # Eigenvalues of the correlations are cut to this many times the variance that the factors leave in a column. That is
 # worth doing if the largest is this many times greater still.
-LEVEL, WORTH_CUTTING = 4, 5
+LEVEL, WORTH_CUTTING = 8, 2.5
 # The multiplier must not settle too slowly, even if the factors leave next to nothing.
 LEAST_SHARE = 1e-3
 
@@ -31,21 +31,22 @@ class Factors(NamedTuple):
         return cls(np.empty((columns, 0)), np.empty(0))
 
 
-def common_factors(times_gram: Callable[[Floats], Floats], inverse_norms: Floats) -> Factors:
-    """By a step of subspace iteration and Nyström's approximation, which never exceeds G.
+def common_factors(times_gram: Callable[[Floats, slice], Floats], inverse_norms: Floats, sample: slice) -> Factors:
+    """By a step of subspace iteration on a sample of the columns, and Nyström's approximation, which never exceeds G.
 
-    Columns whose entry of `inverse_norms` is zero take no part.
+    `times_gram(v, columns)` is v·G[sample, columns]. Columns whose entry of `inverse_norms` is zero take no part.
     """
-    if len(columns := np.flatnonzero(inverse_norms)) <= LEVEL * WORTH_CUTTING:
+    if np.count_nonzero(sampled := inverse_norms[sample]) <= LEVEL * WORTH_CUTTING:
         return Factors.none(len(inverse_norms))
-    trials = np.random.default_rng(0).uniform(-1, 1, (MOST_FACTORS, len(inverse_norms))) * inverse_norms
-    directions = np.linalg.qr((times_gram(trials) * inverse_norms).T)[0].T * inverse_norms
-    images = times_gram(directions)
-    values, vectors = np.linalg.eigh(images @ directions.T)
+    trials = np.random.default_rng(0).uniform(-1, 1, (MOST_FACTORS, len(sampled))) * sampled
+    directions = np.linalg.qr((times_gram(trials, sample) * sampled).T)[0].T * sampled
+    values, vectors = np.linalg.eigh(times_gram(directions, sample) @ directions.T)
+    if values[-1] <= LEVEL:
+        return Factors.none(len(inverse_norms))
     large = values > LEAST_SHARE * values[-1]
-    loadings = (vectors[:, large] / np.sqrt(values[large])).T @ images
+    loadings = times_gram((vectors[:, large] / np.sqrt(values[large])).T @ directions, slice(len(inverse_norms)))
     eigenvalues, rotation = np.linalg.eigh((scaled := loadings * inverse_norms) @ scaled.T)
-    largest, left = eigenvalues.max(initial=0), 1 - eigenvalues.sum() / len(columns)
+    largest, left = eigenvalues.max(initial=0), 1 - eigenvalues.sum() / np.count_nonzero(inverse_norms)
     level = max(LEVEL * left, LEAST_SHARE * largest)
     cut = (eigenvalues > level) & (largest > WORTH_CUTTING * level)
     decays = 1 - level / eigenvalues[cut]

@@ -83,16 +83,14 @@ class GroupQuadratic:
         self._blocks = self._decompose(self._factors())
 
     def _factors(self) -> Factors:
-        """A sample of the columns shows whether there are any."""
-        inverses = np.zeros(d := len(self._norms))
+        inverses, by_rows = np.zeros(d := len(self._norms)), self._by_rows
         inverses[self._penalized] = 1 / self._norms[self._penalized]
-        if (step := d // SAMPLED_COLUMNS) > 1 and not len(self._factors_among(slice(0, d, step), inverses).decays):
-            return Factors.none(d)
-        return self._factors_among(slice(0, d), inverses)
+        sample, matrix = slice(0, d, max(1, d // SAMPLED_COLUMNS)), self._matrix
 
-    def _factors_among(self, columns: slice, inverses: Floats) -> Factors:
-        part = self._matrix[columns] if self._by_rows else self._matrix[columns, columns]
-        return common_factors(lambda v: v @ part @ part.T if self._by_rows else v @ part, inverses[columns])
+        def times_gram(v: Floats, columns: slice) -> Floats:
+            return v @ matrix[sample] @ matrix[columns].T if by_rows else v @ matrix[sample, columns]
+
+        return common_factors(times_gram, inverses, sample)
 
     @cached_property
     def _whole_blocks(self) -> Blocks:
@@ -159,12 +157,9 @@ class GroupQuadratic:
         limits = *accuracy, FEW_SWEEPS + step / sweep, float(POLISHING_COST // sweep)
 
         def run(blocks: Blocks, lams: Floats, values: Floats, at: int, limits: Limits, gaps: Floats) -> int:
-            units = np.concatenate(
-                [lengths, 1 / lengths, np.ones(zs.shape[1] * self._by_rows), np.ones(len(blocks[-1]))]
-            )
-            return descend(
-                self._matrix, zs, yy, self._layout, blocks, units, lams, values, at, limits, gaps, stop_flag()
-            )
+            units = np.concatenate([lengths, 1 / lengths, np.ones(zs.shape[1] * self._by_rows + len(blocks[-1]))])
+            problem = self._matrix, zs, yy, self._layout, blocks, units
+            return descend(*problem, lams, values, at, limits, gaps, stop_flag())
 
         while (at := run(self._blocks, lams, values, at, limits, gaps)) < len(lams):
             pair, found, best, idle = values[[at, at]], gaps[[at, at]], np.inf, 0
