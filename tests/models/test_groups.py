@@ -31,8 +31,9 @@ def test_huber_converges_where_nearly_all_errors_are_far_beyond_its_threshold(se
     sweep.check_groups(seed)
 
 
-def test_newtons_step_leads_downhill_on_columns_with_common_factors():
-    sweep.check_groups(1365)
+@pytest.mark.parametrize("seed", [1365, 9733])
+def test_newtons_step_leads_downhill_on_columns_with_common_factors(seed):
+    sweep.check_groups(seed)
 
 
 @pytest.mark.parametrize("shape", [(600, 200), (120, 1500)], ids=["tall", "wide"])

@@ -274,6 +274,8 @@ def descend(
             _remember(state, units, history[sweeps % MEMORY])
             _sweep(matrix, layout, blocks, lam, state, work)
             sweeps += 1
+        if objective > highest and len(blocks[4]):
+            _start(lams, values, at, state)
         for k in range(targets):
             for j in range(d):
                 values[at, k, j] = state[k, j]
