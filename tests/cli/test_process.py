@@ -28,13 +28,12 @@ def test_a_scheduler_that_stays_silent_is_refused(shell, monkeypatch):
 
 @posix
 def test_termination_leaves_no_draft(tmp_path):
-    script = (
-        "import sys\nfrom shrinkage.files import replacing\n"
-        "with replacing('out.csv'):\n    print(flush=True)\n    sys.stdin.read()"
+    script = (  # Python would miss a signal that came just before one long blocking call.
+        "import time\nfrom shrinkage.files import replacing\n"
+        "with replacing('out.csv'):\n    print(flush=True)\n    for _ in range(1200): time.sleep(0.05)"
     )
     (tmp_path / "out.csv").write_text("old")
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, **pipes) as process:
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         assert len(list(tmp_path.glob(".*.tmp"))) == 1
         process.terminate()
