@@ -26,7 +26,7 @@ def test_random_problems():
         sweep.check_groups(seed, [320, 700] if seed in (10, 20, 21) else sweep.NARROW)
 
 
-@pytest.mark.parametrize("seed", [3971, 5375, 5663])
+@pytest.mark.parametrize("seed", [3971, 5375, 5663, 50735])
 def test_huber_converges_where_nearly_all_errors_are_far_beyond_its_threshold(seed):
     sweep.check_groups(seed)
 

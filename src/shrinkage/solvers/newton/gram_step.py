@@ -81,7 +81,7 @@ class GramStep:
             known = (assumed > LEAST_STEP * norm**2) & (first not in exact)
             factors = np.divide(met, assumed, out=np.ones(len(run)), where=known).clip(1 / WIDEST_FACTOR, WIDEST_FACTOR)
             xys, lams = gradient / factors[:, None] + images[: len(run)], fits.lams[some[run]] / factors
-            aims[run[:, None], flat] = fits.norm.at(flat).solve(gram, xys, norm, terms, lams, v, status.errors[run])
+            aims[run[:, None], flat] = fits.norm.at(flat).solve(gram, xys, norm, terms, lams, v, status.violations[run])
 
         parallel_map(solve, runs, len(runs) * work)
         return aims

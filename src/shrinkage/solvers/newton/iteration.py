@@ -68,8 +68,12 @@ class Status(NamedTuple):
     """How far some fits are from done."""
 
     gaps: Floats
-    errors: Floats  # the gap or the KKT violation, whichever is greater
+    violations: Floats  # of the KKT conditions
     rounds_left: Floats  # at their present rate
+
+    @property
+    def errors(self) -> Floats:
+        return np.maximum(self.gaps, self.violations)
 
 
 class Stepper(Protocol):
@@ -93,13 +97,13 @@ def minimize(fits: Iterates, step: Stepper, tol: float, certified: Mask) -> tupl
         distances = np.where(certified[going], errors / tol, violations / (SETTLED * tol) ** 0.5)
         rounds_left = progress.rounds_left(going, violations, distances)
         if not unsolved.all():
-            going, v, lams, value, gradient, errors, violations, rounds_left = (
-                each[unsolved] for each in (going, v, lams, value, gradient, errors, violations, rounds_left)
+            going, v, lams, value, gradient, violations, rounds_left = (
+                each[unsolved] for each in (going, v, lams, value, gradient, violations, rounds_left)
             )
             terms = terms.at(np.flatnonzero(unsolved))
 
         aims, penalty = (
-            step(fits, going, gradient, Status(gaps[going], errors, rounds_left)),
+            step(fits, going, gradient, Status(gaps[going], violations, rounds_left)),
             lams * fits.norm.value(terms, v),
         )
         promise = np.maximum(np.vecdot(gradient, aims - v) + penalty - lams * fits.norm.value(terms, aims), 0)

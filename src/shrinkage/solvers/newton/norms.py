@@ -15,7 +15,7 @@ from shrinkage.solvers.newton.certificate import certify
 
 Triple: TypeAlias = tuple[Floats, Floats, Floats]
 
-# A step's own gap and KKT violation are this share of the fit's error, which is taken to be within these limits.
+# A step's own gap and KKT violation are this share of the fit's violation, which is taken to be within these limits.
 INNER_SHARE, LEAST_ERROR, GREATEST_ERROR = 0.1, 1e-14, 0.01
 
 
@@ -44,9 +44,9 @@ class L1Norm:
         return certify(v, sums, lams, (*terms,), *units)
 
     def solve(
-        self, gram: Floats, xys: Floats, norm: float, terms: Terms, lams: Floats, starts: Floats, errors: Floats
+        self, gram: Floats, xys: Floats, norm: float, terms: Terms, lams: Floats, starts: Floats, violations: Floats
     ) -> Floats:
-        """The minimizers of quadratic models that share a Hessian, for fits that are `errors` from done."""
+        """The minimizers of quadratic models that share a Hessian, for fits with these KKT violations."""
         return solve_each(gram, xys, norm, terms, lams, starts[0])
 
 
@@ -80,11 +80,11 @@ class GroupNorm(L1Norm):
         return gaps, super().certify(v, sums, lams, touching, units)[1]
 
     def solve(
-        self, gram: Floats, xys: Floats, norm: float, terms: Terms, lams: Floats, starts: Floats, errors: Floats
+        self, gram: Floats, xys: Floats, norm: float, terms: Terms, lams: Floats, starts: Floats, violations: Floats
     ) -> Floats:
         from shrinkage.solvers.group.quadratic import Accuracy, GroupQuadratic  # Plain fits never need it.
 
-        aims, shares = np.empty(xys.shape), INNER_SHARE * errors.clip(LEAST_ERROR, GREATEST_ERROR)
+        aims, shares = np.empty(xys.shape), INNER_SHARE * violations.clip(LEAST_ERROR, GREATEST_ERROR)
         kinds = {
             positive: GroupQuadratic(gram, terms if positive else terms.unpenalized(), self._groups)
             for positive in set((lams > 0).tolist())
