@@ -22,9 +22,8 @@ class Logistic(Loss):
         against = -signs * eta[..., 0, :]
         odds = np.minimum(against, LARGEST_EXPONENT)
         np.exp(odds, out=odds)  # against the true class; Pearson's χ² for the row
-        residual = np.log1p(odds)
-        value = np.maximum(residual, against, out=against)
-        np.divide(odds, np.add(odds, 1, out=residual), out=residual)
+        value = np.maximum(scratch := np.log1p(odds), against, out=against)
+        residual = np.divide(odds, np.add(odds, 1, out=scratch), out=scratch)
         residual *= signs
         return Evaluation(value, residual[..., None, :], odds)
 

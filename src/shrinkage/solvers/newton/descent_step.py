@@ -36,11 +36,11 @@ def descent_step(fits: Iterates, some: Indices, gradients: Floats, status: Statu
 
     predictors, residuals, curvatures, weights, *coupling = fits.rows.by_row(of_panel)
 
-    gaps = status.gaps * fits.nulls[some] / fits.scales[some]
+    gaps = np.minimum(status.gaps * fits.nulls[some] / fits.scales[some], status.errors)
 
     def solve(k: int) -> None:
         terms = Terms(*(part.reshape(aims[k].shape) for part in fits.terms.at(some[k])))
-        goal = Goal(2 * fits.scales[some[k]], INNER_SHARE * min(gaps[k], status.errors[k], 0.1))
+        goal = Goal(2 * fits.scales[some[k]], INNER_SHARE * min(gaps[k], 0.1))
         coupled = np.zeros(predictors.shape[-1])  # the earlier classes' moves in η, times their coupling
         for output, v in enumerate(aims[k]):
             at = k, output

@@ -16,7 +16,7 @@ from shrinkage.solvers.newton.certificate import certify
 Triple: TypeAlias = tuple[Floats, Floats, Floats]
 
 # A step's own gap and KKT violation are this share of the fit's violation, which is taken to be within these limits.
-INNER_SHARE, LEAST_ERROR, GREATEST_ERROR = 0.1, 1e-14, 0.01
+INNER_SHARE, LEAST_VIOLATION, GREATEST_VIOLATION = 0.1, 1e-14, 0.01
 
 
 class L1Norm:
@@ -84,7 +84,7 @@ class GroupNorm(L1Norm):
     ) -> Floats:
         from shrinkage.solvers.group.quadratic import Accuracy, GroupQuadratic  # Plain fits never need it.
 
-        aims, shares = np.empty(xys.shape), INNER_SHARE * violations.clip(LEAST_ERROR, GREATEST_ERROR)
+        aims, shares = np.empty(xys.shape), INNER_SHARE * violations.clip(LEAST_VIOLATION, GREATEST_VIOLATION)
         kinds = {
             positive: GroupQuadratic(gram, terms if positive else terms.unpenalized(), self._groups)
             for positive in set((lams > 0).tolist())
